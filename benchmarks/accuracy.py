@@ -14,16 +14,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from wattsplit.files.homes import read_home
+from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import nest
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.hmm.fitting import unmetered_w
-from wattsplit_models.hybrid import chain, remix, tuning, viterbi
+from wattsplit_models.hybrid import chain, remix, viterbi
 from wattsplit_models.scoring import as_slower, measure
-from wattsplit_models.training import train
+from wattsplit_models.training import train, tuning
 
 FIELDS = [m.CURRENT_A, m.VOLTAGE_V, m.REACTIVE_VAR]
 REMAINDER = [viterbi.CHANGE, viterbi.LEVEL, viterbi.SHARING, viterbi.PERSISTENCE]

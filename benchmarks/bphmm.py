@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wattsplit.files.homes import read_home
+from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import CONFIDENCE, STATE, WATTS
+from wattsplit_models.engine import CONFIDENCE, STATE, WATTS
 from wattsplit_models.experiments.paper1 import without_current
 from wattsplit_models.home import Home
 from wattsplit_models.scoring import folds, measure

@@ -22,16 +22,16 @@ import psutil
 from fleet import PAST, START, Rig, reading, seed, serving
 
 from wattsplit.bus.remote import Remote
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.cluster import layout
-from wattsplit.cluster.journal import Journal
+from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.partition import JOURNAL_PER_METER
 from wattsplit.cluster.session import Session
-from wattsplit.cluster.states import States
-from wattsplit.config import Config
-from wattsplit.files.models import load_model, save_model
-from wattsplit.fleet.jobs import TICK, Saved, make_input
+from wattsplit.cluster.states import StateBucket
+from wattsplit.core.jobs import TICK, Saved, make_input
+from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.config import Config
 from wattsplit.store import journal
+from wattsplit.store.model_files import load_model, save_model
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from cluster_support import PARTITIONS, Cluster, Worker, await_shares
@@ -89,7 +89,7 @@ async def fill(session: Session, config: Config, saved: list[Saved]) -> None:
     for number, each in zip(places, saved, strict=True):
         shares[number].append(each)
     for number, share in shares.items():
-        states, records = States(session, number), Journal(session, number, "benchmark")
+        states, records = StateBucket(session, number), JournalStream(session, number, "benchmark")
         for first in range(0, len(share), 500):
             await states.store(share[first : first + 500])
         ticks = [make_input(TICK, each.meter, START) for each in share] * (JOURNAL_PER_METER - 1)
@@ -109,7 +109,7 @@ async def stored_bytes(session: Session) -> list[int]:
 def on_nats(options: argparse.Namespace, folder: Path) -> float:
     meters = options.meters
     seed(folder, options.model, meters, PAST)
-    with closing(journal.Journal(folder)) as local:
+    with closing(journal.JournalStream(folder)) as local:
         saved = list(local.saved())
     with Cluster(folder) as cluster:
         cluster.call(lambda session: fill(session, Config(), saved))

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wattsplit.files.homes import read_home
-from wattsplit.files.layouts import AMPDS_CIRCUITS
+from wattsplit.importing.homes import read_home
+from wattsplit.importing.layouts import AMPDS_CIRCUITS
 from wattsplit_models.simulate import simulate_home
 
 ROWS = 1_051_200

@@ -29,13 +29,13 @@ from relay import mosquitto, relay_unit_s
 
 from wattsplit.bus.client import make_client
 from wattsplit.bus.embedded import free_port
-from wattsplit.bus.settings import BrokerSettings
-from wattsplit.files.models import load_model, save_model
-from wattsplit.fleet.jobs import TICK, make_input
-from wattsplit.fleet.slot import Slot
-from wattsplit.meter import Meter
-from wattsplit.service import BATCH, JOURNAL_PER_METER
+from wattsplit.core.jobs import TICK, make_input
+from wattsplit.core.member import Member
+from wattsplit.core.meter import Meter
+from wattsplit.node.service import BATCH, JOURNAL_PER_METER
+from wattsplit.settings.broker import BrokerSettings
 from wattsplit.store.journal import Checkpoint, Journal
+from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import Archive
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
@@ -63,7 +63,7 @@ def seed(state_dir: Path, model_path: Path, meters: int, past: int) -> None:
     model, key = load_model(model_path), Archive(state_dir).add(model_path.read_bytes())
     states = []
     for phase in range(min(meters, PHASES)):
-        slot = Slot("", Timing(), key, Meter(model, Timing()), seq=0)
+        slot = Member("", Timing(), key, Meter(model, Timing()), seq=0)
         for minute in range(past):
             slot.meter.read(START + 60 * minute, values(phase, minute))
         slot.meter.settle()
@@ -236,7 +236,7 @@ def memory(options: argparse.Namespace) -> None:
 
 
 def year(options: argparse.Namespace) -> None:
-    from wattsplit.files.homes import read_home
+    from wattsplit.importing.homes import read_home
 
     minutes = (read_home([options.data]) if options.data else simulate_home(350, 1, 1e9)).minutes
     with serving(options, 0) as rig:

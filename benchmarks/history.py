@@ -14,9 +14,10 @@ from zoneinfo import ZoneInfo
 import httpx
 import orjson
 
-from wattsplit.store.history import History, HistorySettings
+from wattsplit.settings.config import HistorySettings
+from wattsplit.settings.web import HttpSettings, Period, Tariff
+from wattsplit.store.history.recorder import History
 from wattsplit.web.server import Backend, HttpServer
-from wattsplit.web.settings import HttpSettings, Period, Tariff
 from wattsplit_models import minutes as m
 from wattsplit_models.home import Home
 from wattsplit_models.simulate import Plant, simulate_home

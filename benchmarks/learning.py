@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from wattsplit.files.homes import read_home
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.homes import read_home
+from wattsplit.importing.options import FileOptions
 from wattsplit_models.adaptation.learning import learn
 from wattsplit_models.adaptation.replay import decode_adapting
 from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.adaptation.teaching import train_taught
 from wattsplit_models.appliance import describe
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from wattsplit_models.minutes import DAY_S, TS
 from wattsplit_models.scoring import measure
 

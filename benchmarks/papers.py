@@ -14,7 +14,7 @@ from hmmlearn.hmm import CategoricalHMM
 from mealpy import BSA, FloatVar
 from threadpoolctl import threadpool_limits
 
-from wattsplit.files.homes import read_home
+from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.hmm.chain import observe
 from wattsplit_models.pattern.swarm import LENGTH

@@ -6,7 +6,8 @@ from typing import Any
 
 import orjson
 
-from wattsplit.sources import InputSettings, Router
+from wattsplit.settings.sources import InputSettings
+from wattsplit.sources.router import Router
 
 NOW_S = 1_780_315_200.0
 PHASE = {"current": 2.1, "voltage": 231.2, "act_power": 402.6, "aprt_power": 486.4, "pf": 0.83}

@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from wattsplit.files.homes import read_home
+from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
 from wattsplit_models.scoring import measure

@@ -17,10 +17,10 @@ import psutil
 from relay import mosquitto
 
 from wattsplit.bus.embedded import free_port
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.bus.subscription import subscribed
-from wattsplit.config import Config
-from wattsplit.demo.show import METER, record_history
+from wattsplit.demo.assembly import METER, record_history
+from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.config import Config
 from wattsplit_models import minutes as m
 from wattsplit_models.model import Model
 from wattsplit_models.simulate import simulate_home

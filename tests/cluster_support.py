@@ -11,7 +11,7 @@ import yaml
 
 from serve_support import InProcess
 from support import WATTSPLIT, Listener, free_port, wait_for, which
-from wattsplit.config import Config
+from wattsplit.settings.config import Config
 
 DEPLOY = Path(__file__).parents[1] / "deploy/nats"
 PARTITIONS = 8
@@ -86,11 +86,11 @@ class Cluster:
     def stored(self, server=0):
         """(topic, payload) of all that the input streams hold."""
         from wattsplit.cluster.layout import input_stream
-        from wattsplit.cluster.reader import Reader
+        from wattsplit.cluster.reader import StreamReader
 
         async def read(session, stream):
             last = (await session.patiently(session.js.stream_info, stream)).state.last_seq
-            reader, found = Reader(session, stream, 0), []
+            reader, found = StreamReader(session, stream, 0), []
             while reader.position < last:
                 found += [each.message for each in await reader.fetch(1000, 1)]
             return [(session.subjects.topic(each.subject), each.data) for each in found]

@@ -7,7 +7,7 @@ import pytest
 
 from support import Mosquitto, wattsplit, which
 from wattsplit.bus.embedded import embedded_broker, free_port
-from wattsplit.files.models import load_model
+from wattsplit.store.model_files import load_model
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

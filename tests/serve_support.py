@@ -9,9 +9,9 @@ import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import WATTSPLIT, free_port, wait_for
-from wattsplit.config import Config
-from wattsplit.meter import Meter
-from wattsplit.serving import run
+from wattsplit.core.meter import Meter
+from wattsplit.node.assembly import run
+from wattsplit.settings.config import Config
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattsplit_models.arrays import Array, kernel
-from wattsplit_models.engines import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.arrays import Array
+from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import (
     BATTERY_SUSPECTED,
     DAY_S,

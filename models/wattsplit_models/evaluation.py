@@ -9,7 +9,7 @@ import numpy as np
 from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoded, decode
-from wattsplit_models.engines import WATTS, Progress
+from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model

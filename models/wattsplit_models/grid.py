@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import (
     AFTER_GAP,
     FIELDS,

@@ -13,7 +13,8 @@ import numpy as np
 
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.arrays import Arrays, nest, unnest
-from wattsplit_models.engines import Engine, engine_module
+from wattsplit_models.engine import Engine
+from wattsplit_models.engines import load_engine
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
 
@@ -32,7 +33,7 @@ class Model:
     @classmethod
     def blank(cls) -> "Model":
         """A model with no appliances."""
-        return cls("blank", (), engine_module("blank").load({}), Generation({}))
+        return cls("blank", (), load_engine("blank", {}), Generation({}))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -76,10 +77,12 @@ class Model:
             return cls(
                 header["engine"],
                 tuple(Appliance(**appliance) for appliance in header["appliances"]),
-                engine_module(header["engine"]).load(unnest("engine", arrays)),
+                load_engine(header["engine"], unnest("engine", arrays)),
                 Generation(unnest("generation", arrays)),
                 header["info"],
             )
+        except InputError:
+            raise
         except _DAMAGE as error:
             raise InputError(f"not a wattsplit model, or a damaged one ({error})") from error
 

@@ -9,18 +9,18 @@ import pytest
 from cluster_support import PARTITIONS, await_shares
 from serve_support import START, ask, readings, results_of, send, unbroken
 from support import wait_for, wattsplit
-from wattsplit.config import Config
-from wattsplit.fleet.jobs import TICK, Saved, make_input
+from wattsplit.core.jobs import TICK, Saved, make_input
+from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
 from wattsplit_models.errors import InputError
 
 pytest.importorskip("nats")
 
 from wattsplit.cluster import layout
-from wattsplit.cluster.journal import Journal
+from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.models import Models, upload
 from wattsplit.cluster.session import Outdated
-from wattsplit.cluster.states import States
+from wattsplit.cluster.states import StateBucket
 
 pytestmark = pytest.mark.cluster
 
@@ -147,8 +147,8 @@ def test_what_a_full_stream_drops_is_counted(cluster, bus):
 
 def test_an_overtaken_worker_can_neither_append_nor_put_back_an_old_state(cluster):
     async def race(session):
-        old, new = Journal(session, 0, "old"), Journal(session, 0, "new")
-        old_states, new_states = States(session, 0), States(session, 0)
+        old, new = JournalStream(session, 0, "old"), JournalStream(session, 0, "new")
+        old_states, new_states = StateBucket(session, 0), StateBucket(session, 0)
         for journal, states in ((old, old_states), (new, new_states)):
             await journal.open()
             await states.open()

@@ -6,9 +6,9 @@ import pytest
 
 from support import wattsplit
 from wattsplit import cluster
-from wattsplit.cluster.settings import mqtt_listeners
 from wattsplit.cluster.subjects import Subjects, key_of, meter_of
-from wattsplit.config import Config
+from wattsplit.settings.cluster import mqtt_listeners
+from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
 
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from cluster_support import DEPLOY, NATS_SERVER
-from wattsplit.cluster.settings import mqtt_listeners
-from wattsplit.config import load_config
+from wattsplit.settings.cluster import mqtt_listeners
+from wattsplit.settings.config import load_config
 
 SERVICES = yaml.safe_load((DEPLOY.parents[1] / "docker-compose.yml").read_text())["services"]
 SERVERS = ["nats-1", "nats-2", "nats-3"]

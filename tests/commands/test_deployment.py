@@ -8,8 +8,8 @@ import yaml
 
 from serve_support import InProcess
 from support import WATTSPLIT, Listener, Mosquitto, wait_for, which
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.bus.subscription import subscribed
+from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
 ROOT = Path(__file__).parents[2]

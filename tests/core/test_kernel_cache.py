@@ -3,15 +3,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wattsplit_models import arrays
+from wattsplit_models import kernels
 
 
 def test_a_change_in_another_file_reaches_a_cached_kernel(tmp_path):
     package = tmp_path / "maths"
     package.mkdir()
-    shutil.copy(Path(arrays.__file__), package)
+    shutil.copy(Path(kernels.__file__), package)
     (package / "caller.py").write_text(
-        "from maths.arrays import kernel\nfrom maths.limits import LIMIT\n"
+        "from maths.kernels import kernel\nfrom maths.limits import LIMIT\n"
         "@kernel\ndef limit():\n    return LIMIT\n"
     )
     command = [sys.executable, "-c", "from maths.caller import limit; print(limit())"]

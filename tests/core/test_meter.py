@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
 from wattsplit_models.model import Model

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wattsplit.files.models import load_model, save_model
+from wattsplit.store.model_files import load_model, save_model
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from wattsplit.files.models import load_model
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
+from wattsplit.store.model_files import load_model
 from wattsplit_models.grid import Timing
 
 
@@ -21,7 +21,7 @@ def test_a_stored_meter_carries_on_with_its_model(path):
     model = load_model(path)
     meter = Meter.restore(path.with_suffix(".state").read_bytes(), model, Timing())
     assert (model.id, list(model.names)) == (stored["id"], list(stored["appliance_kwh"]))
-    assert meter.ledger.appliance_kwh == stored["appliance_kwh"]
+    assert meter.counters.appliance_kwh == stored["appliance_kwh"]
     windows = [payload for kind, payload in meter.silence() if kind == "window"]
     assert [ts for window in windows for ts in window["ts"]] == stored["open_minutes"]
     # Another processor rounds differently, so the watts are close rather than equal.

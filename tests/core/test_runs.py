@@ -1,4 +1,4 @@
-from wattsplit import runs
+from wattsplit.core import runs
 from wattsplit_models.appliance import Appliance
 
 WASHER = Appliance("washer", on_w=20, pause_min=3)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import Decoder, Live, decode
-from wattsplit_models.engines import CONFIDENCE, ENGINES, STATE, WATTS
+from wattsplit_models.engine import CONFIDENCE, ENGINES, STATE, WATTS
 from wattsplit_models.grid import Timing
 from wattsplit_models.model import Model
 from wattsplit_models.scoring import measure

@@ -9,7 +9,7 @@ from scipy.optimize import LinearConstraint, minimize
 
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import STATE
+from wattsplit_models.engine import STATE
 from wattsplit_models.experiments.baselines import dense_viterbi
 from wattsplit_models.hmm import counting, viterbi
 from wattsplit_models.hmm.allocation import allocate

@@ -1,7 +1,7 @@
 import pytest
 
-from wattsplit.files.homes import load
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.homes import load
+from wattsplit.importing.options import FileOptions
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from support import wattsplit
-from wattsplit.files.homes import read_readings
-from wattsplit.files.models import load_model
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
+from wattsplit.importing.homes import read_readings
+from wattsplit.store.model_files import load_model
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import FIELDS
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from wattsplit.files.weather import read_weather
+from wattsplit.importing.weather import read_weather
 from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from wattsplit.files.series import infer_period_s
+from wattsplit.importing.series import infer_period_s
 
 
 def test_a_slow_meter_that_also_reports_on_change_stays_slow():

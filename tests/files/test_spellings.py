@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wattsplit.files import blocks
-from wattsplit.files.homes import read_home, read_readings
+from wattsplit.importing import blocks
+from wattsplit.importing.homes import read_home, read_readings
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Grid, Timing
 from wattsplit_models.minutes import POWER_W, TS

@@ -2,7 +2,7 @@ import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import STATE
+from wattsplit_models.engine import STATE
 from wattsplit_models.simulate import Plant, Weather, add_generation, simulate_home
 from wattsplit_models.training import train
 

@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 import pytest
 
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
 from wattsplit_models.model import Model

@@ -4,7 +4,7 @@ import pvlib
 import pytest
 
 from support import wattsplit
-from wattsplit.files.homes import read_home
+from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation.sky import clear_sky_wm2, sun_height

@@ -8,7 +8,7 @@ import pytest
 
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import STATE, WATTS
+from wattsplit_models.engine import STATE, WATTS
 from wattsplit_models.home import Home
 from wattsplit_models.scoring import as_slower, measure
 from wattsplit_models.training import train
@@ -117,7 +117,7 @@ def test_one_labelled_day_is_not_drowned_by_holes(odd_home, day):
 
 
 def test_training_on_two_threads_repeats_exactly(odd_home, monkeypatch):
-    monkeypatch.setattr("wattsplit_models.hybrid.trainer.STEPS", 30)
+    monkeypatch.setattr("wattsplit_models.training.trainer.STEPS", 30)
     first, second = (train(odd_home.rows(slice(0, 600))) for _ in range(2))
     assert len(first.engine.weights.entry) == 2 and first.id == second.id
 

@@ -11,7 +11,7 @@ from wattsplit_models import minutes as m
 from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
-from wattsplit_models.hybrid import gradient, tuning, viterbi
+from wattsplit_models.hybrid import gradient, viterbi
 from wattsplit_models.hybrid.chain import fit_chain
 from wattsplit_models.hybrid.features import describe_all
 from wattsplit_models.hybrid.footprints import footprints
@@ -19,7 +19,7 @@ from wattsplit_models.hybrid.network import FORWARD_BLOCKS, project
 from wattsplit_models.hybrid.optimiser import Soap
 from wattsplit_models.hybrid.remix import Remixer
 from wattsplit_models.hybrid.states import fit_states
-from wattsplit_models.training import train
+from wattsplit_models.training import train, tuning
 
 
 @pytest.fixture

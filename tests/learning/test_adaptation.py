@@ -15,7 +15,7 @@ from wattsplit_models.adaptation.teaching import train_taught
 from wattsplit_models.decoder import decode
 from wattsplit_models.discovery.lessons import Lesson
 from wattsplit_models.discovery.synthetic import scatter
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import POWER_W, TS, make_minutes
 from wattsplit_models.model import Model

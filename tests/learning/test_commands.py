@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from support import wattsplit
-from wattsplit.files.models import load_model
+from wattsplit.store.model_files import load_model
 from wattsplit_models.errors import InputError
 
 

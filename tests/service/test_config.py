@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wattsplit.config import load_config
+from wattsplit.settings.config import load_config
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
 CLEAN = """\
@@ -110,7 +111,7 @@ def test_flags_beat_the_environment_which_beats_the_file(load, monkeypatch):
 
 
 def test_a_listed_meter_takes_the_default_timing(load):
-    router = load("period_s: 5\nmeters:\n  a:\n  b: {period_s: 300}").router()
+    router = Router.of(load("period_s: 5\nmeters:\n  a:\n  b: {period_s: 300}"))
     assert [router.timing(meter).period_s for meter in "abc"] == [5, 300, 5]
 
 

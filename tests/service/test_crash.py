@@ -16,7 +16,7 @@ import pytest
 
 from serve_support import InProcess, InThread, ask, readings, results_of, send, unbroken
 from support import wait_for
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
 

@@ -15,7 +15,7 @@ from support import Listener, Mosquitto, wait_for, which
 from wattsplit.bus import queues
 from wattsplit.bus.link import RETRY_S
 from wattsplit.bus.topics import without_overlaps
-from wattsplit.observer import Observer
+from wattsplit.outputs.observer import Observer
 
 pytestmark = pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
 

@@ -7,17 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serve_support import START, readings, unbroken
-from wattsplit.config import Config
-from wattsplit.fleet import jobs
-from wattsplit.fleet.core import Fleet
-from wattsplit.fleet.intake import Intake
-from wattsplit.fleet.jobs import Job, make_input
+from wattsplit.core import jobs
+from wattsplit.core.fleet import Fleet
+from wattsplit.core.intake import Intake
+from wattsplit.core.jobs import Job, make_input
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
 
 def make_fleet(load=None, **settings):
     config = Config.model_validate(settings)
-    return Fleet(config, config.router(), load)
+    return Fleet(config, Router.of(config), load)
 
 
 def reading(meter, row):
@@ -121,7 +122,9 @@ _JSON = st.recursive(
 @given(st.text(max_size=4), st.binary() | _JSON.map(orjson.dumps))
 def test_any_command_is_answered_or_counted(meter, payload):
     config, rejected = Config(), []
-    intake = Intake(config.limits, config.router(), lambda _: "", lambda *why: rejected.append(why))
+    intake = Intake(
+        config.limits, Router.of(config), lambda _: "", lambda *why: rejected.append(why)
+    )
     for name in (meter, "a"):
         inputs = intake.inputs(f"wattsplit/{name}/command", payload, START, False)
         entries = list(enumerate(orjson.loads(orjson.dumps(inputs))))

@@ -10,8 +10,8 @@ from prometheus_client import generate_latest
 
 from serve_support import START, InProcess, InThread, ask, get, readings, results_of, send, unbroken
 from support import WATTSPLIT, Listener, Mosquitto, wait_for, which
-from wattsplit.files.models import save_model
-from wattsplit.observer import Observer
+from wattsplit.outputs.observer import Observer
+from wattsplit.store.model_files import save_model
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 

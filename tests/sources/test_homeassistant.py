@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from wattsplit.homeassistant import Discovery, HomeAssistantSettings
+from wattsplit.outputs.homeassistant import HomeAssistant
+from wattsplit.settings.config import HomeAssistantSettings
 from wattsplit_models.appliance import Appliance
 
 FRIDGE = "homeassistant/device/wattsplit-home-fridge/config"
@@ -18,7 +19,7 @@ class Service:
 
     def __init__(self, memory=None, **settings):
         self.memory, self.sent = {} if memory is None else memory, []
-        self.discovery = Discovery(HomeAssistantSettings(**{"meters": "home"} | settings))
+        self.discovery = HomeAssistant(HomeAssistantSettings(**{"meters": "home"} | settings))
         self.discovery.start(self)
         self.discovery.on_connect()
 

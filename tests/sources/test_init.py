@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from support import Listener, free_port, wattsplit
 from wattsplit.cli import init
 from wattsplit.cli.main import build
-from wattsplit.config import load_config
-from wattsplit.sources import Router
+from wattsplit.settings.config import load_config
+from wattsplit.sources.router import Router
 from wattsplit.sources.survey import Survey
 from wattsplit_models.errors import InputError
 

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from wattsplit.meter import Meter
-from wattsplit.sources import InputSettings, Rejected, Router
+from wattsplit.core.meter import Meter
+from wattsplit.settings.sources import InputSettings
+from wattsplit.sources.limits import Rejected
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 

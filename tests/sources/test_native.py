@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wattsplit.sources import REASONS, InputSettings, Rejected, Router, Sample
-from wattsplit.sources.settings import presets
+from wattsplit.settings.sources import InputSettings, presets
+from wattsplit.sources.limits import REASONS, Rejected
+from wattsplit.sources.router import Router
+from wattsplit.sources.sample import Sample
 from wattsplit_models.minutes import FIELDS
 
 NOW = 1_792_890_000.0  # 2026-10-25 01:00 UTC, when Berlin's clocks go back

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import wattsplit
-from wattsplit.sources.settings import presets
+from wattsplit.settings.sources import presets
 from wattsplit_models.errors import InputError
 
 T, ISO, LOCAL = 1_780_315_200, "2026-06-01T12:00:00Z", "2026-06-01T12:00:00"

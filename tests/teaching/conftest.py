@@ -6,7 +6,8 @@ import pytest
 from serve_support import START
 from teaching.parts import RECORDED_MIN
 from wattsplit.learning import child, rounds, teacher
-from wattsplit.store.history import History, HistorySettings
+from wattsplit.settings.config import HistorySettings
+from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
 from wattsplit_models.simulate import simulate_home
 from web.conftest import browser, page  # noqa: F401

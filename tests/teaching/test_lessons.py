@@ -4,13 +4,13 @@ import orjson
 import pytest
 
 from serve_support import START
-from wattsplit.config import Config, load_config
+from wattsplit.learning.folder import Folder
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.notebook import MAX_UNNAMED, PROBATION_S, Notebook
 from wattsplit.learning.plugs import PlugReader, guesses
 from wattsplit.learning.status import usual_hours
-from wattsplit.sources import SourceSettings
-from wattsplit.store.learning import Folder
+from wattsplit.settings.config import Config, load_config
+from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.catalogue import builtin
 from wattsplit_models.discovery.lessons import Discovery, parse_kinds
 from wattsplit_models.discovery.signature import Signature

@@ -7,8 +7,8 @@ import pytest
 from serve_support import START
 from support import wait_for, wattsplit
 from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, kettle_of, school
-from wattsplit.files.models import save_model
 from wattsplit.learning import child
+from wattsplit.store.model_files import save_model
 from wattsplit_models.adaptation.exam import Verdict
 from wattsplit_models.adaptation.learning import Outcome
 from wattsplit_models.adaptation.retraining import with_columns
@@ -139,7 +139,7 @@ def test_kinds_from_the_configuration_and_a_lent_plug(mosquitto, tmp_path, long_
     with school(mosquitto, tmp_path, long_home, 60, meters=meters) as s:
         plug(s, range(600, 2 * DAY_MIN + 1))
         wait_for(lambda: s.appliances()["oven"]["plug"]["minutes"] == 2 * DAY_MIN)
-        stored = s.teacher.pupils["home"].folder.plug_minutes("oven")
+        stored = s.teacher.pupils["home"].folder.plugs.read("oven")
         assert np.allclose(stored[:, 1], oven_w[: 2 * DAY_MIN])
         assert "taken back" in s.teach("take-back", "oven")
         s.feed(2 * DAY_MIN)

@@ -5,7 +5,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from wattsplit.store.history import History, HistorySettings
+from wattsplit.settings.config import HistorySettings
+from wattsplit.store.history.recorder import History
 from web.parts import chromium
 
 

@@ -6,9 +6,9 @@ from math import isnan
 
 from playwright.sync_api import sync_playwright
 
-from wattsplit.meter import Meter
+from wattsplit.core.meter import Meter
+from wattsplit.settings.web import HttpSettings
 from wattsplit.web.server import Backend, HttpServer
-from wattsplit.web.settings import HttpSettings
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
 

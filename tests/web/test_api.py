@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 from pytest import approx
 
-from wattsplit.web.settings import Tariff
+from wattsplit.settings.web import Tariff
 from web.parts import START, live, record, results_of, run, serve, steady
 
 HOUR, DAY = 3600, 86_400
@@ -138,7 +138,7 @@ def test_names_stay_text_in_a_spreadsheet(history, ask):
 
 
 def test_exported_minutes_can_be_read_again(history, ask, home, model, tmp_path):
-    from wattsplit.files.homes import read_home
+    from wattsplit.importing.homes import read_home
 
     record(history, "home", results_of(home.rows(slice(600)), model))
     path = tmp_path / "export.csv"

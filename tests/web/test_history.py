@@ -10,11 +10,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from support import wait_for
-from wattsplit.store.history import History, HistorySettings, blocks, recorder
+from wattsplit.settings.config import HistorySettings
+from wattsplit.store.history import blocks, recorder
 from wattsplit.store.history.reader import END_OF_TIME, HistoryUnavailable
+from wattsplit.store.history.recorder import History
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from web.parts import START, live, record, results_of, run, steady, window
 
 
@@ -94,7 +96,8 @@ def test_a_meter_without_history_is_renewed_every_ten_minutes(path):
 WORKER = """
 import sys
 from pathlib import Path
-from wattsplit.store.history import History, HistorySettings
+from wattsplit.store.history.recorder import History
+from wattsplit.settings.config import HistorySettings
 history = History(Path(sys.argv[1]), HistorySettings(max_meters=5))
 for ts in range(0, 1200, 60):
     for n in range(4):

@@ -6,8 +6,8 @@ import orjson
 import pytest
 from playwright.sync_api import expect
 
+from wattsplit.settings.web import HttpSettings, Tariff
 from wattsplit.web.server import STATIC
-from wattsplit.web.settings import HttpSettings, Tariff
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model

@@ -1,6 +1,6 @@
 import pytest
 
-from wattsplit.web.settings import HttpSettings
+from wattsplit.settings.web import HttpSettings
 from wattsplit_models.errors import InputError
 from web.parts import TOKEN, serve
 

@@ -14,7 +14,7 @@ from wattsplit_models.catalogue.kind import Record
 from wattsplit_models.decoder import Live, decode
 from wattsplit_models.discovery.labelling import with_load
 from wattsplit_models.discovery.synthetic import scatter
-from wattsplit_models.engines import STATE, WATTS
+from wattsplit_models.engine import STATE, WATTS
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W
 from wattsplit_models.model import Model

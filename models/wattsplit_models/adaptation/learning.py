@@ -15,7 +15,7 @@ from wattsplit_models.decoder import decode
 from wattsplit_models.discovery.labelling import Labelled, label
 from wattsplit_models.discovery.lessons import Discovery, Lesson
 from wattsplit_models.discovery.search import discover
-from wattsplit_models.engines import DEFAULT_ENGINE, Progress
+from wattsplit_models.engine import DEFAULT_ENGINE, Progress
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W, TS

@@ -9,7 +9,7 @@ from wattsplit_models.adaptation.retraining import FOLLOW_EFFORT, corrected, ret
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoded, Decoder, Live, decode
 from wattsplit_models.discovery.labelling import Labelled, Origin
-from wattsplit_models.engines import Progress
+from wattsplit_models.engine import Progress
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model

@@ -14,7 +14,7 @@ from wattsplit_models.arrays import Arrays
 from wattsplit_models.decoder import Live
 from wattsplit_models.discovery.labelling import Labelled, Origin, with_load
 from wattsplit_models.discovery.synthetic import scatter
-from wattsplit_models.engines import WATTS
+from wattsplit_models.engine import WATTS
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W, TS
 from wattsplit_models.model import Model

@@ -10,7 +10,7 @@ from wattsplit_models.arrays import Array
 from wattsplit_models.catalogue import Catalogue, builtin
 from wattsplit_models.discovery.labelling import Labelled, Origin, label
 from wattsplit_models.discovery.lessons import Lesson
-from wattsplit_models.engines import DEFAULT_ENGINE
+from wattsplit_models.engine import DEFAULT_ENGINE
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W, TS

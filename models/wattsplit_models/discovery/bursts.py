@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 
 MIN_STEP_W = 15  # a smaller change from one minute to the next is no part of an edge
 MIN_BURST_W = 30

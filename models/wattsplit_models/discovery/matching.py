@@ -10,9 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.discovery.bursts import cut_at_gaps, find_bursts, swing_w
 from wattsplit_models.discovery.signature import PLACES, WEEK_MIN, LogNormal, Run, Signature
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import MINUTE_S
 
 BLUR = (0.3, 0.6)  # bursts this close in log watts and log minutes count as alike

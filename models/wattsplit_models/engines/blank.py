@@ -3,12 +3,12 @@
 import numpy as np
 
 from wattsplit_models.arrays import Array, Arrays
-from wattsplit_models.engines import Engine, Settled
+from wattsplit_models.engine import Settled
 
 
 class Blank:
-    def __init__(self) -> None:
-        self.arrays: Arrays = {}
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
 
     def start(self) -> Array:
         return np.zeros(0)
@@ -18,7 +18,3 @@ class Blank:
 
     def settle(self, state: Array, minutes: Array, count: int) -> Settled:
         return Settled(np.zeros((count, 0, 3)), np.zeros(0, int), 0.0)
-
-
-def load(arrays: Arrays) -> Engine:
-    return Blank()

@@ -3,13 +3,14 @@
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays, kernel, unnest
-from wattsplit_models.engines import WATTS, Engine, Settled
+from wattsplit_models.arrays import Array, Arrays, unnest
+from wattsplit_models.engine import WATTS, Settled
 from wattsplit_models.hybrid import stages
 from wattsplit_models.hybrid.features import input_count
 from wattsplit_models.hybrid.network import Weights
 from wattsplit_models.hybrid.states import States
 from wattsplit_models.hybrid.viterbi import Chain
+from wattsplit_models.kernels import kernel
 from wattsplit_models.pattern.patterns import Budget, Patterns, window_seed
 from wattsplit_models.pattern.swarm import LENGTH
 
@@ -65,7 +66,3 @@ def _blend(minutes: Array, pattern_w: Array, share: float, estimate: Array) -> N
             gap_w = pattern_w[slot, a] - estimate[t, a, WATTS]
             if abs(gap_w) < 0.2 * estimate[t, a, WATTS]:
                 estimate[t, a, WATTS] += share * gap_w
-
-
-def load(arrays: Arrays) -> Engine:
-    return Hybrid(arrays)

@@ -1,18 +1,12 @@
 """Paper 1 live, and paper 2 for the settled watts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array, Arrays
-from wattsplit_models.engines import CONFIDENCE, STATE, WATTS, Engine, Progress, Settled
-from wattsplit_models.engines.bphmm import Bphmm, fit_arrays
-from wattsplit_models.home import Home
+from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Settled
+from wattsplit_models.engines.bphmm import Bphmm
 from wattsplit_models.pattern.patterns import spread, window_seed, window_slots
-
-if TYPE_CHECKING:
-    from wattsplit_models.generation import Generation
 
 
 class Obsa(Bphmm):
@@ -32,11 +26,3 @@ class Obsa(Bphmm):
         estimate[:, :, CONFIDENCE] = abs(differs - estimate[:, :, CONFIDENCE])
         estimate[:, :, WATTS], estimate[:, :, STATE] = watts, states
         return Settled(estimate, match.time_coefficients, match.distance_w)
-
-
-def fit(home: Home, on_w: Array, generation: "Generation", progress: Progress) -> Engine:
-    return Obsa(fit_arrays(home, on_w, progress) | {"on_w": on_w})
-
-
-def load(arrays: Arrays) -> Engine:
-    return Obsa(arrays)

@@ -9,7 +9,7 @@ from wattsplit_models import minutes as m
 from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import decode
-from wattsplit_models.engines import WATTS, Progress
+from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.experiments.baselines import classic_hmm
 from wattsplit_models.experiments.setup import Table, cell, days_of, superpose
 from wattsplit_models.home import Home

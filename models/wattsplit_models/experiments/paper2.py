@@ -7,7 +7,7 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
-from wattsplit_models.engines import Progress
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.experiments.baselines import pq_model
 from wattsplit_models.experiments.setup import Table, cell, days_of, find, superpose

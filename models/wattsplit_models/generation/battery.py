@@ -4,7 +4,8 @@ Zero alone proves nothing: an empty house or a power cut reads the same. There m
 of life: the home generates, the meter dips into export, or reactive power moves while watts do not.
 """
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 
 _SCORE, _LIFE, _LAST_VAR, KNOWN_MIN = range(4)
 WATCH_SIZE = 4

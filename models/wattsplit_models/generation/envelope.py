@@ -6,8 +6,9 @@ The floor is the least load of the night, the hours opposite the envelope's midd
 
 import numpy as np
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.generation.sky import YEAR_S
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import DAY_S
 
 KNOTS = 48

@@ -3,7 +3,8 @@
 A choice is three bits, set where `pv_w`, `wind_w` and `battery_w` are reversed.
 """
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import POWER_W, PV_W
 
 CHOICE = 8  # before it, each choice's recent minutes of negative load

@@ -7,7 +7,8 @@ choose between the guesses: appliances hold a level and go back to the floor, an
 
 import numpy as np
 
-from wattsplit_models.arrays import Array, kernel, vector_kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel, vector_kernel
 
 BAND_EDGES_W = np.array([-40, 90, 250, 550, 1000, 1650, 2400, 3300, 4600, 9000.0])  # over the floor
 BANDS = len(BAND_EDGES_W) - 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.generation.battery import KNOWN_MIN, WATCH_SIZE, holds_grid
 from wattsplit_models.generation.envelope import (
     FLOOR_W,
@@ -17,6 +17,7 @@ from wattsplit_models.generation.envelope import (
 )
 from wattsplit_models.generation.signs import CHOICE, SIGNS_SIZE, mend_signs
 from wattsplit_models.generation.split import GUESSES_SIZE, restart, step
+from wattsplit_models.kernels import kernel
 
 # The state is these numbers, then each part's own.
 (

@@ -1,6 +1,7 @@
 """Eq. 28: the most likely watts of each part, given its state and the total."""
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 
 
 @kernel

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays, kernel
-from wattsplit_models.engines import CONFIDENCE, STATE, WATTS
+from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.engine import CONFIDENCE, STATE, WATTS
 from wattsplit_models.hmm import viterbi
 from wattsplit_models.hmm.allocation import allocate
 from wattsplit_models.hmm.symbols import POWER_ONLY, cell_keys, nearest_symbol
+from wattsplit_models.kernels import kernel
 
 LOG_JUMP = -2.0
 MARGIN = 8.0
@@ -27,7 +28,7 @@ _TABLES = (
 )
 
 
-class Chain:
+class SuperStateHmm:
     """Its arrays, for N super-states and K symbols:
 
     alphabet (K,), volts (), b_*, a_*, log_pi (N,), labels (N, appliances), log_switch: see

@@ -1,11 +1,11 @@
-"""From a home to a `Chain`'s arrays."""
+"""From a home to a `SuperStateHmm`'s arrays."""
 
 import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array, Arrays
-from wattsplit_models.engines import CONFIDENCE, STATE, WATTS, Progress
-from wattsplit_models.hmm.chain import AGREEMENT_EDGES, Chain
+from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.hmm.chain import AGREEMENT_EDGES, SuperStateHmm
 from wattsplit_models.hmm.counting import Samples, count_tables
 from wattsplit_models.hmm.states import (
     MAX_STATES,
@@ -80,7 +80,7 @@ def _hold_out(home: Home, samples: Samples, truth: Array, shared: Arrays) -> tup
         is_held = block % folds == fold
         tables, labels = count_tables(samples.rows(~is_held)), truth[is_held]
         for k, weight in enumerate(OCCUPANCY_WEIGHTS):
-            chain = Chain(shared | _weighted(tables, weight) | {"confidence": bins})
+            chain = SuperStateHmm(shared | _weighted(tables, weight) | {"confidence": bins})
             estimate = chain.step(new_trellis(), home.minutes[is_held])
             miss_w[k] += np.nansum(np.abs(estimate[:, :, WATTS] - home.power_w[is_held]))
             is_on, level = estimate[:, :, STATE] > 0, estimate[:, :, CONFIDENCE].astype(int)

@@ -14,7 +14,7 @@ VARIANCE_FLOOR_W2 = 1.0
 UNKNOWN = -1
 
 
-class States(NamedTuple):
+class MixtureStates(NamedTuple):
     labels: Array  # (n,) int8: 0 is off, then rising with power; UNKNOWN in a hole
     mean_w: Array  # (states,)
     variance_w2: Array
@@ -23,7 +23,7 @@ class States(NamedTuple):
 
 def fit_states(
     power_w: Array, on_w: float, current_a: Array | None = None, max_states: int = MAX_STATES
-) -> States:
+) -> MixtureStates:
     """Cluster one appliance's minutes, (n,) with NaN for holes. BIC picks the number of states."""
     labels = np.where(np.isnan(power_w), UNKNOWN, 0).astype(np.int8)
     is_on = power_w > on_w
@@ -32,7 +32,7 @@ def fit_states(
         labels[is_on] = 1 + _cluster(features, max_states - 1)
     members = [power_w[labels == k].astype(float) for k in range(max(labels.max(), 0) + 1)]
     members = [watts.clip(min=0) if len(watts) else np.zeros(1) for watts in members]
-    return States(
+    return MixtureStates(
         labels,
         np.array([watts.mean() for watts in members]),
         np.array([max(watts.var(), VARIANCE_FLOOR_W2) for watts in members]),

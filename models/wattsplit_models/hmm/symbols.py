@@ -6,7 +6,8 @@ column is how far the current lies from what that power implies. Its key is row 
 
 import numpy as np
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 
 STEP_W = 8.0  # of a row, at no load
 GROWTH = 0.008  # a row is wider by this share of the load

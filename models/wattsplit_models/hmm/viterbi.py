@@ -7,7 +7,8 @@ first, and the others a ring of the last LAG minutes: each survivor's state * 25
 import numpy as np
 from numpy import uint32 as u32  # an unsigned index needs no check for wrapping
 
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import MINUTE_S
 
 LAG = 20

@@ -3,9 +3,10 @@
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.hybrid import memory as past
 from wattsplit_models.hybrid.memory import CLOSED, LOADS, NETS, OPEN, VARS, least, remember
+from wattsplit_models.kernels import kernel
 
 RESTART_MIN = 30  # after a longer gap, the past says too little to keep
 

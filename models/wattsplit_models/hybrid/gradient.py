@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from wattsplit_models.arrays import Array, vector_kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.hybrid.network import FORWARD_BLOCKS, LIVE, SETTLED, Weights, recur
 from wattsplit_models.hybrid.states import States
+from wattsplit_models.kernels import vector_kernel
 
 AHEAD_MIN = 20  # the backward block starts afresh this often, as it does for each window
 WATTS_WEIGHT = 0.3  # of the loss on watts, against that on states

@@ -3,7 +3,8 @@
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
 
 ROUGHNESS_MIN = (4.0, 15.0, 60.0)
 EDGE_W, PULSE_W = 150, 500  # the least rise that is remembered while it lasts, and after it ends

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from wattsplit_models.arrays import Array, vector_kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import vector_kernel
 
 FORWARD_BLOCKS = 2
 LIVE, SETTLED = 0, 1

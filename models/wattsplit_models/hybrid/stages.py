@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattsplit_models import engines
+from wattsplit_models import engine
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.hybrid import viterbi
 from wattsplit_models.hybrid.features import HIGHEST_W, RESTART_MIN, describe
 from wattsplit_models.hybrid.memory import MEMORY
@@ -20,6 +20,7 @@ from wattsplit_models.hybrid.network import (
 )
 from wattsplit_models.hybrid.states import States
 from wattsplit_models.hybrid.viterbi import BEAM, Chain, advance, read_heads
+from wattsplit_models.kernels import kernel
 
 WARM_UP_MIN = 30
 _UNSETTLED = 20
@@ -172,5 +173,5 @@ def _report(states: States, calibration: Array, view: Array, path: Array, out: A
         state = path[a, viterbi.STATE] - states.first[a]
         off = min(max(np.exp(view[viterbi.LOG_CHANCE, states.first[a]]), 1e-6), 1 - 1e-6)
         log_odds = np.log((1 - off) / off) * (1 if state else -1)
-        out[a, engines.WATTS], out[a, engines.STATE] = path[a, viterbi.WATTS], state
-        out[a, engines.CONFIDENCE] = 1 / (1 + np.exp(-calibration[0] * log_odds - calibration[1]))
+        out[a, engine.WATTS], out[a, engine.STATE] = path[a, viterbi.WATTS], state
+        out[a, engine.CONFIDENCE] = 1 / (1 + np.exp(-calibration[0] * log_odds - calibration[1]))

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, kernel
+from wattsplit_models.arrays import Array
 from wattsplit_models.hmm.allocation import allocate
 from wattsplit_models.hybrid.states import States
+from wattsplit_models.kernels import kernel
 
 BEAM = 8
 JUMPS_W = (2.0, 12.0, 80.0, 800.0)  # the remainder's changes mix Student's t at these scales

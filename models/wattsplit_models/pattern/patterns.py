@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays, kernel, vector_kernel
+from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.kernels import kernel, vector_kernel
 from wattsplit_models.pattern.swarm import LENGTH, fly
 
 _COLD = np.empty((0, 0), np.int64)

@@ -9,7 +9,8 @@ from numpy import float32 as f32
 from numpy import uint32 as u32
 from numpy import uint64 as u64
 
-from wattsplit_models.arrays import Array, vector_kernel
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import vector_kernel
 
 LENGTH = 10  # l_w, in minutes
 FLIGHT_EVERY = 10  # FQ

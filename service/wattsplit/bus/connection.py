@@ -18,8 +18,8 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from wattsplit.bus.client import make_client
 from wattsplit.bus.queues import Publication
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.bus.topics import STATUS
+from wattsplit.settings.broker import BrokerSettings
 
 WINDOW = 1000  # messages in flight each way, at most
 WINDOW_V3 = 20  # MQTT 3.1.1 cannot agree on one; this is Mosquitto's

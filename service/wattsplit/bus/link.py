@@ -14,8 +14,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 from wattsplit.bus.clock import PROBE_S, ListeningClock
 from wattsplit.bus.connection import WINDOW, Connection
 from wattsplit.bus.queues import Delivery, Inbox, Outbox
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.bus.topics import STATUS
+from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
 RETRY_S = 0.1, 3.0  # the first and the longest wait: the broker's queue fills meanwhile

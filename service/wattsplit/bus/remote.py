@@ -9,9 +9,9 @@ from typing import Any, Self
 import orjson
 import paho.mqtt.client as mqtt
 
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.bus.subscription import subscribed
 from wattsplit.bus.topics import STATUS
+from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
 PATIENCE_S = 180  # a broker may be restarting, or a service compiling its kernels

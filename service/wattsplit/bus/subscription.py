@@ -8,7 +8,7 @@ from typing import Any
 import paho.mqtt.client as mqtt
 
 from wattsplit.bus.client import make_client
-from wattsplit.bus.settings import BrokerSettings
+from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
 CONNECT_S = 10

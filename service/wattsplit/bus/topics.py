@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from wattsplit.bus.queues import Publication
-from wattsplit.fleet.jobs import Message
+from wattsplit.core.jobs import Message
 
 STATUS = "wattsplit/status"
 COMMANDS = "wattsplit/+/command"

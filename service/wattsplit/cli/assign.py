@@ -24,10 +24,10 @@ def command(
     ] = None,
 ) -> None:
     """Put models into a NATS cluster. Its workers take them up without a restart."""
-    from wattsplit.cli.progress import progress_bar
     from wattsplit.cluster import require_nats
-    from wattsplit.config import load_config
-    from wattsplit.sources.limits import ID_RULE, is_meter_id
+    from wattsplit.outputs.progress import progress_bar
+    from wattsplit.settings.config import load_config
+    from wattsplit.settings.fields import ID_RULE, is_meter_id
 
     settings = load_config(config, {"broker": {"url": broker}})
     if not settings.broker.is_nats:

@@ -9,7 +9,7 @@ from wattsplit.cli.groups import option_group
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
-    from wattsplit.bus.settings import BrokerSettings
+    from wattsplit.settings.broker import BrokerSettings
 
 MAX_METERS = 1_000_000
 
@@ -24,7 +24,7 @@ def _broker(
         typer.Option(metavar="FILE", help="Take the broker, login and TLS from this file."),
     ] = None,
 ) -> "BrokerSettings":
-    from wattsplit.config import load_config
+    from wattsplit.settings.config import load_config
 
     return load_config(config, {"broker": {"url": broker}}).broker
 
@@ -35,7 +35,7 @@ def _meters(
         int, typer.Option(min=1, max=MAX_METERS, metavar="N", help="Many meters: ID-1 to ID-N.")
     ] = 1,
 ) -> list[str]:
-    from wattsplit.sources.limits import ID_RULE, is_meter_id
+    from wattsplit.settings.fields import ID_RULE, is_meter_id
 
     ids = [meter] if meters == 1 else [f"{meter}-{n + 1}" for n in range(meters)]
     if not is_meter_id(ids[-1]):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from wattsplit.cli.groups import option_group
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
 from wattsplit_models.errors import InputError
 
 Data = Annotated[

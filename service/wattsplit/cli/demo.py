@@ -17,7 +17,7 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the dashboard.")] = True,
 ) -> None:
     """Run a broker, the service and the dashboard, on a simulated home with generation."""
-    from wattsplit.demo.show import run_demo
+    from wattsplit.demo.assembly import run_demo
 
     has_screen = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
     run_demo(seconds, http_port, open_browser=browser and has_screen and sys.stdout.isatty())

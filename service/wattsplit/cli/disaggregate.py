@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wattsplit.cli.data import Data, file_options
-from wattsplit.cli.progress import progress_bar
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 
 if TYPE_CHECKING:
     from wattsplit_models.adaptation.replay import Review
@@ -62,10 +62,10 @@ def command(
     ] = False,
 ) -> None:
     """Split a file of readings into appliances, as the service would."""
-    from wattsplit.files.gather import data_files
-    from wattsplit.files.homes import read_minutes
-    from wattsplit.files.models import load_model
-    from wattsplit.files.output import check_output, write_table
+    from wattsplit.importing.gather import data_files
+    from wattsplit.importing.homes import read_minutes
+    from wattsplit.outputs.tables import check_output, write_table
+    from wattsplit.store.model_files import load_model
     from wattsplit_models.decoder import decode
     from wattsplit_models.minutes import FLAGS
 
@@ -89,7 +89,7 @@ def command(
 
 
 def _tell_reviews(reviews: "list[Review]") -> None:
-    from wattsplit.files.zones import show
+    from wattsplit.importing.zones import show
 
     for ts, drift, verdict in reviews:
         if verdict:
@@ -101,7 +101,7 @@ def _tell_reviews(reviews: "list[Review]") -> None:
 
 def _columns(names: tuple[str, ...], result: "Live", details: bool) -> dict[str, Any]:
     from wattsplit_models import minutes as m
-    from wattsplit_models.engines import CONFIDENCE, STATE, WATTS
+    from wattsplit_models.engine import CONFIDENCE, STATE, WATTS
 
     minutes, estimate, other_w = result
     columns: dict[str, Any] = {"ts": minutes[:, m.TS].astype(int)}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wattsplit.cli.progress import progress_bar
+from wattsplit.outputs.progress import progress_bar
 
 USUAL = ("Electricity_P", "Electricity_I", "Electricity_Q", "Climate_HourlyWeather")
 CREDIT = "AMPds2: Makonin, Ellert, Bajić and Popowich, Scientific Data 3, 160037 (2016); CC BY 4.0."
@@ -23,7 +23,7 @@ def command(
     ] = "https://dataverse.harvard.edu",
 ) -> None:
     """Download the AMPds2 data set. Run it again to resume."""
-    from wattsplit.files.download import choose, fetch, list_files
+    from wattsplit.importing.download import choose, fetch, list_files
 
     files = list_files(server)
     if only_list:

@@ -8,9 +8,9 @@ import typer
 from wattsplit.cli import learning
 from wattsplit.cli.data import Data, file_options
 from wattsplit.cli.plant import Simulation, parse_place, plant_options
-from wattsplit.cli.progress import progress_bar
 from wattsplit.cli.text import print_table
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 
 
 @plant_options
@@ -32,19 +32,19 @@ def command(
     every: learning.Every = None,
 ) -> None:
     """Score an engine on days that it was not trained on, and plot truth against estimate."""
-    from wattsplit.files.atomic import replacing
-    from wattsplit.files.gather import data_files
-    from wattsplit.files.output import check_output
-    from wattsplit.report.page import render
-    from wattsplit.report.tables import score_rows
-    from wattsplit_models.engines import engine_module
+    from wattsplit.importing.gather import data_files
+    from wattsplit.outputs.report.page import render
+    from wattsplit.outputs.report.tables import score_rows
+    from wattsplit.outputs.tables import check_output
+    from wattsplit.store.atomic import replacing
+    from wattsplit_models.engine import check_engine
     from wattsplit_models.evaluation import STAGES, cross_validate
     from wattsplit_models.training import train
 
     place = parse_place("--location", location) if location else None
     weather = context.params["weather"]
     check_output(output, data_files([*data, Path(weather)] if weather else data))
-    engine_module(engine)  # a wrong name is told before the files are read
+    check_engine(engine)  # a wrong name is told before the files are read
     home = learning.read_and_list(data, options, appliances)
     learning.require_appliances(home)
     home = learning.slowed(simulation.apply(home), every)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from wattsplit.cli.progress import progress_bar
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     ] = None,
 ) -> None:
     """Rerun the two papers' experiments on AMPds2, beside the methods that they compare."""
-    from wattsplit.files.homes import read_home
+    from wattsplit.importing.homes import read_home
     from wattsplit_models.experiments import paper1, paper2
 
     home = read_home(data, FileOptions(columns={"power_w": "appliances"}))

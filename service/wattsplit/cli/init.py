@@ -12,7 +12,7 @@ import typer
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
-    from wattsplit.bus.settings import BrokerSettings
+    from wattsplit.settings.broker import BrokerSettings
     from wattsplit.sources.proposal import Meters
     from wattsplit.sources.survey import Device, Survey
 
@@ -58,9 +58,9 @@ def command(
     """Listen to a broker, list the meters on it, and write a configuration for `serve`."""
     from pydantic import ValidationError
 
-    from wattsplit.bus.settings import BrokerSettings
-    from wattsplit.sources import InputSettings, is_meter_id
-    from wattsplit.sources.limits import ID_RULE
+    from wattsplit.settings.broker import BrokerSettings
+    from wattsplit.settings.fields import ID_RULE, is_meter_id
+    from wattsplit.settings.sources import InputSettings
     from wattsplit.sources.survey import Survey
 
     may_ask = _is_terminal() and not yes
@@ -189,7 +189,7 @@ def _choose(
 def _write(path: Path, config: dict[str, Any], *, is_private: bool) -> None:
     import yaml
 
-    from wattsplit.files.atomic import replacing
+    from wattsplit.store.atomic import replacing
 
     text = "# For `wattsplit serve --config`. docs/meters.md explains each source's settings.\n"
     text += yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

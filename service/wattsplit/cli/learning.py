@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattsplit.cli.data import split_names
-from wattsplit.cli.progress import progress_bar
 from wattsplit.cli.text import print_wrapped
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ Location = Annotated[
 
 def read_and_list(data: list[Path], options: FileOptions, appliances: str | None) -> "Home":
     """Read a home, and print the columns that were taken and left."""
-    from wattsplit.files.homes import load
-    from wattsplit.files.zones import show
+    from wattsplit.importing.homes import load
+    from wattsplit.importing.zones import show
     from wattsplit_models.minutes import FIELDS, TS
 
     if appliances is not None:

@@ -36,7 +36,7 @@ def command(
     ] = None,
 ) -> None:
     """Print, as JSON, the reading fields that one message gives, or null when it gives none."""
-    from wattsplit.sources import Rejected
+    from wattsplit.sources.limits import Rejected
 
     try:
         fields = _read(preset, _settings(overrides or []), topic, os.fsencode(payload))
@@ -65,8 +65,9 @@ def _read(
 ) -> dict[str, float]:
     from pydantic import ValidationError
 
-    from wattsplit.sources import InputSettings, Router, SourceSettings
+    from wattsplit.settings.sources import InputSettings, SourceSettings
     from wattsplit.sources.explain import explain
+    from wattsplit.sources.router import Router
 
     try:
         if preset is None and topic.startswith(f"{NATIVE}/"):

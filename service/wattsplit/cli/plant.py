@@ -76,7 +76,7 @@ def _simulation(
         return Simulation(plant, None, seed, not hidden)
     if not (pv_kw or wind_kw):
         raise InputError("--weather has nothing to drive: add --pv-kw or --wind-kw")
-    from wattsplit.files.weather import read_weather
+    from wattsplit.importing.weather import read_weather
 
     return Simulation(plant, read_weather(weather), seed, not hidden)
 

@@ -9,12 +9,12 @@ import typer
 from wattsplit.cli.broker import broker_options, meter_options
 from wattsplit.cli.data import Data, file_options
 from wattsplit.cli.plant import Simulation, plant_options
-from wattsplit.cli.progress import progress_bar
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
-    from wattsplit.bus.settings import BrokerSettings
+    from wattsplit.settings.broker import BrokerSettings
     from wattsplit_models.arrays import Array
 
 
@@ -68,7 +68,7 @@ def _parse_speed(text: str) -> float:
 
 def _read(data: list[Path], options: FileOptions, simulation: Simulation) -> "Array":
     from wattsplit.bus.replay import as_readings
-    from wattsplit.files.homes import read_minutes, read_readings
+    from wattsplit.importing.homes import read_minutes, read_readings
     from wattsplit_models.home import Home
     from wattsplit_models.minutes import MINUTE_S
 

@@ -7,7 +7,7 @@ import typer
 from wattsplit.cli.broker import broker_options, meter_options
 
 if TYPE_CHECKING:
-    from wattsplit.bus.settings import BrokerSettings
+    from wattsplit.settings.broker import BrokerSettings
 
 ANSWER_S = 9
 

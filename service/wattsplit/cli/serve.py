@@ -48,9 +48,9 @@ def command(
     from prometheus_client import disable_created_metrics
 
     from wattsplit import cluster
-    from wattsplit.config import load_config
-    from wattsplit.serving import run
-    from wattsplit.workers import collect_garbage_rarely
+    from wattsplit.node.assembly import run
+    from wattsplit.node.workers import collect_garbage_rarely
+    from wattsplit.settings.config import load_config
 
     flags = {
         "broker": {"url": broker},

@@ -19,8 +19,8 @@ def command(
     ] = None,
 ) -> None:
     """Write a made-up home with eight appliances as a training CSV."""
-    from wattsplit.files.home_csv import write_home
-    from wattsplit.files.output import check_output
+    from wattsplit.outputs.home_csv import write_home
+    from wattsplit.outputs.tables import check_output
     from wattsplit_models.simulate.household import START_TS, simulate_home
 
     check_output(output, [])

@@ -52,7 +52,7 @@ def _served(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
 ) -> Served:
-    from wattsplit.config import load_config
+    from wattsplit.settings.config import load_config
     from wattsplit.web.client import Client
 
     http = load_config(config, {"http": {"token_file": token_file}}).http

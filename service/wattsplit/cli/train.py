@@ -8,9 +8,9 @@ import typer
 from wattsplit.cli import learning
 from wattsplit.cli.data import Data, file_options
 from wattsplit.cli.plant import parse_place
-from wattsplit.cli.progress import progress_bar
 from wattsplit.cli.text import print_table, print_wrapped
-from wattsplit.files.options import FileOptions
+from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 
 if TYPE_CHECKING:
     from wattsplit_models.model import Model
@@ -44,16 +44,16 @@ def command(
     every: learning.Every = None,
 ) -> None:
     """Learn a home's appliances from its meter, and their own watts or their kinds."""
-    from wattsplit.files.catalogue import read_kinds
-    from wattsplit.files.gather import data_files
-    from wattsplit.files.models import save_model
-    from wattsplit.files.output import check_output
+    from wattsplit.importing.catalogue import read_kinds
+    from wattsplit.importing.gather import data_files
+    from wattsplit.outputs.tables import check_output
+    from wattsplit.store.model_files import save_model
     from wattsplit_models.adaptation.teaching import train_taught
-    from wattsplit_models.engines import engine_module
+    from wattsplit_models.engine import check_engine
 
     place = parse_place("--location", location) if location else None
     check_output(output, [*data_files(data), *filter(None, [catalogue])])
-    engine_module(engine)  # a wrong name is told before the files are read
+    check_engine(engine)  # a wrong name is told before the files are read
     lessons, known_kinds = read_kinds(kinds, catalogue, volts)
     home = learning.slowed(learning.read_and_list(data, options, appliances), every)
     if not lessons:
@@ -74,7 +74,7 @@ def command(
 
 
 def _print_scores(model: "Model") -> None:
-    from wattsplit.report.tables import cell
+    from wattsplit.outputs.report.tables import cell
 
     scores = model.info.get("scores")
     if not scores:

@@ -1,4 +1,4 @@
-"""The fleet on NATS JetStream. Only `settings` can be imported without nats-py.
+"""The fleet on NATS JetStream. Its modules need nats-py.
 
 The server's subject mapping sends each meter to one partition. A partition has three stores:
 its input stream, its journal, and a bucket of its meters' states. A lease says which worker should
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
-    from wattsplit.config import Config
+    from wattsplit.settings.config import Config
 
 
 def require_nats() -> None:
@@ -25,6 +25,6 @@ def require_nats() -> None:
 def run(config: "Config", stop: threading.Event, on_ready: Callable[[object], None]) -> None:
     """Be one of the cluster's workers until `stop` is set."""
     require_nats()
-    from wattsplit.cluster import serving
+    from wattsplit.cluster import assembly
 
-    serving.run(config, stop, on_ready)
+    assembly.run(config, stop, on_ready)

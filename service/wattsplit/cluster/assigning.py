@@ -10,7 +10,7 @@ from wattsplit.cluster import layout
 from wattsplit.cluster.models import upload
 from wattsplit.cluster.session import connected
 from wattsplit.cluster.states import EVERY_METER, assign
-from wattsplit.config import Config
+from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
 from wattsplit_models.errors import InputError
 

@@ -8,7 +8,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily
 from wattsplit.cluster.partition import Partition
 from wattsplit.cluster.session import Session
 from wattsplit.cluster.worker import Holding, Worker
-from wattsplit.metrics import Metrics
+from wattsplit.outputs.metrics import Metrics
 
 _BY_PARTITION: dict[str, tuple[str, Callable[[Holding, Partition], float]]] = {
     "lag_messages": ("Messages that wait in the input stream.", lambda held, _: held.lag),
@@ -37,21 +37,21 @@ class Health:
             lambda: len(self.running[1].workers) if self.running else 0,
         )
         metrics.watch(
-            "models_loaded_bytes", "Memory in models.", total(lambda p: p.done.model_bytes)
+            "models_loaded_bytes", "Memory in models.", total(lambda p: p.output.model_bytes)
         )
         metrics.watch_each(
             "backlog_messages",
             "Work that waits in the service.",
             "queue",
             outbox=total(lambda p: len(p.publisher.outbox)),
-            windows=total(lambda p: p.done.windows_due),
+            windows=total(lambda p: p.output.windows_due),
         )
         metrics.watch_each(
             "meters",
             "Known meters; a stale one has gone silent.",
             "state",
-            active=total(lambda p: p.done.active_meters),
-            stale=total(lambda p: len(p.intake.models) - p.done.active_meters),
+            active=total(lambda p: p.output.active_meters),
+            stale=total(lambda p: len(p.intake.models) - p.output.active_meters),
         )
 
     def unhealthy(self) -> str | None:

@@ -11,15 +11,15 @@ import orjson
 from nats.js.errors import APIError, NotFoundError
 
 from wattsplit.cluster.layout import journal_stream
-from wattsplit.cluster.reader import Reader
+from wattsplit.cluster.reader import StreamReader
 from wattsplit.cluster.session import WRONG_SEQUENCE, Outdated, Session
-from wattsplit.fleet.jobs import Entry, Input
+from wattsplit.core.jobs import Entry, Input
 
 TRIM_EVERY = 50  # records
 MOST_RECORDS = 20_000  # refused messages make records too, with no entries
 
 
-class Journal:
+class JournalStream:
     def __init__(self, session: Session, partition: int, worker: str) -> None:
         self.last = 0  # the number of the last entry
         self.position = 0  # the last message of the input stream that is accounted for
@@ -41,7 +41,7 @@ class Journal:
     async def replay(self) -> AsyncIterator[tuple[list[Entry], bool]]:
         """Each record's entries, and whether their results are known to be confirmed."""
         expected = self._first_record
-        reader = Reader(self._session, self._stream, expected - 1)
+        reader = StreamReader(self._session, self._stream, expected - 1)
         try:
             while expected <= self._last_record:
                 for seq, _, message in await reader.fetch(20, wait_s=1):

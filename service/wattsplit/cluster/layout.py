@@ -12,7 +12,8 @@ from nats.js.errors import APIError, NotFoundError
 from wattsplit.bus.topics import without_overlaps
 from wattsplit.cluster.session import Session, explain
 from wattsplit.cluster.subjects import INPUT
-from wattsplit.config import Config
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S
 
@@ -106,7 +107,7 @@ async def prepare(session: Session, config: Config) -> int:
 
 async def route_sources(session: Session, config: Config, count: int) -> None:
     """Have each partition's input stream take in the topics of its meters' devices."""
-    router, meters = config.router(), list(config.meters)
+    router, meters = Router.of(config), list(config.meters)
     filters: dict[int, list[str]] = defaultdict(list)
     for meter, number in zip(meters, await session.patiently(locate, session, meters), strict=True):
         filters[number] += router.topics_of(meter)

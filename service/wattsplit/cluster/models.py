@@ -10,8 +10,8 @@ from nats.js.errors import DigestMismatchError, NotFoundError
 
 from wattsplit.cluster.layout import MODELS
 from wattsplit.cluster.session import Outdated, Session, explain
-from wattsplit.config import Config
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
+from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model

@@ -16,19 +16,19 @@ from itertools import islice
 
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
-from wattsplit.cluster.journal import Journal
+from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.publisher import Publisher
-from wattsplit.cluster.reader import Reader, Stored
+from wattsplit.cluster.reader import Stored, StreamReader
 from wattsplit.cluster.session import Session
-from wattsplit.cluster.states import EVERY_METER, Listed, States
-from wattsplit.config import Config
-from wattsplit.fleet.core import Fleet
-from wattsplit.fleet.intake import Intake
-from wattsplit.fleet.jobs import BLANK, SWAP, Done, Entry, Input, Job
-from wattsplit.metrics import Metrics
-from wattsplit.sources import Router
+from wattsplit.cluster.states import EVERY_METER, Listed, StateBucket
+from wattsplit.core.fleet import Fleet
+from wattsplit.core.intake import Intake
+from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
 
 BATCH, BATCH_BYTES = 500, 128 << 10  # a record of the journal must stay under 1 MB
 GATHER_S = 0.1  # short of a backlog, batches are this far apart: each has a cost of its own
@@ -57,16 +57,16 @@ class Partition:
 
     def __init__(self, number: int, shared: Shared, publisher: Publisher) -> None:
         config, session = shared.config, shared.session
-        self.done = Done()  # the last job's
+        self.output = JobOutput()  # the last job's
         self.is_open = False
-        self.journal = Journal(session, number, shared.worker)
+        self.journal = JournalStream(session, number, shared.worker)
         self.intake = Intake(config.limits, shared.router, self._wanted, shared.metrics.reject)
         self.publisher = publisher
         self.waited_s = 0.0  # how long the last message was in the stream
         self._number, self._shared = number, shared
         self._fleet = Fleet(config, shared.router, shared.models.load)
-        self._states = States(session, number)
-        self._reader = Reader(session, input_stream(number), 0)
+        self._states = StateBucket(session, number)
+        self._reader = StreamReader(session, input_stream(number), 0)
         self._clock = ListeningClock()
         self._unloaded: dict[str, Listed] = {}
         self._sleepers: list[str] = []  # unloaded, but their silence has yet to be timed
@@ -82,9 +82,9 @@ class Partition:
         self.intake.models = {meter: listed.model for meter, listed in self._unloaded.items()}
         async for entries, is_confirmed in self.journal.replay():
             await self._load(entries)
-            done = self._work(Job(entries=entries))
+            output = self._work(Job(entries=entries))
             if not is_confirmed:
-                await self._publish(done)
+                await self._publish(output)
             on_progress()
             await asyncio.sleep(0)
         await self.journal.append([], self.journal.position)  # shuts the last owner out
@@ -94,7 +94,7 @@ class Partition:
     async def turn(self) -> None:
         start_s = time.monotonic()
         if not self._waiting:
-            is_busy = self._timers or self._sleepers or self.done.windows_due
+            is_busy = self._timers or self._sleepers or self.output.windows_due
             is_idle = self._is_confirmed and not is_busy
             self._waiting += await self._reader.fetch(BATCH, IDLE_S if is_idle else 0)
         if time.monotonic() >= self._refresh_at_s:
@@ -113,7 +113,7 @@ class Partition:
 
     async def hand_over(self) -> None:
         """Save every meter, so that the next owner has nothing to replay."""
-        while self.done.first_unsaved < math.inf:
+        while self.output.first_unsaved < math.inf:
             await self._do(Job(save_before=self.journal.last + 1, save_count=BATCH))
         await self.journal.append([], self.journal.position)
         await self.journal.trim(math.inf, now=True)
@@ -175,27 +175,27 @@ class Partition:
         if states:
             self._work(Job(restore=states, clock_s=self._clock.now_s))
 
-    def _work(self, job: Job) -> Done:
-        done = self.done = self._fleet.work(job)
+    def _work(self, job: Job) -> JobOutput:
+        output = self.output = self._fleet.work(job)
         self._shared.models.check()
-        for kind, meter, text in done.problems:
+        for kind, meter, text in output.problems:
             if kind == "model":
                 self.intake.models[meter] = BLANK  # its next reading swaps, once the model is good
             self._shared.metrics.error(kind, f"meter {meter}: {text}")
-        self._timers += done.timers
-        return done
+        self._timers += output.timers
+        return output
 
     async def _do(self, job: Job) -> None:
         """Steps 3 and 4."""
-        done = self._work(job)
-        await self._publish(done)
-        self._shared.metrics.record(done)
-        await self._states.store(done.saved)
-        await self.journal.trim(done.first_unsaved)
+        output = self._work(job)
+        await self._publish(output)
+        self._shared.metrics.record(output)
+        await self._states.store(output.saved)
+        await self.journal.trim(output.first_unsaved)
 
-    async def _publish(self, done: Done) -> None:
+    async def _publish(self, output: JobOutput) -> None:
         results = self._shared.config.results
-        await self.publisher.send(topics.of_results(done.messages, results.qos, results.retain))
+        await self.publisher.send(topics.of_results(output.messages, results.qos, results.retain))
 
 
 def _swaps(inputs: Iterable[Input]) -> list[tuple[str, str]]:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 from wattsplit.bus.connection import WINDOW, Connection
 from wattsplit.bus.queues import Outbox, Publication
-from wattsplit.bus.settings import BrokerSettings
 from wattsplit.cluster.session import RETRY_S
+from wattsplit.settings.broker import BrokerSettings
 
 PATIENCE_S = 6.0  # NATS itself gives up on storing a message after 4 s
 # NATS stores a connection's messages one at a time. Waking for each answer would cost more

@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     message: Msg
 
 
-class Reader:
+class StreamReader:
     """nats-py's own `fetch` holds messages back until its batch is full, and has no `max_bytes`."""
 
     def __init__(self, session: Session, stream: str, position: int, **options: Any) -> None:

@@ -11,9 +11,9 @@ from nats.aio.client import Client
 from nats.js.errors import APIError, NoStreamResponseError
 
 from wattsplit.bus.client import read_password, tls_context
-from wattsplit.cluster.settings import nats_urls
 from wattsplit.cluster.subjects import Subjects
-from wattsplit.config import Config
+from wattsplit.settings.cluster import nats_urls
+from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
 
 REQUEST_S = 2.0

@@ -8,11 +8,11 @@ from nats.aio.msg import Msg
 from nats.js.errors import APIError, NotFoundError
 
 from wattsplit.cluster.layout import state_bucket
-from wattsplit.cluster.reader import Reader
+from wattsplit.cluster.reader import StreamReader
 from wattsplit.cluster.session import WRONG_SEQUENCE, Outdated, Session
 from wattsplit.cluster.subjects import key_of, meter_of
-from wattsplit.fleet.jobs import BLANK, Saved
-from wattsplit.fleet.slot import was_active
+from wattsplit.core.jobs import BLANK, Saved
+from wattsplit.core.member import was_active
 
 EVERY_METER = "."  # no meter's id
 _PAGE = 2000
@@ -30,7 +30,7 @@ async def assign(session: Session, partition: int, meter: str, key: str | None) 
     await session.patiently(session.js.publish, subject, (key or "").encode(), headers=headers)
 
 
-class States:
+class StateBucket:
     """Headers say all that is needed until a meter wakes, so a take-over reads no state."""
 
     def __init__(self, session: Session, partition: int) -> None:
@@ -38,7 +38,7 @@ class States:
         self._session, bucket = session, state_bucket(partition)
         self._stream, self._prefix = f"KV_{bucket}", f"$KV.{bucket}."
         self._revisions: dict[str, int] = {}
-        self._changes = Reader(
+        self._changes = StreamReader(
             session, self._stream, 0, headers_only=True, filter_subject=f"{self._prefix}model.*"
         )
 
@@ -46,7 +46,7 @@ class States:
         """The meters that have a state."""
         session, listed = self._session, {}
         state = (await session.patiently(session.js.stream_info, self._stream)).state
-        reader = Reader(session, self._stream, 0, headers_only=True)
+        reader = StreamReader(session, self._stream, 0, headers_only=True)
         try:
             # A replica may lag, and a key that is written meanwhile moves to the end.
             while state.messages and (reader.position < state.last_seq or reader.pending):

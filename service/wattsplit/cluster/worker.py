@@ -18,7 +18,7 @@ from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition, Shared
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Outdated, explain
-from wattsplit.cluster.settings import mqtt_listeners
+from wattsplit.settings.cluster import mqtt_listeners
 
 ROUNDS_A_LEASE = 5
 REOPEN_S = 1.0

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from wattsplit.observer import Observer
+from wattsplit.outputs.observer import Observer
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model

@@ -7,11 +7,11 @@ import threading
 
 import numpy as np
 
-from wattsplit.files.catalogue import read_catalogue
-from wattsplit.files.models import load_model, save_model
+from wattsplit.importing.catalogue import read_catalogue
+from wattsplit.learning.folder import Folder
 from wattsplit.learning.rounds import PROGRESS, RESULT, WINDOW_DAYS, Result, Task
-from wattsplit.store.history.reader import HistoryUnavailable, Reader
-from wattsplit.store.learning import Folder
+from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
+from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import try_out
 from wattsplit_models.adaptation.learning import Outcome, learn
 from wattsplit_models.adaptation.retraining import corrected, with_columns
@@ -32,7 +32,7 @@ def do(task: Task) -> Result:
     folder, problems = Folder(task.state_dir, task.meter), {}
     if task.only_drift:
         return Result(reason="only drift was measured", drift=_drift(current, _home(task, {})))
-    home = _home(task, {name: folder.plug_minutes(name) for name in task.plugs})
+    home = _home(task, {name: folder.plugs.read(name) for name in task.plugs})
     for name in set(task.plugs) - set(home.names) - set(current.names):
         problems[name] = "its plug has not seen it run yet"
     outcome = _learn(task, home, current, problems)
@@ -79,7 +79,7 @@ def _learn(task: Task, home: Home, current: Model, problems: dict[str, str]) -> 
 
 def _home(task: Task, plugs: Arrays) -> Home:
     """The latest weeks, and the older days that a lesson or a plug speaks of."""
-    reader = Reader(task.state_dir / "history.sqlite")
+    reader = HistoryReader(task.state_dir / "history.sqlite")
     start = (task.now_ts // DAY_S - WINDOW_DAYS + 1) * DAY_S
     marked = [ts for each in task.lessons for span in each.marks + each.switches for ts in span]
     older = _days_before(np.array(marked), start)

@@ -2,10 +2,10 @@
 
 import re
 
-from wattsplit.files.names import OUTPUT_NAMES
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
+from wattsplit.importing.names import OUTPUT_NAMES
 from wattsplit.learning.notebook import Entry, Notebook, Watch
-from wattsplit.sources import SourceSettings
+from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.catalogue import Catalogue, key
 from wattsplit_models.discovery.lessons import Lesson, parse_kinds

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from wattsplit.config import Config
-from wattsplit.files.models import load_model, save_model
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
 from wattsplit.learning.lessons import is_same_device
 from wattsplit.learning.notebook import Notebook
 from wattsplit.learning.plugs import Plug, PlugReader
 from wattsplit.learning.pupil import Pupil
+from wattsplit.settings.config import Config
+from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import Archive, ModelFiles, try_out
 from wattsplit_models.errors import InputError
 

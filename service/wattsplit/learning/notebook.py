@@ -6,8 +6,8 @@ from functools import reduce
 
 from pydantic import BaseModel, ConfigDict
 
-from wattsplit.fleet.jobs import BLANK
-from wattsplit.sources import SourceSettings
+from wattsplit.core.jobs import BLANK
+from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.discovery.lessons import Discovery, Lesson
 from wattsplit_models.minutes import DAY_S
 

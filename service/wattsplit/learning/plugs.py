@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from wattsplit.bus.subscription import subscribed
-from wattsplit.config import Config
-from wattsplit.sources import InputSettings, Rejected, Router, Sample, SourceSettings
+from wattsplit.learning.folder import Folder
+from wattsplit.settings.config import Config
+from wattsplit.settings.sources import InputSettings, SourceSettings, presets
+from wattsplit.sources.limits import Rejected
+from wattsplit.sources.router import Router
 from wattsplit.sources.rules import preset_of
-from wattsplit.sources.settings import presets
-from wattsplit.store.learning import Folder
+from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Grid, reading_row
 from wattsplit_models.minutes import DAY_S, POWER_W, TS
@@ -152,7 +154,7 @@ class Plug:
     def _write(self) -> None:
         if rows := [self._waiting.popleft() for _ in range(len(self._waiting))]:
             try:
-                self._folder.add_plug_minutes(self._appliance, rows)
+                self._folder.plugs.add(self._appliance, rows)
                 self.problem = None
             except (OSError, InputError) as error:
                 self.problem = f"its watts cannot be stored: {error}"

@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
+from wattsplit.learning.folder import Folder
 from wattsplit.learning.notebook import Notebook
 from wattsplit.learning.plugs import Plug
 from wattsplit.learning.rounds import WINDOW_DAYS
-from wattsplit.learning.settings import LearningSettings
-from wattsplit.store.learning import Folder
+from wattsplit.settings.config import LearningSettings
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 PHASES = ("collecting", "searching", "training", "adapting", "held", "fixed")

@@ -2,11 +2,11 @@
 
 import logging
 
-from wattsplit.config import Config
 from wattsplit.learning.library import Library
 from wattsplit.learning.notebook import Notebook, Review
 from wattsplit.learning.pupil import Pupil
 from wattsplit.learning.rounds import Result, Runner, Task
+from wattsplit.settings.config import Config
 
 OUTCOMES = ("accepted", "refused", "unchanged", "failed")
 

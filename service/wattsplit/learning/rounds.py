@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from wattsplit.learning.settings import LearningSettings
+from wattsplit.settings.config import LearningSettings
 from wattsplit_models.discovery.lessons import Discovery, Lesson
 
 WINDOW_DAYS = 28  # of history that a round learns from

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
 from wattsplit.learning.lessons import shown
 from wattsplit.learning.notebook import Entry
 from wattsplit.learning.pupil import Pupil
@@ -107,7 +107,7 @@ def _found(found: Discovery, ts: int, zone: tzinfo) -> Json:
 def _plug(pupil: Pupil, entry: Entry) -> Json:
     name, minutes = entry.lesson.name, None
     with suppress(OSError, InputError):
-        minutes = pupil.folder.count_plug_minutes(name)
+        minutes = pupil.folder.plugs.count(name)
     plug = pupil.plugs.get(name)
     if not plug:
         text = "taken back"

@@ -14,21 +14,22 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit.config import Config, MeterSettings
-from wattsplit.files.catalogue import read_catalogue
-from wattsplit.files.models import load_model
-from wattsplit.fleet.jobs import BLANK
+from wattsplit.core.jobs import BLANK
+from wattsplit.importing.catalogue import read_catalogue
+from wattsplit.learning.folder import Folder, meters_with_folders
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.library import Library
 from wattsplit.learning.notebook import Notebook
 from wattsplit.learning.pupil import Pupil
 from wattsplit.learning.review import review
 from wattsplit.learning.rounds import WINDOW_DAYS, RoundFailed, Runner
-from wattsplit.observer import Observer
-from wattsplit.store.history import History
+from wattsplit.outputs.observer import Observer
+from wattsplit.settings.config import Config, MeterSettings
+from wattsplit.sources.router import Router
 from wattsplit.store.history.blocks import MINUTES, QUARTER_S
 from wattsplit.store.history.reader import HistoryUnavailable
-from wattsplit.store.learning import Folder, meters_with_folders
+from wattsplit.store.history.recorder import History
+from wattsplit.store.model_files import load_model
 from wattsplit.store.models import Archive, ModelFiles
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.errors import InputError
@@ -58,7 +59,7 @@ class Teacher(Observer):
         self.rounds: Counter[str] = Counter()  # by outcome
         self.runner, self.library = Runner(), Library(config, files)
         self._config, self._files, self._history = config, files, history
-        self._set_drift, self._timing = set_drift, config.router().timing
+        self._set_drift, self._timing = set_drift, Router.of(config).timing
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="teacher", daemon=True)
         self._teaching = {

@@ -7,7 +7,8 @@ from typing import Any
 
 import orjson
 
-from wattsplit.sources.limits import Limits, Rejected
+from wattsplit.settings.config import Limits
+from wattsplit.sources.limits import Rejected
 
 MISSING_WORDS = frozenset(("", "none", "null", "unknown", "unavailable"))
 LATEST_S = 1e11  # beyond this, in the year 5138, a number is not Unix seconds

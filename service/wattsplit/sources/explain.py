@@ -3,11 +3,11 @@
 import time
 from zoneinfo import ZoneInfo
 
-from wattsplit.sources.limits import Limits
+from wattsplit.settings.config import Limits
+from wattsplit.settings.sources import SourceSettings
 from wattsplit.sources.measure import combine
 from wattsplit.sources.payload import tabulate
 from wattsplit.sources.rules import channels_of
-from wattsplit.sources.settings import SourceSettings
 from wattsplit.sources.source import Source
 
 

@@ -8,9 +8,9 @@ import math
 from itertools import zip_longest
 from typing import Any
 
+from wattsplit.settings.sources import BESIDE, GENERATION, GRID_POWER, PAIR
 from wattsplit.sources.measure import combine
 from wattsplit.sources.sample import Piece, Sample
-from wattsplit.sources.settings import BESIDE, GENERATION, GRID_POWER, PAIR
 from wattsplit.sources.source import Source
 from wattsplit_models.minutes import MINUTE_S
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from wattsplit.settings.sources import Rule, SourceSettings
 from wattsplit.sources import decode
 from wattsplit.sources.limits import implausible
 from wattsplit.sources.payload import ABSENT, Table, find
-from wattsplit.sources.settings import Rule, SourceSettings
 
 WIRED_V = 50  # a phase that is not connected reads about 0 V
 
@@ -15,7 +15,7 @@ Phases = dict[str, list[float | None]]
 
 
 @dataclass(frozen=True)
-class Fit:
+class RuleMatch:
     """A message, the rule that reads it, and where in the payload the rule's paths start."""
 
     rule: Rule
@@ -45,7 +45,7 @@ class Gauge:
     channel: str | None
     largest: dict[str, float]
 
-    def measure(self, fit: Fit) -> tuple[Fields, Phases]:
+    def measure(self, fit: RuleMatch) -> tuple[Fields, Phases]:
         """The fields that the message gives whole, and the phases of those that have several."""
         fields: Fields = {}
         phases: Phases = {}
@@ -70,7 +70,7 @@ class Gauge:
                 fields[field] = total
         return fields, phases
 
-    def _value(self, fit: Fit, field: str, path: str) -> Any:
+    def _value(self, fit: RuleMatch, field: str, path: str) -> Any:
         """A float in the field's own unit and sign, None or ABSENT."""
         rule, settings = fit.rule, self.settings
         raw = find(fit.table, path.removeprefix("-"), fit.prefix)

@@ -2,8 +2,10 @@
 
 from datetime import tzinfo
 
+from wattsplit.settings.config import Limits
+from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit.sources import decode
-from wattsplit.sources.limits import ID_RULE, Limits, Rejected, implausible, is_meter_id
+from wattsplit.sources.limits import Rejected, implausible
 from wattsplit.sources.sample import Sample
 
 

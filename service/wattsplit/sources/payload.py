@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
+from wattsplit.settings.config import Limits
 from wattsplit.sources import decode
-from wattsplit.sources.limits import Limits
 
 WHOLE = "."  # the path of a payload that is one value
 ABSENT: Any = object()

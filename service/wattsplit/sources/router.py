@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from wattsplit.settings.config import Config, Limits
+from wattsplit.settings.fields import Section
+from wattsplit.settings.sources import InputSettings, SourceSettings
 from wattsplit.sources.join import Join, Pieces
-from wattsplit.sources.limits import Limits, Rejected
+from wattsplit.sources.limits import Rejected
 from wattsplit.sources.native import NativeParser
 from wattsplit.sources.payload import tabulate
 from wattsplit.sources.rules import channels_of
 from wattsplit.sources.sample import Sample
-from wattsplit.sources.settings import InputSettings, SourceSettings
 from wattsplit.sources.source import Source
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import MINUTE_S
@@ -19,6 +21,7 @@ from wattsplit_models.minutes import MINUTE_S
 if TYPE_CHECKING:
     from wattsplit_models.grid import Timing
 
+PREFIX = "wattsplit/"
 # Devices report at whatever rate their owners chose. Averaging over time is right for any rate.
 DEVICE_PERIOD_S = 10
 
@@ -29,10 +32,9 @@ class Router:
         meters: Mapping[str, InputSettings],
         default: InputSettings | None = None,
         limits: Limits | None = None,
-        prefix: str = "wattsplit",
     ) -> None:
         self._meters, self._default = meters, default or InputSettings()
-        self._limits, self._prefix = limits or Limits(), prefix + "/"
+        self._limits = limits or Limits()
         self._zone = self._default.zone
         self._zones = {
             meter: settings.zone
@@ -48,9 +50,22 @@ class Router:
             for source in settings.sources:
                 self.add(meter, source)
 
+    @classmethod
+    def of(cls, config: Config) -> "Router":
+        def timing(settings: Section) -> dict[str, float]:
+            return settings.model_dump(include={"period_s", "hold_s"}, exclude_none=True)
+
+        meters = {
+            # A device's preset knows its timing better than a default for native readings does.
+            meter: own if own.sources else own.model_copy(update=timing(config) | timing(own))
+            for meter, own in config.meters.items()
+        }
+        default = InputSettings.model_validate({"timezone": config.timezone} | timing(config))
+        return cls(meters, default, config.limits)
+
     def add(self, meter: str, settings: SourceSettings) -> None:
         """Listen to one more source. `topics` may change."""
-        if f"{settings.topic}/".startswith(self._prefix):
+        if f"{settings.topic}/".startswith(PREFIX):
             raise InputError(f"meter {meter}: {settings.topic} is one of wattsplit's own topics")
         zone = self._zones.get(meter, self._zone)
         known = self._sources.get(meter, [])
@@ -75,7 +90,7 @@ class Router:
     def topics(self) -> list[str]:
         """The filters to subscribe to. None overlap, so no message comes twice."""
         sources = (source for each in self._sources.values() for source in each)
-        return [f"{self._prefix}+/reading", *_filters(sources)]
+        return [f"{PREFIX}+/reading", *_filters(sources)]
 
     def topics_of(self, meter: str) -> list[str]:
         """The filters of one meter's sources."""
@@ -94,10 +109,10 @@ class Router:
         self, topic: str, payload: bytes, arrival_s: float, retained: bool = False
     ) -> list[Sample]:
         """What one message says, which may be nothing. Raises Rejected."""
-        if topic.endswith("/reading") and topic.startswith(self._prefix):
+        if topic.endswith("/reading") and topic.startswith(PREFIX):
             if retained:
                 raise Rejected("retained", "a retained message is not a fresh reading")
-            meter = topic[len(self._prefix) : -len("/reading")]
+            meter = topic[len(PREFIX) : -len("/reading")]
             zone = self._zones.get(meter, self._zone)
             return [self._native.parse(meter, payload, arrival_s, zone)]
         watchers = self._by_availability.get(topic, [])

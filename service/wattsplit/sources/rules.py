@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from wattsplit.settings.sources import GRID_POWER, Paths, Preset, Rule, SourceSettings, presets
 from wattsplit.sources.payload import WHOLE
-from wattsplit.sources.settings import GRID_POWER, Paths, Preset, Rule, SourceSettings, presets
 
 _BARE_NUMBER = Rule(power_w=(WHOLE,))
 _NO_PRESET = Preset(rules=(_BARE_NUMBER,), below=False, by_name=True)

@@ -3,13 +3,14 @@
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
+from wattsplit.settings.config import Limits
+from wattsplit.settings.sources import GENERATION, GRID_POWER, PAIR, SourceSettings
 from wattsplit.sources import decode
-from wattsplit.sources.limits import Limits, Rejected
-from wattsplit.sources.measure import Fit, Gauge, shares
+from wattsplit.sources.limits import Rejected
+from wattsplit.sources.measure import Gauge, RuleMatch, shares
 from wattsplit.sources.payload import ABSENT, WHOLE, Table, find, prefixes
 from wattsplit.sources.rules import availability_of, preset_of, rules_of
 from wattsplit.sources.sample import Piece, Sample
-from wattsplit.sources.settings import GENERATION, GRID_POWER, PAIR, SourceSettings
 
 OFFLINE_WORDS = frozenset(("offline", "false", "0", "unavailable", "lost", "disconnected"))
 CLOCK_SET_S = 1e9  # a device that has not yet heard the time counts from 1970 or from 2000
@@ -88,7 +89,7 @@ class Source:
             ts = arrival_s
         return Sample(self.meter, ts, values, arrival_s, piece)
 
-    def fit(self, topic: str, table: Table) -> Fit | None:
+    def fit(self, topic: str, table: Table) -> RuleMatch | None:
         for pattern, rule in self._rules:
             if not (match := pattern.search(topic)):
                 continue
@@ -97,10 +98,10 @@ class Source:
             for prefix in prefixes(table, rule.within):
                 if any(find(table, path, prefix) is not ABSENT for path in rule.telltales):
                     phase = match.groupdict().get("phase")
-                    return Fit(rule, table, prefix, int(phase) if phase else None)
+                    return RuleMatch(rule, table, prefix, int(phase) if phase else None)
         return None
 
-    def own_time(self, fit: Fit, arrival_s: float) -> float | None:
+    def own_time(self, fit: RuleMatch, arrival_s: float) -> float | None:
         """The time in the payload, if it can be one."""
         if fit.rule.ts == "arrival":
             return None

@@ -7,12 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from wattsplit.settings.config import Limits
+from wattsplit.settings.sources import SourceSettings, presets
 from wattsplit.sources.explain import explain
-from wattsplit.sources.limits import Limits, Rejected
+from wattsplit.sources.limits import Rejected
 from wattsplit.sources.payload import ABSENT, find, tabulate
 from wattsplit.sources.router import Router
 from wattsplit.sources.rules import channels_of
-from wattsplit.sources.settings import SourceSettings, presets
 
 MAX_TOPICS = 20_000
 CLOCK_ERROR_S = 30

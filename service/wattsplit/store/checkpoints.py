@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from wattsplit.fleet.jobs import Done
+from wattsplit.core.jobs import JobOutput
 from wattsplit.store.journal import Checkpoint, Journal
 
 STORE_EVERY_S = 1.0  # a crash repeats the results of about this long
@@ -23,12 +23,12 @@ class Checkpoints:
     def __len__(self) -> int:
         return len(self._held) + (self._ready is not None)
 
-    def add(self, published: int, last_seq: int, done: Done) -> None:
-        """`done` has applied the journal up to `last_seq`; `published` includes its messages."""
-        first_needed = int(min(done.first_unsaved, last_seq + 1))
-        if done.messages or done.saved or first_needed > self._latest[1] + 1000:
+    def add(self, published: int, last_seq: int, output: JobOutput) -> None:
+        """`output` has applied the journal up to `last_seq`; `published` includes its messages."""
+        first_needed = int(min(output.first_unsaved, last_seq + 1))
+        if output.messages or output.saved or first_needed > self._latest[1] + 1000:
             self._latest = last_seq, first_needed
-            self._held.append((published, Checkpoint(*self._latest, done.saved)))
+            self._held.append((published, Checkpoint(*self._latest, output.saved)))
 
     def remember(self, published: int, name: str, value: Any) -> None:
         self._notes[name] = value

@@ -12,8 +12,8 @@ from typing import Any
 
 import orjson
 
-from wattsplit.fleet.jobs import SWAP, Entry, Input, Saved
-from wattsplit.meter import STATE_VERSION
+from wattsplit.core.jobs import SWAP, Entry, Input, Saved
+from wattsplit.core.meter import STATE_VERSION
 from wattsplit_models.errors import InputError
 
 FORMAT_VERSION = 100 + STATE_VERSION  # the hundreds count changes to the tables and the inputs

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from wattsplit.config import Config
-from wattsplit.files.atomic import replacing
-from wattsplit.files.models import load_model
-from wattsplit.fleet.jobs import BLANK
-from wattsplit.meter import Meter
+from wattsplit.core.jobs import BLANK
+from wattsplit.core.meter import Meter
+from wattsplit.settings.config import Config
+from wattsplit.store.atomic import replacing
+from wattsplit.store.model_files import load_model
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S

@@ -49,7 +49,7 @@ class Span(Parameters):
         return start, stop
 
 
-class Series(Span):
+class SeriesSpan(Span):
     points: int = Field(1500, ge=1, le=5000)
 
 
@@ -104,7 +104,7 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
     }
 
 
-def series(meter: MeterView, query: Series) -> dict[str, Any]:
+def series(meter: MeterView, query: SeriesSpan) -> dict[str, Any]:
     return summaries.series(meter.reader, meter.id, *query.of(meter), query.points, meter.zone)
 
 
@@ -148,7 +148,7 @@ def _download(name: str, chunks: Iterable[bytes]) -> Response:
 ROUTES = [
     route("/meters", list_meters, Search),
     route("/meters/{meter}", describe_meter, Parameters),
-    route("/meters/{meter}/series", series, Series),
+    route("/meters/{meter}/series", series, SeriesSpan),
     route("/meters/{meter}/days", days, Days),
     route("/meters/{meter}/runs", runs, Runs),
     route("/meters/{meter}/minutes.csv", minutes_csv, Span),

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 from wattsplit.learning.teacher import Teacher
-from wattsplit.store.history import History
-from wattsplit.web.settings import Tariff
+from wattsplit.settings.web import Tariff
+from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
 
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from wattsplit.store.history.reader import HistoryUnavailable, Reader
+from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
 from wattsplit.web.backend import Backend
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import MINUTE_S
@@ -31,14 +31,14 @@ class MeterView:
     """The meter that a request is about."""
 
     backend: Backend
-    listing: dict[str, Any]  # as from `Reader.meter`
+    listing: dict[str, Any]  # as from `HistoryReader.meter`
 
     @property
     def id(self) -> str:
         return self.listing["id"]
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> HistoryReader:
         return self.backend.history.reader
 
     @property

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from wattsplit.files.output import spreadsheet_text
+from wattsplit.outputs.tables import spreadsheet_text
 from wattsplit.store.history import blocks as b
-from wattsplit.store.history.reader import Reader
+from wattsplit.store.history.reader import HistoryReader
 from wattsplit.web.localtime import offsets_s
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
@@ -19,7 +19,9 @@ from wattsplit_models.arrays import Array
 CHUNK_S = 7 * m.DAY_S
 
 
-def minutes_csv(reader: Reader, meter: str, start: int, stop: int, zone: tzinfo) -> Iterator[bytes]:
+def minutes_csv(
+    reader: HistoryReader, meter: str, start: int, stop: int, zone: tzinfo
+) -> Iterator[bytes]:
     """Readings under their own names, so that the file can be read again, and then the results."""
     names = reader.names(meter, start, stop)
     results = ["pv_estimated_w", "load_w", *names, "other"]

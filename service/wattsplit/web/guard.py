@@ -6,7 +6,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wattsplit.web.settings import is_loopback
+from wattsplit.settings.web import is_loopback
 
 MAX_BODY_BYTES = 64 << 10
 PROBES = ("/healthz", "/readyz")

@@ -17,11 +17,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from wattsplit.settings.web import HttpSettings
 from wattsplit.web import api, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
-from wattsplit.web.settings import HttpSettings
 from wattsplit_models.errors import InputError
 
 __all__ = ["Backend", "HttpServer"]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from wattsplit.settings.web import WEEKDAYS, Tariff
 from wattsplit.store.history import blocks as b
-from wattsplit.store.history.reader import Reader, Rows
+from wattsplit.store.history.reader import HistoryReader, Rows
 from wattsplit.web.localtime import offset_s, offsets_s
-from wattsplit.web.settings import WEEKDAYS, Tariff
 from wattsplit_models.arrays import Array
 from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
 
@@ -18,7 +18,7 @@ CHARTED = ("load_w", "other_w", "always_on_w", "grid_w", "pv_w", "wind_w", "batt
 
 
 def series(
-    reader: Reader, meter: str, start: int, stop: int, points: int, zone: tzinfo
+    reader: HistoryReader, meter: str, start: int, stop: int, points: int, zone: tzinfo
 ) -> dict[str, Any]:
     """Mean watts in about `points` equal steps or fewer. A step with no readings is NaN."""
     least_s = (stop - start) / points

@@ -15,7 +15,7 @@ from wattsplit.learning import status
 from wattsplit.learning.lessons import LEAST_SWITCH_S, LONGEST_RUN_S, Editor
 from wattsplit.learning.pupil import Pupil
 from wattsplit.learning.teacher import Teacher
-from wattsplit.sources import SourceSettings
+from wattsplit.settings.sources import SourceSettings
 from wattsplit.store.history.blocks import LOAD_W
 from wattsplit.web.api import seconds
 from wattsplit.web.endpoint import MeterView, P, Parameters, route

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     values: Array  # (n, COLUMNS + names)
 
 
-class Reader:
+class HistoryReader:
     def __init__(self, path: Path | None) -> None:
         self._path = path
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import orjson
 
+from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history import writer
 from wattsplit.store.history.database import connect
-from wattsplit.store.history.reader import Reader
-from wattsplit.store.history.settings import HistorySettings
+from wattsplit.store.history.reader import HistoryReader
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 10
@@ -30,7 +30,7 @@ class History:
 
     def __init__(self, path: Path, settings: HistorySettings) -> None:
         self.settings = settings
-        self.reader = Reader(path if settings.enabled else None)
+        self.reader = HistoryReader(path if settings.enabled else None)
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
         self.problem: str | None = None  # why the last write failed

@@ -9,8 +9,8 @@ from typing import Any
 
 import orjson
 
+from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.blocks import QUARTER_S, SPAN_S, Block
-from wattsplit.store.history.settings import HistorySettings
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 Entry = tuple[str, str, Any]  # meter, kind, payload

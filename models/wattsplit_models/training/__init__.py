@@ -1,0 +1,79 @@
+"""The one path from a home's data to a model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wattsplit_models.appliance import describe
+from wattsplit_models.arrays import Arrays
+from wattsplit_models.engine import DEFAULT_ENGINE, Progress, check_engine
+from wattsplit_models.engines import load_engine
+from wattsplit_models.errors import InputError
+from wattsplit_models.generation import Generation
+from wattsplit_models.home import Home
+from wattsplit_models.minutes import TS
+from wattsplit_models.model import Model
+from wattsplit_models.training.papers import fit_arrays
+
+MAX_APPLIANCES = 64
+MIN_MINUTES = 60
+_ASSESS_AT = 0.6  # the share of the network's training that leaves the held-out days out
+
+
+def train(
+    home: Home,
+    engine: str = DEFAULT_ENGINE,
+    *,
+    location: tuple[float, float] | None = None,
+    progress: Progress = lambda share: None,
+    effort: float = 1.0,
+    assess: bool = True,
+    start: Model | None = None,
+) -> Model:
+    """Train on all of `home`. `location` is latitude and longitude, for unmetered panels.
+
+    For `hybrid` alone, `effort` scales the training steps, and `assess` holds some days out for
+    a time, to tune on them and to fill `info["scores"]`. `start`, a hybrid model of the same
+    appliances, is trained further instead, and is not assessed: it may have seen any of the days.
+    """
+    check_engine(engine)
+    if not 0 < len(home.names) <= MAX_APPLIANCES:
+        raise InputError(f"training takes 1 to {MAX_APPLIANCES} appliances, not {len(home.names)}")
+    if len(home.minutes) < MIN_MINUTES:
+        raise InputError(f"training needs {MIN_MINUTES} minutes or more, not {len(home.minutes)}")
+    if start and not (start.engine_name == engine == "hybrid" and start.names == home.names):
+        start = None
+    appliances = start.appliances if start else tuple(map(describe, home.names, home.power_w.T))
+    generation = Generation.fit(home, location)
+    prepared = replace(home, minutes=home.minutes.copy())
+    generation.prepare(generation.start(), prepared.minutes)
+    on_w = np.array([appliance.on_w for appliance in appliances], float)
+    info: dict[str, Any] = {
+        "first_ts": int(home.minutes[0, TS]),
+        "last_ts": int(home.minutes[-1, TS]),
+        "minutes": len(home.minutes),
+        "period_s": float(home.period_s),
+    }
+    if engine != "hybrid":
+        arrays = fit_arrays(prepared, on_w, progress) | ({"on_w": on_w} if engine == "obsa" else {})
+        return Model(engine, appliances, load_engine(engine, arrays), generation, info)
+
+    from wattsplit_models.engines.hybrid import Hybrid
+    from wattsplit_models.training import (
+        assessment,  # these load SciPy, which serving does without
+        trainer,
+        tuning,
+    )
+
+    earlier = Hybrid(start.engine.arrays) if start else None
+    learner = trainer.Trainer(prepared, on_w, generation, effort, earlier)
+    tuned: Arrays = {}
+    is_held_out = tuning.held_out(home)
+    if assess and not start and is_held_out.any():
+        learner.learn(~is_held_out, _ASSESS_AT, progress)
+        early = Model(engine, appliances, Hybrid(learner.arrays), generation)
+        tuned, live = tuning.tune(early, home.rows(is_held_out))
+        info["scores"] = assessment.assess(appliances, prepared, is_held_out, live)
+    learner.learn(np.ones_like(is_held_out), 1.0, progress)
+    return Model(engine, appliances, Hybrid(learner.arrays | tuned), generation, info)

@@ -1,0 +1,75 @@
+"""Puts a worker together from its configuration, and runs it."""
+
+import asyncio
+import logging
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from prometheus_client import generate_latest
+
+from wattsplit.cluster import layout
+from wattsplit.cluster.health import Health
+from wattsplit.cluster.models import Models
+from wattsplit.cluster.partition import Shared
+from wattsplit.cluster.session import connected
+from wattsplit.cluster.worker import Worker
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.settings.config import Config, HistorySettings
+from wattsplit.sources.router import Router
+from wattsplit.store.history.recorder import History
+from wattsplit.store.models import try_out
+from wattsplit.web.server import Backend, HttpServer
+from wattsplit_models.errors import InputError
+
+log = logging.getLogger("wattsplit")
+
+
+def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None]) -> None:
+    """Serve until `stop` is set."""
+    _refuse_single_machine_settings(config)
+    metrics = Metrics()
+    health = Health(metrics, config.limits.stall_s)
+    models = Models(config, partial(metrics.error, "model"))
+    try_out(models.load(models.shared))  # compiling later would let our leases run out
+    with ExitStack() as stack:
+        if config.http.enabled:
+            no_history = History(config.state_dir, HistorySettings(enabled=False))
+            page = partial(generate_latest, metrics.registry)
+            server = HttpServer(
+                config.http, Backend(page, health.unhealthy, health.unready, no_history)
+            )
+            stack.callback(server.close)
+            log.info("metrics at %s/metrics", server.url)
+        asyncio.run(_serve(config, stop, models, metrics, health, on_ready))
+
+
+async def _serve(
+    config: Config,
+    stop: threading.Event,
+    models: Models,
+    metrics: Metrics,
+    health: Health,
+    on_ready: Callable[[object], None],
+) -> None:
+    async with connected(config, partial(metrics.warn, "nats")) as session:
+        count = await layout.prepare(session, config)
+        await layout.route_sources(session, config, count)
+        await models.upload_named(session)
+        name = secrets.token_hex(6)
+        worker = Worker(Shared(name, config, Router.of(config), session, models, metrics), count)
+        health.running = session, worker
+        log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
+        on_ready(worker)
+        await worker.run(stop)
+
+
+def _refuse_single_machine_settings(config: Config) -> None:
+    if config.workers > 1:
+        raise InputError("with NATS, leave `workers` out and run `wattsplit serve` once a core")
+    if config.models_dir:
+        raise InputError("with NATS, leave models_dir out and run `wattsplit assign` on the folder")
+    if config.homeassistant.meters:
+        raise InputError("Home Assistant discovery needs an mqtt:// broker: remove `homeassistant`")

@@ -1,0 +1,223 @@
+"""Applies inputs to meters."""
+
+import math
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import orjson
+
+from wattsplit.core import jobs
+from wattsplit.core.cache import ModelCache
+from wattsplit.core.jobs import Job, JobOutput, Problem, Saved
+from wattsplit.core.member import Member
+from wattsplit.core.meter import Meter, Result
+from wattsplit.core.timers import Timers
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
+from wattsplit.sources.sample import Sample
+from wattsplit_models.errors import InputError
+from wattsplit_models.model import Model
+
+COMMANDS = ("status", "settle", "reset")
+_WAKE_FROM = 5  # meters with one model, among those restored together
+_SETTLE = "window", Sample("", 0.0, {}, 0.0)  # not an input: doing it later changes no result
+
+
+class Fleet:
+    """`load` gives the model that a key names, the same one every time, or raises InputError."""
+
+    def __init__(self, config: Config, router: Router, load: Callable[[str], Model]) -> None:
+        self._router = router
+        self._rate_limit = config.limits.readings_per_minute
+        self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
+        self._timers = Timers(config.silence_s)
+        self._members: dict[str, Member] = {}
+        self._due: OrderedDict[Member, None] = OrderedDict()  # windows put off, oldest first
+        self._unsaved: OrderedDict[Member, int] = OrderedDict()  # -> first unsaved entry
+        self._active = 0
+        self._clock_s = 0.0
+        self._output = JobOutput()
+
+    def work(self, job: Job) -> JobOutput:
+        output = self._output = JobOutput()
+        self._clock_s = job.clock_s
+        if job.restore:
+            self._restore(job.restore)
+        for seq, entry in job.entries:
+            self._enter(seq, entry[0], Sample._make(entry[1:]))
+        stop_s = perf_counter() + job.settle_s
+        while self._due and perf_counter() < stop_s:
+            self._guarded(next(iter(self._due)), *_SETTLE)
+        self._save(job.save_before, job.save_count)
+        output.timers = self._timers.due(job.clock_s)
+        output.first_unsaved = next(iter(self._unsaved.values()), math.inf)
+        output.windows_due, output.active_meters = len(self._due), self._active
+        output.model_bytes = self._models.size_bytes
+        return output
+
+    def _restore(self, states: list[Saved]) -> None:
+        users = Counter(saved.model for saved in states)
+        for saved in states:
+            member = self._members[saved.meter] = Member.restore(
+                saved, self._router.timing(saved.meter)
+            )
+            member.heard_s = self._clock_s
+            self._active += member.is_active
+            self._timers.arm(member)
+            # A model of its own waits for a reading. To wake a whole fleet then would delay
+            # its first minute, and leave holes in the heap where the parked states were.
+            if users[saved.model] >= _WAKE_FROM:
+                self._wake(member)
+                self._models.shrink()
+
+    def _enter(self, seq: int, kind: str, sample: Sample) -> None:
+        name = sample.meter
+        member = self._members.get(name)
+        if member is None:
+            if kind == jobs.COMMAND:  # asking after a meter does not make one
+                self._publish(name, [_reply(sample.values, None)])
+                return
+            member = self._members[name] = Member(name, self._router.timing(name))
+        if seq > member.restored_seq:
+            member.seq = seq
+            self._unsaved.setdefault(member, seq)
+            self._guarded(member, kind, sample)
+
+    def _guarded(self, member: Member, kind: str, sample: Sample) -> None:
+        """Whatever goes wrong in one meter, the others carry on."""
+        was_active, start_s = member.is_active, perf_counter()
+        try:
+            results = self._apply(member, self._wake(member), kind, sample)
+            if results:
+                has_window = self._publish(member.name, results)
+                timings_s = self._output.window_s if has_window else self._output.step_s
+                timings_s.append(perf_counter() - start_s)
+            if member.meter and member.meter.window_is_due:
+                self._due[member] = None
+            else:
+                self._due.pop(member, None)
+        except Exception as error:
+            self._due.pop(member, None)
+            self._output.problems.append(Problem("meter", member.name, f"{kind} failed: {error!r}"))
+        self._active += member.is_active - was_active
+        self._timers.arm(member)
+        self._models.shrink()
+
+    def _apply(self, member: Member, meter: Meter, kind: str, sample: Sample) -> list[Result]:
+        values: dict[str, Any] = sample.values
+        match kind:
+            case jobs.READING:
+                return self._read(member, meter, sample)
+            case jobs.TICK:
+                member.ticked_ts = sample.ts
+                return meter.tick(sample.ts)
+            case jobs.SILENCE:
+                return member.silence()
+            case jobs.SWAP:
+                return self._swap(member, meter, values["model"])
+            case jobs.COMMAND:
+                return self._command(member, meter, values)
+        return meter.settle()
+
+    def _read(self, member: Member, meter: Meter, sample: Sample) -> list[Result]:
+        output, ts = self._output, sample.ts
+        if member.count_reading(ts) > self._rate_limit:
+            output.dropped.append((member.name, "rate_limited"))
+            return []
+        values = self._router.join(meter.pieces, sample)
+        if sample.is_offline:
+            return member.silence()
+        results = meter.read(ts, values) if values else []
+        if results is None:
+            output.dropped.append((member.name, "too_soon" if ts == sample.arrival_s else "late"))
+            return []
+        output.counts["readings", "accepted"] += 1
+        if "power_w" in values:
+            if member.follows_gap(ts):
+                output.counts["gaps", None] += 1
+            member.last_ts = ts if member.last_ts is None else max(ts, member.last_ts)
+            member.is_active, member.heard_s = True, self._clock_s
+        return results
+
+    def _swap(self, member: Member, meter: Meter, key: str) -> list[Result]:
+        if key == member.model:
+            return []
+        model = self._acquire(member, key)
+        if model is None:
+            return []
+        self._models.release(member.model, member)
+        member.model = key
+        if member.last_ts is not None:
+            self._output.counts["model_swaps", None] += 1
+        return meter.swap(model)
+
+    def _command(self, member: Member, meter: Meter, values: dict[str, Any]) -> list[Result]:
+        results = meter.settle()
+        if values["command"] in ("settle", "reset"):
+            results += member.silence()
+        if values["command"] == "reset":
+            member.reset()
+            return [*results, _reply(values, None)]
+        until = meter.grid.answered_until
+        return [*results, _reply(values, int(until) if math.isfinite(until) else None)]
+
+    def _wake(self, member: Member) -> Meter:
+        if member.meter:
+            self._models.touch(member.model)
+            return member.meter
+        model = self._acquire(member, member.model)
+        if model is None:
+            member.model = jobs.BLANK
+            model = self._models.acquire(jobs.BLANK, member)
+        if damage := member.wake(model):
+            self._output.problems.append(Problem("state", member.name, damage))
+        assert member.meter
+        return member.meter
+
+    def _acquire(self, member: Member, key: str) -> Model | None:
+        try:
+            return self._models.acquire(key, member)
+        except InputError as error:
+            self._output.problems.append(Problem("model", member.name, str(error)))
+            return None
+
+    def _save(self, before: int, count: int) -> None:
+        for _ in range(min(count, len(self._unsaved))):
+            member, first = next(iter(self._unsaved.items()))
+            if first >= before:
+                return
+            if member in self._due:  # a restored meter is not woken to look for a due window
+                self._guarded(member, *_SETTLE)
+            del self._unsaved[member]
+            self._output.saved.append(member.save())
+
+    def _publish(self, name: str, results: list[Result]) -> bool:
+        """Says whether there was a window among them."""
+        output, has_window = self._output, False
+        for kind, payload in results:
+            data = memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long
+            output.messages.append((name, kind, data))
+            output.counts["results", kind] += 1
+            if kind == "live":
+                for flag in payload["flags"]:
+                    output.counts["result_flags", flag] += 1
+            elif kind == "window":
+                has_window = True
+                if payload["appliances"]:
+                    output.distance_w.append(payload["pattern"]["distance_w"])
+                if load_w := sum(payload["load_w"]):
+                    output.unexplained.append(sum(payload["other_w"]) / load_w)
+            elif kind == "reply":
+                output.counts[
+                    "commands", "unknown" if "error" in payload else payload["command"]
+                ] += 1
+        return has_window
+
+
+def _reply(command: dict[str, Any], answered_until: int | None) -> Result:
+    reply = {"id": command["id"], "command": command["command"], "answered_until": answered_until}
+    if command["command"] not in COMMANDS:
+        reply["error"] = f"the command must be one of {', '.join(COMMANDS)}"
+    return "reply", reply

@@ -1,0 +1,80 @@
+"""Turns messages into inputs. All that depends on the moment of arrival is decided here."""
+
+from collections.abc import Callable
+
+import orjson
+
+from wattsplit.core import jobs
+from wattsplit.core.jobs import Input, make_input
+from wattsplit.settings.config import Limits
+from wattsplit.settings.fields import is_meter_id
+from wattsplit.sources.limits import REASONS, Rejected
+from wattsplit.sources.router import Router
+
+MAX_COMMAND_BYTES = 4096
+MAX_COMMAND_BRACKETS = 32
+OUTCOMES = (*REASONS, "ignored", "future", "too_many_meters", "bad_command", "error")
+
+
+class Intake:
+    """`wanted` gives the key of a meter's model, or None if it should keep the one that it has."""
+
+    def __init__(
+        self,
+        limits: Limits,
+        router: Router,
+        wanted: Callable[[str], str | None],
+        reject: Callable[[str, str], None],
+    ) -> None:
+        self.models: dict[str, str] = {}  # every known meter, and the key of its model
+        self.age_s = 0.0  # of the newest reading, when it arrived
+        self._limits, self._router, self._wanted, self._reject = limits, router, wanted, reject
+
+    def inputs(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:
+        """If `wanted` raises, nothing has changed and the message can be given again."""
+        if topic.endswith("/command") and topic.startswith("wattsplit/"):
+            return self._command(topic, payload, arrival_s, retained)
+        try:
+            samples = self._router.parse(topic, payload, arrival_s, retained)
+        except Rejected as error:
+            self._reject(error.reason, f"{topic!r}: {error}")
+            return []
+        except Exception as error:
+            self._reject("error", f"{topic!r}: {error!r}")
+            return []
+        if not samples:
+            self._reject("ignored", "")
+        inputs: list[Input] = []
+        for sample, key in [(each, self._wanted(each.meter)) for each in samples]:
+            meter, ts = sample.meter, sample.ts
+            current = self.models.get(meter)
+            if ts > arrival_s + self._limits.ahead_s:
+                self._reject("future", f"{topic!r}: {ts - arrival_s:.0f} s ahead of our clock")
+            elif current is None and len(self.models) >= self._limits.max_meters:
+                self._reject("too_many_meters", f"{topic!r}: raise limits.max_meters")
+            else:
+                if current is None or (key is not None and key != current):
+                    self.models[meter] = key or jobs.BLANK
+                    inputs.append(make_input(jobs.SWAP, meter, arrival_s, model=self.models[meter]))
+                self.age_s = arrival_s - ts
+                inputs.append((jobs.READING, *sample))
+        return inputs
+
+    def _command(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:
+        meter = topic.removeprefix("wattsplit/").removesuffix("/command")
+        brackets = payload.count(b"[") + payload.count(b"{")
+        try:
+            if len(payload) > MAX_COMMAND_BYTES or brackets > MAX_COMMAND_BRACKETS:
+                raise ValueError("too large")
+            if retained:  # it would run again at every connection
+                raise ValueError("a command must not be retained")
+            if not is_meter_id(meter):
+                raise ValueError("not a meter id")
+            request = orjson.loads(payload)
+            if not isinstance(request, dict):
+                raise ValueError("not a JSON object")
+        except ValueError as error:
+            self._reject("bad_command", f"{topic!r}: {error}")
+            return []
+        values = {"command": request.get("command"), "id": request.get("id")}
+        return [make_input(jobs.COMMAND, meter, arrival_s, **values)]

@@ -1,0 +1,78 @@
+"""What goes into a fleet and what comes out. All of it is plain data."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+# The kinds of input, and what their values hold.
+READING = "reading"  # the sample's values
+TICK = "tick"
+SILENCE = "silence"
+SWAP = "swap"  # "model": the key of the model
+COMMAND = "command"  # "command" and "id"
+
+BLANK = ""  # the key of the model with no appliances
+
+# Plain tuples: these are made, encoded and passed between processes for every reading.
+Input = tuple[str, str, float, dict[str, Any], float, Any]  # the kind, then a Sample's fields
+Entry = tuple[int, Input]  # with its place in the journal, which rises
+Message = tuple[str, str, bytes]  # meter, the topic's last level, payload
+
+
+def make_input(kind: str, meter: str, ts: float, **values: Any) -> Input:
+    return kind, meter, ts, values, ts, None
+
+
+class Saved(NamedTuple):
+    meter: str
+    seq: int  # the last entry that the state includes
+    model: str
+    state: bytes
+
+
+class Problem(NamedTuple):
+    kind: str  # model, state or meter
+    meter: str
+    text: str
+
+
+@dataclass(slots=True)
+class Job:
+    """Done in the order of these fields."""
+
+    restore: list[Saved] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)  # those that a state includes are skipped
+    settle_s: float = 0.0  # time to spend on windows that are due
+    save_before: int = 0  # save meters with an unsaved entry before this one
+    save_count: int = 0  # but no more than this
+    clock_s: float = 0.0  # rises only while readings can arrive; the timers go by it
+
+
+@dataclass(slots=True)
+class JobOutput:
+    """Store `saved` only once all messages so far are confirmed: no replay will repeat them."""
+
+    messages: list[Message] = field(default_factory=list)
+    saved: list[Saved] = field(default_factory=list)
+    timers: list[Input] = field(default_factory=list)  # to journal, and hand back as entries
+    first_unsaved: float = math.inf  # with `saved` stored, no earlier entry is needed
+    windows_due: int = 0
+
+    # For logs and metrics.
+    dropped: list[tuple[str, str]] = field(default_factory=list)  # meter, outcome
+    problems: list[Problem] = field(default_factory=list)
+    counts: Counter[tuple[str, Any]] = field(default_factory=Counter)  # by counter and label
+    step_s: list[float] = field(default_factory=list)
+    window_s: list[float] = field(default_factory=list)
+    distance_w: list[float] = field(default_factory=list)
+    unexplained: list[float] = field(default_factory=list)
+    active_meters: int = 0
+    model_bytes: int = 0
+
+    def merge(self, other: "JobOutput") -> None:
+        """Add the work of a fleet that has other meters."""
+        first_unsaved = min(self.first_unsaved, other.first_unsaved)
+        for part in fields(self):
+            setattr(self, part.name, getattr(self, part.name) + getattr(other, part.name))
+        self.first_unsaved = first_unsaved

@@ -1,0 +1,122 @@
+"""A meter's place in the fleet: its pipeline, awake or parked as bytes, and its bookkeeping."""
+
+import zlib
+from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+
+from wattsplit.core.counters import Counters
+from wattsplit.core.jobs import BLANK, Saved
+from wattsplit.core.meter import Meter, Result
+from wattsplit_models.grid import Timing
+from wattsplit_models.minutes import MINUTE_S
+from wattsplit_models.model import Model
+
+_LIFETIME = tuple(part.name for part in fields(Counters) if part.name.endswith("_kwh"))
+_ANY_TIMING = Timing()
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    name: str
+    timing: Timing
+    model: str = BLANK
+    meter: Meter | None = None
+    parked: bytes = b""  # what `save` gave, while `meter` is None; empty for a new meter
+    restored_seq: int = -1
+    seq: int = -1
+
+    last_ts: float | None = None  # of the newest reading with power
+    is_active: bool = False  # it has had one since the last silence
+    rate_minute: float = 0.0
+    rate_count: int = 0
+
+    # For the timers, which start afresh in each process.
+    heard_s: float = 0.0
+    ticked_ts: float = 0.0
+    has_timer: bool = False
+
+    @classmethod
+    def restore(cls, saved: Saved, timing: Timing) -> "Member":
+        member = cls(saved.meter, timing, saved.model, None, saved.state, saved.seq, saved.seq)
+        if head := _head(saved.state):
+            member.last_ts, member.is_active, member.rate_minute, member.rate_count = head["slot"]
+        return member
+
+    def save(self) -> Saved:
+        """The head, with its checksum, repeats the counters: damage to one copy loses none."""
+        state = self.parked
+        if self.meter:
+            own = self.last_ts, self.is_active, self.rate_minute, self.rate_count
+            head = orjson.dumps({"slot": own, "counters": _lifetime_kwh(self.meter.counters)})
+            state = b"".join([_frame(head), head, self.meter.save()])
+        return Saved(self.name, self.seq, self.model, state)
+
+    def park(self) -> None:
+        self.parked, self.meter = self.save().state, None
+
+    def wake(self, model: Model) -> str | None:
+        """Make `meter`. Says what was wrong with the saved state, if anything."""
+        parked, self.parked = self.parked, b""
+        if not parked:
+            self.meter = Meter(model, self.timing)
+            return None
+        try:
+            self.meter = Meter.restore(parked[_head_end(parked) :], model, self.timing)
+        except Exception as error:
+            head = _head(parked)
+            self._start_over(model, head["counters"] if head else {})
+            return f"{error}; it starts afresh, {'with' if head else 'without'} its counters"
+        return None
+
+    def silence(self) -> list[Result]:
+        assert self.meter
+        self.is_active = False
+        return self.meter.silence()
+
+    def reset(self) -> None:
+        """Forget times and state. The lifetime counters stay, so that they never fall."""
+        assert self.meter
+        self._start_over(self.meter.model, _lifetime_kwh(self.meter.counters))
+
+    def count_reading(self, ts: float) -> int:
+        """How many readings in a row have been for this minute."""
+        minute = ts // MINUTE_S
+        self.rate_count = self.rate_count + 1 if minute == self.rate_minute else 1
+        self.rate_minute = minute
+        return self.rate_count
+
+    def follows_gap(self, ts: float) -> bool:
+        """Whether a reading is missing before this one. A source that holds may skip some."""
+        timing = self.timing
+        is_steady = timing.period_s >= MINUTE_S and not timing.hold_s
+        longest_s = 1.5 * timing.period_s if is_steady else timing.holds_s.item(0)
+        return self.last_ts is not None and ts - self.last_ts > longest_s
+
+    def _start_over(self, model: Model, counters: dict[str, Any]) -> None:
+        self.meter = Meter(model, self.timing)
+        self.meter.counters = Counters(**counters)
+        self.last_ts, self.is_active, self.rate_count, self.ticked_ts = None, False, 0, 0.0
+
+
+def was_active(saved: Saved) -> bool:
+    """Whether the meter's silence has yet to be noticed."""
+    return Member.restore(saved, _ANY_TIMING).is_active
+
+
+def _lifetime_kwh(counters: Counters) -> dict[str, Any]:
+    return {name: getattr(counters, name) for name in _LIFETIME}
+
+
+def _frame(head: bytes) -> bytes:
+    return len(head).to_bytes(4) + zlib.crc32(head).to_bytes(4)
+
+
+def _head_end(state: bytes) -> int:
+    return 8 + int.from_bytes(state[:4])
+
+
+def _head(state: bytes) -> dict[str, Any] | None:
+    head = state[8 : _head_end(state)]
+    return orjson.loads(head) if head and _frame(head) == state[:8] else None

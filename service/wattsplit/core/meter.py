@@ -1,0 +1,153 @@
+"""One meter's pipeline, with no I/O: readings in, results out, state to save.
+
+The results depend only on the order of the calls to `read`, `tick`, `silence` and `swap`.
+"""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import orjson
+
+from wattsplit.core import runs
+from wattsplit.core.counters import Counters
+from wattsplit.core.payloads import Payload, live_payload, window_payload
+from wattsplit_models import minutes as m
+from wattsplit_models.arrays import Array
+from wattsplit_models.decoder import Decoder, Live, Window
+from wattsplit_models.errors import InputError
+from wattsplit_models.grid import Grid, Timing, reading_row
+from wattsplit_models.model import Model
+
+STATE_VERSION = 1
+
+Result = tuple[str, Payload]  # the topic's last level, and the payload
+
+
+class Meter:
+    __slots__ = ("counters", "decoder", "grid", "pieces", "runs")
+
+    def __init__(self, model: Model, timing: Timing) -> None:
+        self.grid = Grid(timing)
+        self.decoder = Decoder(model)
+        self.counters = Counters()
+        self.runs: runs.Runs = {}
+        self.pieces: dict[str, Any] = {}  # JSON: parts of a reading that spans several topics
+
+    @property
+    def model(self) -> Model:
+        return self.decoder.model
+
+    @property
+    def window_is_due(self) -> bool:
+        """Whether `settle` has work. That may be put off: the next input does it otherwise."""
+        return self.decoder.is_due
+
+    def read(self, ts: float, values: dict[str, float]) -> list[Result] | None:
+        """Take one reading of any of FIELDS. None means that its minute is already answered."""
+        minutes, late = self.grid.push(reading_row(ts, values))
+        return None if late else self._step(minutes)
+
+    def settle(self) -> list[Result]:
+        return self._results(self.decoder.settle_due())
+
+    def tick(self, ts: float) -> list[Result]:
+        """The source's clock has reached `ts`: close the minutes of a fast source."""
+        return self.read(ts, {}) or []
+
+    def silence(self) -> list[Result]:
+        """The source has stopped: answer what is open, settle it, and end the runs."""
+        results = self._step(self.grid.finish()) + self._results(self.decoder.finish())
+        return results + self._end_runs(list(self.runs))
+
+    def swap(self, model: Model) -> list[Result]:
+        """Carry on with another model. Counters, open windows and open runs carry over."""
+        if model.id == self.model.id:
+            self.decoder.model = model
+            return []
+        results = self.settle()
+        results += self._end_runs([name for name in self.runs if name not in model.names])
+        pending, self.decoder = self.decoder.pending, Decoder(model)
+        self.decoder.resume(pending)
+        return results
+
+    def save(self) -> bytes:
+        """A line of JSON, the raw arrays, and a checksum."""
+        decoder = self.decoder
+        arrays = self.grid.state, decoder.pending, decoder.generation_state, decoder.engine_state
+        header = {
+            "version": STATE_VERSION,
+            "model": self.model.id,
+            "sizes": [array.nbytes for array in arrays],
+            "ledger": self.counters,
+            "runs": self.runs,
+            "pieces": self.pieces,
+        }
+        body = b"".join([orjson.dumps(header), b"\n", *(array.tobytes() for array in arrays)])
+        return body + zlib.crc32(body).to_bytes(4)
+
+    @classmethod
+    def restore(cls, saved: bytes, model: Model, timing: Timing) -> "Meter":
+        """The meter that was saved. If `model` is not the one that it had, as after a swap."""
+        body = saved[:-4]
+        if not body or zlib.crc32(body).to_bytes(4) != saved[-4:]:
+            raise InputError("the saved state is damaged")
+        line, _, raw = body.partition(b"\n")
+        header = orjson.loads(line)
+        if header["version"] != STATE_VERSION:
+            raise InputError(f"the state has format {header['version']}: upgrade wattsplit")
+        grid, pending, generation, engine = np.split(
+            np.frombuffer(raw, np.uint8), np.cumsum(header["sizes"][:-1])
+        )
+        meter = cls(model, timing)
+        meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
+        meter.runs = {name: run for name, run in header["runs"].items() if name in model.names}
+        _fill(meter.grid.state, grid)
+        minutes = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
+        if header["model"] == model.id:
+            meter.decoder.pending = minutes
+            _fill(meter.decoder.generation_state, generation)
+            _fill(meter.decoder.engine_state, engine)
+        else:
+            meter.decoder.resume(minutes)
+        return meter
+
+    def _step(self, minutes: Array) -> list[Result]:
+        return self._results(self.decoder.step(minutes)) if len(minutes) else []
+
+    def _results(self, parts: Iterable[Live | Window]) -> list[Result]:
+        results: list[Result] = []
+        for part in parts:
+            if isinstance(part, Window):
+                results.append(("window", self._window(part)))
+            else:
+                for minute in zip(*[array.tolist() for array in part], strict=True):
+                    results += self._live(*minute)
+        return results
+
+    def _live(self, row: list[float], estimate: list[list[float]], other_w: float) -> list[Result]:
+        live = live_payload(self.model, self.counters, row, estimate, other_w)
+        results = [("live", live)]
+        for appliance, (power_w, state, _) in zip(self.model.appliances, estimate, strict=True):
+            if state or appliance.name in self.runs:
+                for event in runs.track(self.runs, appliance, live["ts"], state > 0, power_w):
+                    results.append(
+                        ("event", event | {key: live[key] for key in ("model", "flags")})
+                    )
+        return results
+
+    def _window(self, window: Window) -> Payload:
+        self.counters.add(self.model.names, window)
+        shares = self.counters.add_flows(self.model.names, window, window.minutes.T.tolist())
+        return window_payload(self.model, self.counters, window, shares)
+
+    def _end_runs(self, names: list[str]) -> list[Result]:
+        common = {"model": self.model.id, "flags": ()}
+        return [("event", runs.end(self.runs, name) | common) for name in names]
+
+
+def _fill(array: Array, raw: Array) -> None:
+    if array.nbytes != raw.nbytes:
+        raise InputError("the saved state does not fit its model")
+    array.reshape(-1).view(np.uint8)[:] = raw

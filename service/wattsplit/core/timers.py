@@ -1,0 +1,54 @@
+"""Notices meters that have gone quiet."""
+
+import heapq
+
+from wattsplit.core.jobs import SILENCE, TICK, Input, make_input
+from wattsplit.core.member import Member
+from wattsplit_models.grid import GRACE_S, Timing
+from wattsplit_models.minutes import MINUTE_S
+
+SILENCE_MARGIN_S = 120  # by default a meter is silent this long after its hold runs out
+MAX_AT_ONCE = 200
+
+
+def silence_after_s(stated_s: float | None, timing: Timing) -> float:
+    return stated_s or timing.holds_s.item(0) + SILENCE_MARGIN_S
+
+
+class Timers:
+    """One heap entry for each active meter. Readings do not move it: it is checked when up."""
+
+    def __init__(self, silence_s: float | None) -> None:
+        self._silence_s = silence_s
+        self._heap: list[tuple[float, str, Member]] = []
+
+    def arm(self, member: Member) -> None:
+        if member.is_active and not member.has_timer:
+            member.has_timer = True
+            heapq.heappush(self._heap, (self._next(member)[0], member.name, member))
+
+    def due(self, clock_s: float) -> list[Input]:
+        """Applying a tick arms its meter again."""
+        inputs: list[Input] = []
+        for _ in range(10 * MAX_AT_ONCE):
+            if not self._heap or self._heap[0][0] > clock_s or len(inputs) == MAX_AT_ONCE:
+                break
+            member = heapq.heappop(self._heap)[2]
+            member.has_timer = False
+            if member.is_active:
+                at_s, kind, ts = self._next(member)
+                if at_s <= clock_s:
+                    inputs.append(make_input(kind, member.name, ts))
+                else:
+                    self.arm(member)
+        return inputs
+
+    def _next(self, member: Member) -> tuple[float, str, float]:
+        """When by our clock, which input, and when by the source's clock."""
+        assert member.last_ts is not None
+        quiet_s = silence_after_s(self._silence_s, member.timing)
+        if member.timing.period_s < MINUTE_S:
+            tick_ts = (max(member.last_ts, member.ticked_ts) // MINUTE_S + 1) * MINUTE_S + GRACE_S
+            if tick_ts - member.last_ts < quiet_s:
+                return member.heard_s + tick_ts - member.last_ts, TICK, tick_ts
+        return member.heard_s + quiet_s, SILENCE, member.last_ts + quiet_s

@@ -1,0 +1,1 @@
+"""Users' files, however they were saved, as minutes and homes."""

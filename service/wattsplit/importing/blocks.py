@@ -1,0 +1,155 @@
+"""A file's rows, a block at a time, so that memory holds its numbers and never all its text."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import polars as pl
+
+from wattsplit.importing.header import MAX_TITLE_LINES, Header, clean, find_header, split_cells
+from wattsplit.importing.names import is_time_name
+from wattsplit.importing.options import FileOptions
+from wattsplit.importing.series import log
+from wattsplit_models.errors import InputError
+
+MAX_COLUMNS = 1000
+MAX_CELLS = 250_000_000
+MAX_LINE_CHARS = 100_000
+BLOCK_CHARS = 4_000_000
+BLOCK_CELLS = 50_000_000  # the most that a block of empty lines could unfold to
+LINE = "line"  # a block's column of line numbers; the others are "0", "1", ...
+IS_COMMENT = pl.col("0").cast(pl.String).str.starts_with("#").fill_null(False)
+_DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, csv.Error, pl.exceptions.PolarsError
+
+
+class Chunk(NamedTuple):
+    header: Header
+    rows: pl.DataFrame
+    is_plain: bool  # no cell can hold a decimal comma
+
+
+def read_blocks(
+    path: Path, options: FileOptions, progress: Callable[[float], None]
+) -> Iterator[Chunk]:
+    size = path.stat().st_size
+    with path.open("rb") as raw:
+        magic = raw.peek(4)[:4]
+        if magic == b"PK\x03\x04":
+            raise InputError("is a workbook or a zip archive: save or unpack it as CSV")
+        try:
+            if magic == b"PAR1":
+                yield from _parquet_blocks(path, progress)
+                return
+            stream = gzip.GzipFile(fileobj=raw) if magic[:2] == b"\x1f\x8b" else raw
+            with io.TextIOWrapper(stream, options.encoding) as file:
+                for block in _csv_blocks(file, options):
+                    yield block
+                    progress(raw.tell() / size if size else 0)
+        except UnicodeError as error:
+            raise InputError(
+                f"is not {options.encoding.removesuffix('-sig')} text: "
+                "save it as CSV UTF-8, or pass --encoding (such as cp1252 or utf-16)"
+            ) from error
+        except _DAMAGE as error:
+            cause = str(error).partition("\n")[0][:120]
+            raise InputError(f"is damaged, or has an unmatched quote: {cause}") from error
+
+
+def _parquet_blocks(path: Path, progress: Callable[[float], None]) -> Iterator[Chunk]:
+    scan = pl.scan_parquet(path.resolve(), glob=False)
+    names = scan.collect_schema().names()
+    height = scan.select(pl.len()).collect().item()
+    _check_size(len(names), height * len(names))
+    header = Header(tuple(map(clean, names)), (None,) * len(names), ",")
+    step = BLOCK_CHARS // len(names)
+    for start in range(0, height, step):
+        rows = scan.slice(start, step).collect()
+        rows.columns = list(map(str, range(len(names))))
+        yield Chunk(header, rows.with_row_index(LINE, start + 1), is_plain=False)
+        progress(start / height)
+
+
+def _csv_blocks(file: TextIO, options: FileOptions) -> Iterator[Chunk]:
+    top = [_line(file) for _ in range(MAX_TITLE_LINES)]
+    header, line = find_header(top, options)
+    _check_size(len(header.names), 0)
+    text, cells = "".join(top[line:]), 0
+    while text := _more(file, text, min(BLOCK_CHARS, BLOCK_CELLS // len(header.names))):
+        # InfluxDB's tables, and files that were joined, bring further headers.
+        for part, following in _sections(text, header):
+            count = part.count("\n")
+            cells += count * len(header.names)
+            _check_size(len(header.names), cells)
+            is_plain = header.separator == "," and '"' not in part
+            yield Chunk(header, _rows(part, header, line + 1), is_plain)
+            header, line = following, line + count + (following is not header)
+        text = ""
+
+
+def _line(file: TextIO) -> str:
+    line = file.readline(MAX_LINE_CHARS)
+    if len(line) == MAX_LINE_CHARS:
+        raise InputError(f"has a line of more than {MAX_LINE_CHARS:,} characters")
+    return line
+
+
+def _more(file: TextIO, text: str, size: int) -> str:
+    """`text` and about `size` more characters, up to a line's end that is outside quotes."""
+    text += file.read(size) + _line(file)
+    tail, is_open = "", text.count('"') % 2
+    while is_open and len(tail) < MAX_LINE_CHARS and (line := _line(file)):
+        tail, is_open = tail + line, (is_open + line.count('"')) % 2
+    return text + tail
+
+
+def _sections(text: str, header: Header) -> Iterator[tuple[str, Header]]:
+    """Each stretch of rows, with the header that follows it."""
+    name, start = next(filter(is_time_name, header.names), None), 0
+    if name and name in text:
+        edge = f'[{re.escape(header.separator)}"\ufeff]'
+        pattern = rf"^(.*{edge})?{re.escape(name)}({edge}.*)?$\n?"
+        for found in re.finditer(pattern, text, re.MULTILINE):
+            names = tuple(split_cells(found[0], header.separator))
+            units = header.units if names == header.names else (None,) * len(names)
+            header = Header(names, units, header.separator)
+            yield text[start : found.start()], header
+            start = found.end()
+    yield text[start:], header
+
+
+def _rows(text: str, header: Header, first_line: int) -> pl.DataFrame:
+    width, separator = len(header.names), header.separator
+    end = text.rfind("\n") + 1
+    before, last = text[text.rfind("\n", 0, end - 1) + 1 : end], text[end:]
+    if last[:1].isalnum() and last.count(separator) < min(width - 1, before.count(separator)):
+        log.warning("left out the last line, which is cut off: %r", last[:40])
+        text = text[:end]
+    # A quote within a cell, as in 32" TV, is only a character.
+    is_quoted = '"' in text and any(f'{start}"' in f"\n{text}" for start in ("\n", separator))
+    names = separator.join(map(str, range(width + 1)))
+    rows = pl.read_csv(
+        f"{names}\n{text}".encode(),
+        separator=separator,
+        quote_char='"' if is_quoted else None,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    ).with_row_index(LINE, first_line)
+    beyond = pl.col(str(width)).str.contains(r"\d") & ~IS_COMMENT
+    if rows[str(width)].null_count() < len(rows) and len(long := rows.filter(beyond)):
+        raise InputError(
+            f"line {long[LINE][0]} has more cells than the header's {width}: "
+            "name every column, and quote numbers that have a comma"
+        )
+    return rows.drop(str(width))
+
+
+def _check_size(columns: int, cells: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"has more than {MAX_COLUMNS} columns")
+    if cells > MAX_CELLS:
+        raise InputError(f"has more than {MAX_CELLS:,} cells: export fewer columns or days")

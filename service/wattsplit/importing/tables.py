@@ -1,0 +1,164 @@
+"""One file as series: a column each or, where rows name their sensor, a sensor each."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wattsplit.importing import names, zones
+from wattsplit.importing.blocks import IS_COMMENT, LINE, MAX_COLUMNS, Chunk, read_blocks
+from wattsplit.importing.header import Header, clean, find_time_columns, sort_columns
+from wattsplit.importing.numbers import find_decimal, parse_numbers
+from wattsplit.importing.options import FileOptions
+from wattsplit.importing.ordering import Column, in_order
+from wattsplit.importing.series import Series, is_many, log
+from wattsplit.importing.times import Times, choose_date_order, parse_times
+from wattsplit_models.errors import InputError
+
+Tags = tuple[tuple[str, str], ...]  # what a row says of its sensor: (column's key, text)
+Words = dict[str, Callable[[str], float]]  # column's key -> the number that its text stands for
+
+_USUAL_DATE_ORDER = {"time_bucket": "mdy", "global_active_power": "dmy"}
+
+
+@dataclass
+class _Table:
+    header: Header
+    time_header: str
+    tags: Tags
+    columns: dict[int, Column]
+    times: list[Times] = field(default_factory=list)
+
+
+def read_series(
+    path: Path,
+    options: FileOptions,
+    progress: Callable[[float], None] = lambda share: None,
+    words: Words | None = None,
+) -> list[tuple[Tags, Series]]:
+    try:
+        reader = _TableReader(path, options, words or {})
+        for block in read_blocks(path, options, progress):
+            reader.take(block)
+        return list(reader.finish())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+class _TableReader:
+    def __init__(self, path: Path, options: FileOptions, words: Words) -> None:
+        self.path, self.options, self.words = path, options, words
+        self.decimal: str | None = options.decimal
+        self.tables: dict[tuple[Header, Tags], _Table] = {}
+        self.plans: dict[Header, tuple[list[int], list[int], list[int]]] = {}
+        self.rows = self.untimed = 0
+        self.first_time = self.first_untimed = ""
+
+    def take(self, block: Chunk) -> None:
+        header, rows = block.header, block.rows
+        if header.names[0] == "" and "_time" in header.names:  # InfluxDB's annotations
+            rows = rows.filter(~IS_COMMENT)
+        if rows.is_empty():
+            return
+        if header not in self.plans:
+            time_columns = find_time_columns(header, rows, self.options)
+            self.plans[header] = time_columns, *sort_columns(header, rows, time_columns)
+        time_columns, tag_columns, value_columns = self.plans[header]
+        if self.decimal is None and not block.is_plain:
+            cells = [rows[str(c)] for c in value_columns]
+            self.decimal = find_decimal(cells, rows[LINE], header.separator)
+        rows, times = self._timed(rows, time_columns, value_columns)
+        parts: dict[tuple[Any, ...], pl.DataFrame] = {(): rows}
+        if tag_columns:
+            parts = rows.with_row_index("row").partition_by(*map(str, tag_columns), as_dict=True)
+        for texts, part in parts.items():
+            keys = (names.key(header.names[c]) for c in tag_columns)
+            tags = tuple((k, clean(text or "")) for k, text in zip(keys, texts, strict=True))
+            if (header, tags) not in self.tables:
+                if len(self.tables) == MAX_COLUMNS:
+                    raise InputError(f"has more than {MAX_COLUMNS} sensors")
+                columns = {c: Column(header.names[c], header.units[c]) for c in value_columns}
+                self.tables[header, tags] = _Table(
+                    header, header.names[time_columns[0]], tags, columns
+                )
+            table = self.tables[header, tags]
+            table.times.append(times.rows(part["row"].to_numpy()) if tags else times)
+            for c, column in table.columns.items():
+                self._add(column, part[str(c)], part[LINE])
+
+    def _timed(
+        self, rows: pl.DataFrame, time_columns: list[int], value_columns: list[int]
+    ) -> tuple[pl.DataFrame, Times]:
+        cells = rows[str(time_columns[0])]
+        for c in time_columns[1:]:
+            cells = cells.cast(pl.String) + " " + rows[str(c)].cast(pl.String)
+        times = parse_times(cells, self.decimal)
+        is_timed = ~np.isnan(np.fmax(times.day_first, times.month_first))
+        self.rows += int(is_timed.sum())
+        for row in np.flatnonzero(is_timed)[: not self.first_time].tolist():
+            self.first_time = f"line {rows[LINE][row]}: {str(cells[row])!r}"
+        if is_timed.all():
+            return rows, times
+        has_digit = (pl.col(str(c)).cast(pl.String).str.contains(r"\d") for c in value_columns)
+        lost = (
+            rows.with_columns(time=cells)
+            .filter(~is_timed)
+            .filter(pl.any_horizontal(False, *has_digit))
+        )
+        self.untimed += len(lost)
+        if len(lost) and not self.first_untimed:
+            self.first_untimed = f"line {lost[LINE][0]}: {str(lost['time'][0] or '')[:40]!r}"
+        return rows.filter(is_timed), times.rows(is_timed)
+
+    def _add(self, column: Column, cells: pl.Series, lines: pl.Series) -> None:
+        if column.is_text:  # spare the work
+            column.bad_count += len(cells)
+            column.pieces.append(np.broadcast_to(np.nan, len(cells)))
+            return
+        if meaning := self.words.get(names.key(column.header)):
+            cells = pl.Series([meaning(str(text or "")) for text in cells], dtype=pl.Float64)
+        values, bad_rows, unit = parse_numbers(cells, self.decimal)
+        column.is_text = not column.pieces and len(bad_rows) == len(cells) > 1000
+        with np.errstate(over="ignore"):
+            small = values.astype(np.float32)  # half the memory, where it loses nothing
+        column.pieces.append(small if np.array_equal(small, values, equal_nan=True) else values)
+        column.unit = unit or column.unit
+        column.bad_count += len(bad_rows)
+        for row in bad_rows[: not column.first_bad].tolist():
+            column.first_bad = f"line {lines[row]}: {str(cells[row])[:40]!r}"
+
+    def finish(self) -> Iterator[tuple[Tags, Series]]:
+        if is_many(self.untimed, self.rows + self.untimed):
+            raise InputError(
+                f"{self.first_untimed} is not a time: write Unix seconds or a date and time "
+                "such as 2024-01-31 18:00, or pass --column ts=COLUMN"
+            )
+        if self.untimed:
+            log.warning(
+                "%s: left out %d row(s) with no time (%s)",
+                self.path,
+                self.untimed,
+                self.first_untimed,
+            )
+        tables = [
+            table for table in self.tables.values() if any(len(t.is_local) for t in table.times)
+        ]
+        if not tables:
+            raise InputError("has no rows")
+        every = Times(
+            *map(np.concatenate, zip(*(t for table in tables for t in table.times), strict=True))
+        )
+        keys = map(names.time_key, tables[0].header.names)
+        usual = next((_USUAL_DATE_ORDER[k] for k in keys if k in _USUAL_DATE_ORDER), None)
+        ts = choose_date_order(every, self.options.date_order, usual, self.first_time)
+        if np.isnan(ts).any():
+            raise InputError("its dates mix the order of day and month, or do not fit --date-order")
+        edges = np.cumsum([sum(len(t.is_local) for t in table.times) for table in tables])[:-1]
+        parts = zip(tables, np.split(ts, edges), np.split(every.is_local, edges), strict=True)
+        for table, own_ts, is_local in parts:
+            zone = zones.stated_zone(table.time_header) or self.options.timezone
+            for series in in_order(self.path, table.columns.values(), own_ts, is_local, zone):
+                yield table.tags, series

@@ -1,0 +1,117 @@
+"""Puts the service together from its configuration, and runs it."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from prometheus_client import CollectorRegistry, generate_latest
+
+from wattsplit.bus.client import make_client
+from wattsplit.core.timers import silence_after_s
+from wattsplit.learning.metrics import LearningMetrics
+from wattsplit.learning.teacher import Teacher
+from wattsplit.node import health
+from wattsplit.node.service import Service
+from wattsplit.node.workers import start_workers
+from wattsplit.outputs.homeassistant import HomeAssistant
+from wattsplit.outputs.meter_metrics import MeterMetrics
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.outputs.observer import Observer
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
+from wattsplit.store.history.recorder import History
+from wattsplit.store.journal import Journal
+from wattsplit.store.models import Archive, ModelFiles
+from wattsplit.web.backend import Backend
+from wattsplit.web.server import HttpServer
+
+log = logging.getLogger("wattsplit")
+
+
+@dataclass(frozen=True)
+class Running:
+    service: Service
+    registry: CollectorRegistry
+    meter_metrics: MeterMetrics
+    http_url: str | None
+    teacher: Teacher
+
+
+def run(
+    config: Config,
+    stop: threading.Event,
+    observers: Sequence[Observer] = (),
+    on_ready: Callable[[Running], None] = lambda running: None,
+) -> None:
+    """Serve until `stop` is set. `on_ready` is called once, when readings can arrive."""
+    router, metrics = Router.of(config), Metrics()
+    make_client(config.broker)  # a bad password file or certificate stops us before any work
+    with ExitStack() as stack:
+        journal = stack.enter_context(closing(Journal(config.state_dir, fsync=config.fsync)))
+        files = ModelFiles(config, Archive(config.state_dir), partial(metrics.error, "model"))
+        workers = stack.enter_context(closing(start_workers(config, files.shared_key)))
+        history = History(config.state_dir / "history.sqlite", config.history)
+        stack.callback(history.close)
+        meter_metrics = MeterMetrics(
+            config.metrics,
+            lambda meter: silence_after_s(config.silence_s, router.timing(meter)),
+            lambda: service.is_current,
+        )
+        teacher = Teacher(config, files, history, meter_metrics.set_drift)
+        stack.callback(teacher.close)
+        starter = _Starter(lambda: on_ready(running))
+        everyone = [_Historian(history), meter_metrics, HomeAssistant(config.homeassistant)]
+        everyone += [teacher, *observers, starter]
+        service = Service(config, journal, files, workers, metrics, everyone, history.note)
+        health.watch(service)
+        metrics.registry.register(meter_metrics)
+        metrics.registry.register(LearningMetrics(teacher, config.metrics.max_meters))
+        metrics.watch_count("history_errors", "Failed writes of history.", lambda: history.errors)
+        metrics.watch_count("history_dropped", "Results lost to history.", lambda: history.dropped)
+        url = None
+        if config.http.enabled:
+            server = HttpServer(config.http, _backend(service, history, teacher))
+            stack.callback(server.close)
+            log.info("dashboard and metrics at %s", url := server.url)
+        running = Running(service, metrics.registry, meter_metrics, url, teacher)
+        service.run(stop)
+
+
+def _backend(service: Service, history: History, teacher: Teacher) -> Backend:
+    return Backend(
+        metrics=partial(generate_latest, service.metrics.registry),
+        health=partial(health.unhealthy, service),
+        ready=partial(health.unready, service),
+        history=history,
+        tariff=service.config.tariff,
+        time_zone=service.config.timezone_of,
+        model=service.model,
+        teacher=teacher,
+    )
+
+
+class _Historian(Observer):
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def follows(self, meter: str) -> bool:
+        return self._history.keeps(meter)
+
+    def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
+        self._history.record(meter, kind, payload)
+
+    def flush(self) -> None:
+        self._history.flush()
+
+
+class _Starter(Observer):
+    def __init__(self, on_ready: Callable[[], None]) -> None:
+        self._waiting = [on_ready]
+
+    def on_connect(self) -> None:
+        if self._waiting:
+            self._waiting.pop()()

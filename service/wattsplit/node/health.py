@@ -1,0 +1,60 @@
+"""What /healthz, /readyz and the gauges say of a running service. Read from other threads."""
+
+import time
+
+from wattsplit.node.service import Service
+
+
+def unhealthy(service: Service) -> str | None:
+    """Why work is not getting done, if so. An open socket proves nothing, so it is not asked."""
+    stall_s, link = service.config.limits.stall_s, service.link
+    if service.storage_problem:
+        return "the state cannot be written"
+    if time.monotonic() - service.progress_s > stall_s:
+        return "readings are not being processed"
+    if service.is_recovered and link.clock.quiet_s > stall_s:
+        return "nothing is heard from the broker"
+    if service.is_recovered and link.outbox.stuck_s > stall_s:
+        return "the broker confirms no results"
+    return None
+
+
+def unready(service: Service) -> str | None:
+    if not service.link.is_subscribed:
+        return "not connected to the broker" if service.is_recovered else "replaying the journal"
+    if service.link.denied:
+        return "the broker denied a subscription"
+    return unhealthy(service)
+
+
+def watch(service: Service) -> None:
+    metrics, link, journal = service.metrics, service.link, service.journal
+    metrics.watch("connected", "Whether the service is subscribed.", lambda: link.is_subscribed)
+    metrics.watch("caught_up", "Whether no backlog is coming in.", lambda: link.is_caught_up)
+    metrics.watch("healthy", "Whether /healthz passes.", lambda: not unhealthy(service))
+    metrics.watch(
+        "reading_age_seconds",
+        "Age of the newest reading when it arrived.",
+        lambda: service.intake.age_s,
+    )
+    metrics.watch(
+        "journal_inputs",
+        "Inputs that a restart would replay.",
+        lambda: journal.last + 1 - journal.first_needed,
+    )
+    metrics.watch("models_loaded_bytes", "Memory in models.", lambda: service.output.model_bytes)
+    metrics.watch_each(
+        "backlog_messages",
+        "Work that waits in the service.",
+        "queue",
+        inbox=lambda: len(link.inbox.waiting),
+        outbox=lambda: len(link.outbox),
+        windows=lambda: service.output.windows_due,
+    )
+    metrics.watch_each(
+        "meters",
+        "Known meters; a stale one has gone silent.",
+        "state",
+        active=lambda: service.output.active_meters,
+        stale=lambda: len(service.intake.models) - service.output.active_meters,
+    )

@@ -1,0 +1,85 @@
+"""Hands results and messages to the observers."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import orjson
+
+from wattsplit.bus.topics import covers
+from wattsplit.core.jobs import Message
+from wattsplit.outputs.observer import Context, Observer
+
+log = logging.getLogger("wattsplit")
+
+
+class Observers:
+    """All observers. One that fails disturbs neither the others nor the service."""
+
+    def __init__(
+        self,
+        observers: Sequence[Observer],
+        context: Context,
+        warn: Callable[[str], None],
+        on_live: Callable[[str, bytes], None],
+    ) -> None:
+        """`on_live` is shown every meter's `live`, undecoded."""
+        self._observers, self._context, self._warn, self._on_live = (
+            observers,
+            context,
+            warn,
+            on_live,
+        )
+        self._followers: dict[str, tuple[Observer, ...]] = {}
+        self.tell("start", context)
+        self._topics = [(topic, each) for each in observers for topic in each.topics]
+        self._first_levels = tuple(topic.split("+")[0].rstrip("/#") for topic in self.topics)
+
+    @property
+    def topics(self) -> list[str]:
+        return [topic for topic, _ in self._topics]
+
+    def tell(self, event: str, *details: Any) -> None:
+        for observer in self._observers:
+            self._call(getattr(observer, event), *details)
+
+    def takes(self, topic: str, payload: bytes, retained: bool) -> bool:
+        """Deliver a message, if it is for any observer."""
+        if not topic.startswith(self._first_levels):
+            return False
+        takers = [each for wanted, each in self._topics if covers(wanted, topic)]
+        for observer in takers:
+            self._call(observer.on_message, topic, payload, retained)
+        return bool(takers)
+
+    def show_model(self, meter: str) -> tuple[Observer, ...]:
+        if meter not in self._followers:
+            asked = (each for each in self._observers if self._call(each.follows, meter))
+            self._followers[meter] = tuple(asked)
+        followers = self._followers[meter]
+        if followers and (model := self._context.model(meter)):
+            for observer in followers:
+                self._call(observer.on_model, meter, model)
+        return followers
+
+    def show(self, messages: list[Message]) -> None:
+        for meter, kind, data in messages:
+            if kind == "reply":
+                continue
+            followers = self._followers.get(meter)
+            if followers is None:
+                followers = self.show_model(meter)
+            if kind == "live":
+                self._on_live(meter, data)
+            if followers:
+                payload = orjson.loads(data)
+                for observer in followers:
+                    self._call(observer.on_result, meter, kind, payload)
+
+    def _call(self, method: Callable[..., Any], *details: Any) -> Any:
+        try:
+            return method(*details)
+        except Exception as error:
+            log.debug("in an observer", exc_info=True)
+            self._warn(f"{method.__qualname__} failed: {error!r}")
+            return None

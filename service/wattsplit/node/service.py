@@ -1,0 +1,294 @@
+"""The service's loop, on one thread. For every input, in this order:
+
+1. It is journalled, in one commit with all that arrived beside it.
+2. Its message is acknowledged.
+3. It is applied to its meter, and the results go to the outbox.
+4. The broker confirms them.
+5. Now and then the meter's state is stored, and only then does the input leave the journal.
+
+A crash before 2 makes the broker send the message again. After 1, start-up replays the journal.
+No job starts while results wait for room, so a backlog stays with the broker.
+"""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import groupby, islice
+from typing import Any
+
+from wattsplit.bus import topics
+from wattsplit.bus.link import Link
+from wattsplit.bus.queues import Delivery
+from wattsplit.bus.receipts import Receipts
+from wattsplit.core.intake import Intake
+from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput
+from wattsplit.node.observers import Observers
+from wattsplit.node.workers import Workers
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.outputs.observer import Observer
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
+from wattsplit.store.checkpoints import Checkpoints
+from wattsplit.store.journal import KEPT_RECEIPTS, Journal
+from wattsplit.store.models import Archive, ModelFiles
+from wattsplit_models.errors import InputError
+from wattsplit_models.model import Model
+
+BATCH = 500  # inputs in a job, at most
+INTAKE_S = 0.05  # checking new model files may make a batch slow: it ends after this long
+SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
+IDLE_S = 0.2
+STORAGE_RETRY_S = 1.0
+SHUTDOWN_S = 8.0  # Docker allows 10
+TIDY_S = 3600.0
+# A meter is saved when its oldest unsaved input is this far back: seldom, yet a replay is short.
+JOURNAL_PER_METER, JOURNAL_BOUNDS = 16, (2000, 2_000_000)
+
+log = logging.getLogger("wattsplit")
+
+
+@dataclass(slots=True)
+class _Batch:
+    inputs: list[Input] = field(default_factory=list)
+    receipts: list[int] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+
+
+class Service:
+    """It is also the observers' `Context` and the link's `Events`."""
+
+    def __init__(
+        self,
+        config: Config,
+        journal: Journal,
+        files: ModelFiles,
+        workers: Workers,
+        metrics: Metrics,
+        observers: Sequence[Observer],
+        on_live: Callable[[str, bytes], None],
+    ) -> None:
+        self.config, self.journal, self.metrics = config, journal, metrics
+        self.output = JobOutput()  # the last job's
+        self.is_recovered = False
+        self.is_current = False  # all results from before the restart have been made again
+        self.storage_problem: str | None = None
+        self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
+        self._files, self._workers = files, workers
+        self._archive = Archive(config.state_dir)
+        self._load = lru_cache(4)(self._archive.load)
+        self._checkpoints = Checkpoints(journal)
+        self._receipts = Receipts(journal.receipts(), KEPT_RECEIPTS)
+        self._batch = _Batch()
+        self._job: Job | None = None  # in the workers' hands
+        self._last_job = Job()
+        self._applied = journal.last
+        self._retry_at_s = self._tidy_at_s = 0.0
+        router = Router.of(config)
+        self.intake = Intake(config.limits, router, files.wanted, metrics.reject)
+        self._session = journal.note("session") or {"id": f"wattsplit{secrets.token_hex(6)}"}
+        journal.store_notes({"session": self._session})
+        client_id = config.broker.client_id or self._session["id"]
+        self.link = Link(config.broker, client_id, self._session.get("topics", []), self)
+        self._observers = Observers(observers, self, partial(metrics.error, "observer"), on_live)
+        wanted = [*router.topics, topics.COMMANDS, *self._observers.topics]
+        self.link.topics = topics.without_overlaps(wanted)
+
+    def run(self, stop: threading.Event) -> None:
+        self._recover(stop)
+        self.is_recovered = True
+        while not stop.is_set():
+            self._turn(self._next_job, self._has_work())
+        self._shut_down()
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        if not topic or set(topic) & set("+#\0"):
+            raise ValueError(f"cannot publish on {topic!r}")
+        self.link.outbox.add((topic, payload, 1, retain))
+
+    def recall(self, name: str) -> Any:
+        return self._checkpoints.recall(f"observer.{name}")
+
+    def remember(self, name: str, value: Any) -> None:
+        self._checkpoints.remember(self.link.outbox.added, f"observer.{name}", value)
+
+    def model(self, meter: str) -> Model | None:
+        try:
+            return self._load(self.intake.models[meter])
+        except (KeyError, InputError):
+            return None
+
+    def on_connect(self, has_session: bool) -> None:
+        self.metrics.count("connections")
+        if "topics" in self._session and not has_session:
+            self.metrics.count("sessions_lost")
+            log.warning("the broker had lost our session: readings sent meanwhile are gone")
+        if self._session.get("topics") != self.link.topics:
+            self._session = self._session | {"topics": self.link.topics}
+            self._checkpoints.remember(0, "session", self._session)
+        self._observers.tell("on_connect")
+
+    def on_refused(self, topic: str, reason: str) -> None:
+        self.metrics.count("results_refused")
+        self.metrics.warn("refused", f"the broker refused {topic!r} ({reason}): check its ACL")
+
+    def on_overload(self, topic: str) -> None:
+        self.metrics.reject("overload", f"{topic!r}: at QoS 0 it cannot wait with the broker")
+
+    def _recover(self, stop: threading.Event) -> None:
+        saved = self.journal.saved()
+        while chunk := list(islice(saved, BATCH)):
+            self.intake.models |= {each.meter: each.model for each in chunk}
+            self._do(Job(restore=chunk))
+        confirmed = self.journal.confirmed
+        for is_new, entries in groupby(self.journal.entries(), lambda each: each[0] > confirmed):
+            while part := list(islice(entries, BATCH)):
+                if stop.is_set():
+                    return
+                self._note_swaps(part)
+                output = self._do(Job(entries=part))
+                self._observers.show(output.messages)
+                if is_new:
+                    self._send(output)
+        self._checkpoints.add(self.link.outbox.added, self._applied, self._do(Job()))
+        self.metrics.count("errors", "state", self.journal.damaged_inputs)
+
+    def _do(self, job: Job) -> JobOutput:
+        self._workers.submit(job)
+        output = self._workers.collect(wait=True)
+        assert output
+        self._accept(output)
+        return output
+
+    def _turn(self, next_job: Callable[[], Job | None], has_work: bool) -> None:
+        link = self.link
+        is_held = bool(link.outbox.waiting or self.storage_problem)
+        is_busy = not (is_held or self._job) and has_work
+        link.pump(0 if is_busy else IDLE_S, self._workers.pipes, must_read=is_held)
+        self._collect()
+        if time.monotonic() >= self._retry_at_s:
+            self._use_storage(next_job)
+        self._collect()
+        if not self._job:
+            self.progress_s = time.monotonic()
+
+    def _use_storage(self, next_job: Callable[[], Job | None]) -> None:
+        try:
+            self._store()
+            if not self._job and not self.link.outbox.waiting and (job := next_job()):
+                self._job = self._last_job = job
+                self._workers.submit(job)
+        except OSError as error:
+            self.storage_problem = f"cannot write the state: {error}"
+            self.metrics.error("storage", f"{self.storage_problem}; readings wait with the broker")
+            self._retry_at_s = time.monotonic() + STORAGE_RETRY_S
+        else:
+            self.storage_problem = None
+
+    def _has_work(self) -> bool:
+        return bool(self.link.inbox.waiting or self._batch.inputs or self.output.windows_due)
+
+    def _next_job(self) -> Job | None:
+        clock_s = self.link.clock.now_s
+        has_inputs = self.link.inbox.waiting or self._batch.inputs
+        if self.output.windows_due and (self._last_job.entries or not has_inputs):
+            return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last_job.clock_s)
+        entries = self._commit()
+        if not entries and clock_s == self._last_job.clock_s:
+            return None
+        least, most = JOURNAL_BOUNDS
+        kept = min(max(JOURNAL_PER_METER * len(self.intake.models), least), most)
+        save_count = len(entries) // 8 + 1 if entries else 20
+        return Job([], entries, 0.0, self.journal.last - kept, save_count, clock_s)
+
+    def _commit(self) -> list[Entry]:
+        """Steps 1 and 2. After an OSError the batch is still there, to try again."""
+        batch, inbox = self._batch, self.link.inbox
+        start_s = time.monotonic()
+        while inbox.waiting and max(len(batch.inputs), len(batch.deliveries)) < BATCH:
+            self._take(inbox.waiting[0], batch)
+            batch.deliveries.append(inbox.pop())
+            if time.monotonic() - start_s > INTAKE_S:
+                break
+        entries = []
+        if batch.inputs:
+            start_s = time.monotonic()
+            entries = self.journal.append(batch.inputs, batch.receipts)
+            self.metrics.observe("commit_seconds", time.monotonic() - start_s)
+            self._note_swaps(entries)
+        self.link.ack(batch.deliveries)
+        self._batch = _Batch()
+        return entries
+
+    def _take(self, delivery: Delivery, batch: _Batch) -> None:
+        topic, payload, arrival_s, is_retained = delivery[:4]
+        if self._receipts.is_repeat(delivery):
+            self.metrics.reject("redelivered")
+        elif not self._observers.takes(topic, payload, is_retained):
+            inputs = self.intake.inputs(topic, payload, arrival_s, is_retained)
+            batch.inputs += inputs
+            if inputs and delivery.mid:
+                batch.receipts.append(self._receipts.add(delivery))
+
+    def _note_swaps(self, entries: list[Entry]) -> None:
+        for _, each in entries:
+            if each[0] == SWAP:
+                self.intake.models[each[1]] = each[3]["model"]
+                self._observers.show_model(each[1])
+
+    def _collect(self) -> None:
+        if self._job and (output := self._workers.collect()):
+            if self._job.entries:
+                self._applied = self._job.entries[-1][0]
+            self._job = None
+            self._send(output)
+            self.link.flush()
+            self._accept(output)
+            self.is_current |= not output.windows_due
+            self._batch.inputs += output.timers
+            self._checkpoints.add(self.link.outbox.added, self._applied, output)
+            self.metrics.record(output)
+            self._observers.show(output.messages)
+
+    def _accept(self, output: JobOutput) -> None:
+        self.output, self.progress_s = output, time.monotonic()
+        for kind, meter, text in output.problems:
+            self.metrics.error(kind, f"meter {meter}: {text}")
+            if kind == "model":  # its next reading then swaps to a fresh copy
+                self._files.forget(self.intake.models[meter])
+                self.intake.models[meter] = BLANK
+
+    def _send(self, output: JobOutput) -> None:
+        add, results = self.link.outbox.add, self.config.results
+        for publication in topics.of_results(output.messages, results.qos, results.retain):
+            add(publication)
+
+    def _store(self, *, now: bool = False) -> None:
+        flush = partial(self._observers.tell, "flush")
+        self._checkpoints.store(self.link.outbox.confirmed, flush, now=now)
+        if time.monotonic() >= self._tidy_at_s and not self._batch.inputs:
+            self._archive.keep_only(self.journal.models_in_use() | self._files.keys)
+            self._tidy_at_s = time.monotonic() + TIDY_S
+
+    def _shut_down(self) -> None:
+        """Save what time allows. The journal has the rest."""
+        link, deadline_s = self.link, time.monotonic() + SHUTDOWN_S
+        job = Job(save_before=self.journal.last + 1, save_count=BATCH, clock_s=0.0)
+
+        def next_job() -> Job | None:
+            return job if self.output.first_unsaved < job.save_before else None
+
+        while link.is_subscribed and not self.storage_problem and time.monotonic() < deadline_s - 1:
+            if not (self._job or next_job() or len(link.outbox)):
+                break
+            self._turn(next_job, next_job() is not None)
+        try:
+            self._store(now=True)
+            while link.inbox.waiting:  # those at QoS 0 would not come again
+                self._commit()
+        except OSError as error:
+            self.metrics.error("storage", f"cannot write the state: {error}")
+        link.close(deadline_s)

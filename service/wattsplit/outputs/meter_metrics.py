@@ -1,0 +1,117 @@
+"""Prometheus series for single meters and appliances, capped in number."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from wattsplit.outputs.observer import Observer
+from wattsplit.settings.config import MetricSettings
+from wattsplit_models.minutes import FLAG_NAMES
+from wattsplit_models.model import Model
+
+_GAUGES = {
+    "load_watts": ("The home's load.",),
+    "other_watts": ("The load that no appliance explains.",),
+    "always_on_watts": ("The part of `other` that never goes off.",),
+    "grid_watts": ("Grid power; import is positive.",),
+    "generation_watts": ("Power supplied to the home.", "source"),
+    "last_result_timestamp_seconds": ("The start of the last minute that was answered.",),
+    "meter_stale": ("Whether the meter's results have stopped.",),
+    "meter_flag": ("Whether the last minute carried a flag.", "flag"),
+    "model_drift": ("How far the home has moved from its model, 0 to 1.",),
+    "appliance_watts": ("An appliance's power.", "appliance"),
+    "appliance_on": ("Whether an appliance is on.", "appliance"),
+}
+_COUNTERS = {
+    "energy_kwh": ("Lifetime energy, from settled minutes.", "part"),
+    "appliance_energy_kwh": ("An appliance's lifetime energy, from settled minutes.", "appliance"),
+}
+
+_Series = tuple[str, tuple[str, ...], float]  # name, further labels, value
+
+
+@dataclass(slots=True)
+class _Latest:
+    appliances: tuple[str, ...] = ()  # those that have series
+    live: dict[str, Any] = field(default_factory=dict)
+    window: dict[str, Any] = field(default_factory=dict)
+    heard_s: float = field(default_factory=time.monotonic)
+    drift: float | None = None
+
+
+class MeterMetrics(Observer):
+    """Keeps each followed meter's last results, and makes series of them when it is scraped."""
+
+    def __init__(
+        self,
+        settings: MetricSettings,
+        stale_s: Callable[[str], float],
+        is_current: Callable[[], bool],
+    ) -> None:
+        self._settings, self._stale_s, self._is_current = settings, stale_s, is_current
+        self._meters: dict[str, _Latest] = {}
+
+    def follows(self, meter: str) -> bool:
+        if len(self._meters) < self._settings.max_meters:
+            self._meters.setdefault(meter, _Latest())
+        return meter in self._meters
+
+    def on_model(self, meter: str, model: Model) -> None:
+        taken = sum(len(each.appliances) for name, each in self._meters.items() if name != meter)
+        self._meters[meter].appliances = model.names[: self._settings.max_appliances - taken]
+
+    def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
+        latest = self._meters[meter]
+        if kind == "live":
+            latest.live, latest.heard_s = payload, time.monotonic()
+        elif kind == "window":
+            latest.window = payload
+
+    def set_drift(self, meter: str, drift: float | None) -> None:
+        if meter in self._meters:
+            self._meters[meter].drift = drift
+
+    def collect(self) -> list[Metric]:
+        families: dict[str, Any] = {
+            name: family(f"wattsplit_{name}", text, labels=["meter", *labels])
+            for family, table in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS))
+            for name, (text, *labels) in table.items()
+        }
+        # A replay passes through old counts, and Prometheus takes a fall for a restart from 0.
+        for meter, latest in list(self._meters.items()) if self._is_current() else []:
+            is_stale = time.monotonic() - latest.heard_s > self._stale_s(meter)
+            for name, labels, value in _series(latest, is_stale):
+                families[name].add_metric([meter, *labels], value)
+        return list(families.values())
+
+
+def _series(latest: _Latest, is_stale: bool) -> Iterator[_Series]:
+    live, window = latest.live, latest.window
+    yield "meter_stale", (), is_stale
+    if latest.drift is not None:
+        yield "model_drift", (), latest.drift
+    for key, value in window.items():
+        if key.endswith("_kwh"):
+            yield "energy_kwh", (key.removesuffix("_kwh"),), value
+    for name in latest.appliances:
+        if part := window.get("appliances", {}).get(name):
+            yield "appliance_energy_kwh", (name,), part["energy_kwh"]
+    if live:
+        yield "last_result_timestamp_seconds", (), live["ts"]
+    if not live or is_stale:  # an old power is no power
+        return
+    for part in ("load", "other", "always_on", "grid"):
+        if f"{part}_w" in live:
+            yield f"{part}_watts", (), live[f"{part}_w"]
+    for source in ("pv", "wind", "battery"):
+        if f"{source}_w" in live:
+            yield "generation_watts", (source,), live[f"{source}_w"]
+    for flag in FLAG_NAMES:
+        yield "meter_flag", (flag,), flag in live["flags"]
+    for name in latest.appliances:
+        if part := live["appliances"].get(name):
+            yield "appliance_watts", (name,), part["power_w"]
+            yield "appliance_on", (name,), part["on"]

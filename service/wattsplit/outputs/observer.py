@@ -1,0 +1,50 @@
+"""The hook through which other parts of the service see results.
+
+Observers run in the main process, on the service's one thread, so they must be quick.
+"""
+
+from typing import Any, Protocol
+
+from wattsplit_models.model import Model
+
+
+class Context(Protocol):
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        """At QoS 1, in order with the results. It is not sent again after a crash."""
+
+    def recall(self, name: str) -> Any:
+        """What `remember` was last given, or None."""
+
+    def remember(self, name: str, value: Any) -> None:
+        """Keep a small JSON value, once all that was published before it is confirmed."""
+
+    def model(self, meter: str) -> Model | None:
+        """Safe on any thread."""
+
+
+class Observer:
+    """Override what you need."""
+
+    topics: tuple[str, ...] = ()  # further subscriptions
+
+    def start(self, context: Context) -> None:
+        """Called once, before the others."""
+
+    def follows(self, meter: str) -> bool:
+        """Asked once for each meter, when this process first sees it."""
+        return False
+
+    def on_model(self, meter: str, model: Model) -> None:
+        """For a followed meter: before its first result in this process, and at every swap."""
+
+    def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
+        """For a followed meter. Results come again when the journal is replayed."""
+
+    def on_connect(self) -> None:
+        """After every connection."""
+
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
+        """For a message on one of `topics`."""
+
+    def flush(self) -> None:
+        """The results so far are about to leave the journal."""

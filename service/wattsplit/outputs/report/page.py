@@ -1,0 +1,115 @@
+"""The report: one HTML file with no script and nothing to fetch."""
+
+from datetime import UTC, datetime
+from html import escape
+from importlib.resources import files
+from string import Template
+
+import numpy as np
+
+from wattsplit.outputs.report.charts import chart
+from wattsplit.outputs.report.tables import cell, score_rows
+from wattsplit_models.arrays import Array
+from wattsplit_models.evaluation import STAGES, Evaluation
+from wattsplit_models.minutes import DAY_S, MINUTE_S, TS, WATT_MINUTES_PER_KWH
+from wattsplit_models.scoring import Scores
+
+DAY_MINUTES = DAY_S // MINUTE_S
+_HOURS = [(hour / 24, f"{hour:02}:00") for hour in range(0, 24, 4)]
+
+
+def render(evaluation: Evaluation, title: str, facts: str) -> str:
+    home = evaluation.home
+    ts = home.minutes[:, TS]
+    scores = {stage: evaluation.scores(stage) for stage in STAGES}
+    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return template.substitute(
+        title=escape(title),
+        facts=escape(
+            f"{facts}. {len(ts):,} minutes, {_span(ts)}, in {len(evaluation.folds)} folds."
+        ),
+        **{f"{stage}_error": cell(one.error / 100, ".1%") for stage, one in scores.items()},
+        **{f"{stage}_f1": cell(one.mean_f1, ".3f") for stage, one in scores.items()},
+        **{
+            f"{stage}_table": _table(score_rows(home.names, one), "totals")
+            for stage, one in scores.items()
+        },
+        folds=_table(_fold_rows(evaluation)),
+        appliances="".join(
+            _appliance(evaluation, i, scores["settled"]) for i in range(len(home.names))
+        ),
+    )
+
+
+def _date(ts: float) -> str:
+    return f"{datetime.fromtimestamp(ts, UTC):%Y-%m-%d}"
+
+
+def _span(ts: Array) -> str:
+    return " to ".join(dict.fromkeys((_date(ts[0]), _date(ts[-1]))))
+
+
+def _table(rows: list[tuple[str, ...]], kind: str = "") -> str:
+    lines = (
+        "".join(f"<{tag}>{escape(text)}</{tag}>" for text in row)
+        for tag, row in zip(["th"] + ["td"] * (len(rows) - 1), rows, strict=True)
+    )
+    return (
+        f'<div class="wide"><table class="{kind}"><tr>{"</tr><tr>".join(lines)}</tr></table></div>'
+    )
+
+
+def _fold_rows(evaluation: Evaluation) -> list[tuple[str, ...]]:
+    rows = [
+        (
+            "Held out",
+            *(f"{what}, {stage}" for what in ("Misassigned", "F-score") for stage in STAGES),
+        )
+    ]
+    for fold in evaluation.folds:
+        scores = [evaluation.scores(stage, fold) for stage in STAGES]
+        errors = (cell(one.error / 100, ".1%") for one in scores)
+        f1s = (cell(one.mean_f1, ".3f") for one in scores)
+        rows.append((_span(evaluation.home.minutes[fold, TS]), *errors, *f1s))
+    return rows
+
+
+def _appliance(evaluation: Evaluation, index: int, scores: Scores) -> str:
+    """Its energy by day, a typical day and its worst. The days are chosen by rule, not by eye."""
+    home, on_w = evaluation.home, evaluation.on_w[index]
+    is_known = ~np.isnan(home.power_w[:, index])
+    if not is_known.any():
+        return ""
+    ts, truth_w = home.minutes[is_known, TS], home.power_w[is_known, index]
+    estimate_w = evaluation.estimate_w["settled"][is_known, index]
+    first_s = ts[0] // DAY_S * DAY_S
+    days = ((ts - first_s) // DAY_S).astype(int)
+
+    def daily_kwh(power_w: Array) -> Array:
+        kwh = np.bincount(days, power_w) / WATT_MINUTES_PER_KWH
+        return np.where(np.bincount(days), kwh, np.nan)
+
+    def day_chart(label: str, day: int) -> str:
+        slots = np.full((2, DAY_MINUTES), np.nan)
+        rows = days == day
+        slots[:, (ts[rows] % DAY_S // MINUTE_S).astype(int)] = truth_w[rows], estimate_w[rows]
+        energy = f"{true_kwh[day]:.2f} kWh used, {missed_kwh[day]:.2f} misassigned"
+        title = f"{label}, {_date(first_s + day * DAY_S)}: {energy}"
+        return chart(title, slots[0], slots[1], "W", _HOURS)
+
+    true_kwh, missed_kwh = daily_kwh(truth_w), daily_kwh(np.abs(estimate_w - truth_w))
+    charts, worst = [], int(np.nanargmax(missed_kwh))
+    ran = np.unique(days[truth_w > on_w])
+    if len(ran):
+        typical = ran[np.argsort(missed_kwh[ran] / true_kwh[ran])[len(ran) // 2]]
+        charts += [day_chart("Median day", typical)] if typical != worst else []
+    charts.append(day_chart("Worst day", worst))
+    marks = {len(true_kwh) * third // 3 for third in range(3)}
+    ticks = [(day / len(true_kwh), _date(first_s + day * DAY_S)) for day in sorted(marks)]
+    charts.append(chart("Energy by day", true_kwh, daily_kwh(estimate_w), "kWh", ticks))
+    return (
+        f"<section><h3>{escape(home.names[index])}</h3>"
+        f"<p>{cell(scores.errors[index] / 100, '.1%')} misassigned, "
+        f"F-score {cell(scores.f1[index], '.3f')}. On above {on_w:g} W.</p>"
+        f"{''.join(charts)}</section>"
+    )

@@ -1,0 +1,64 @@
+"""What one meter's smart plugs have measured."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from wattsplit_models.arrays import Array
+
+FORMAT_VERSION = 1
+KEPT_MINUTES = 28 * 1440  # each appliance's latest
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS minutes (
+    appliance TEXT, ts INTEGER, power_w REAL, PRIMARY KEY (appliance, ts)
+) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class PlugMinutes:
+    """Every failure raises OSError."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def add(self, appliance: str, rows: list[tuple[float, float]]) -> None:
+        """`rows` are times and watts."""
+        with self._open() as db:
+            db.executemany(
+                "REPLACE INTO minutes VALUES (?, ?, ?)", [(appliance, *row) for row in rows]
+            )
+            if any(ts % 3600 == 0 for ts, _ in rows):
+                db.execute(
+                    "DELETE FROM minutes WHERE appliance = :name AND ts <= (SELECT ts FROM minutes"
+                    " WHERE appliance = :name ORDER BY ts DESC LIMIT 1 OFFSET :kept)",
+                    {"name": appliance, "kept": KEPT_MINUTES},
+                )
+
+    def read(self, appliance: str) -> Array:
+        """(n, 2) times and watts, in time order."""
+        with self._open() as db:
+            query = "SELECT ts, power_w FROM minutes WHERE appliance = ? ORDER BY ts"
+            return np.array(db.execute(query, (appliance,)).fetchall(), float).reshape(-1, 2)
+
+    def count(self, appliance: str) -> int:
+        with self._open() as db:
+            query = "SELECT count(*) FROM minutes WHERE appliance = ?"
+            return db.execute(query, (appliance,)).fetchone()[0]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self._path)) as db, db:
+                if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
+                    db.executescript(_SCHEMA)
+                elif version != FORMAT_VERSION:
+                    raise sqlite3.DatabaseError(f"it has format {version}: upgrade wattsplit")
+                yield db
+        except sqlite3.Error as error:
+            raise OSError(f"{self._path}: {error}") from error
