@@ -14,9 +14,9 @@ import numpy as np
 
 from wattsplit.importing.homes import read_home
 from wattsplit.importing.options import FileOptions
-from wattsplit_models.adaptation.learning import learn
 from wattsplit_models.adaptation.replay import decode_adapting
 from wattsplit_models.adaptation.retraining import with_columns
+from wattsplit_models.adaptation.review import review
 from wattsplit_models.adaptation.teaching import train_taught
 from wattsplit_models.appliance import describe
 from wattsplit_models.decoder import decode
@@ -46,11 +46,11 @@ def discovery(path, withheld):
     columns = dict(zip(first.names, first.power_w.T, strict=True))
     del columns[withheld]
     model, mains = train_taught(with_columns(first, columns)), with_columns(first, {})
-    found = learn(mains, current=model, effort=0).discoveries
+    found = review(mains, current=model, known=(), effort=0).discoveries
     for each in found:
         print(f"{each.kind}? {each.runs} runs of {each.minutes:.0f} min at {each.watts:.0f} W")
     proposed = next(each for each in found if each.kind == withheld)
-    outcome = learn(mains, [proposed.lesson(withheld)], model)
+    outcome = review(mains, [proposed.lesson(withheld)], model)
     print(outcome.verdict)
     for name, candidate in ("before", model), ("named", outcome.model):
         known = [n for n in first.names if n in candidate.names]
@@ -74,7 +74,7 @@ def plugs(path, *lent_days):
         lent = replace(
             first, power_w=np.where(days_of(first)[:, None] < days, first.power_w, np.nan)
         )
-        scores = score(learn(lent).model, first, rest)
+        scores = score(review(lent).model, first, rest)
         print(f"{days:2} days: error {scores.error:.1f}%  F1 {scores.mean_f1:.2f}", flush=True)
 
 
@@ -95,7 +95,7 @@ def adapt(path):
             for each in (fixed, adapted)
         ]
         print(f"{name:8} {errors[0]:5.2f} {errors[1]:8.2f}")
-    verdicts = [review.verdict.accepted for review in reviews if review.verdict]
+    verdicts = [each.verdict.accepted for each in reviews if each.verdict]
     print(f"{len(reviews)} reviews, {len(verdicts)} candidates, {sum(verdicts)} accepted")
     print("CPU: fixed {:.0f} s, --adapt {:.0f} s".format(*np.diff(times_s)))
 

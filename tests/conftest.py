@@ -1,5 +1,6 @@
 """Fixtures shared by all areas. The home is simulated."""
 
+import os
 from types import SimpleNamespace
 
 import hypothesis
@@ -11,6 +12,15 @@ from wattsplit.store.model_files import load_model
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _training_seed():
+    """Another processor trains another network. TRAINING_SEED shows that tests hold for those."""
+    if seed := os.environ.get("TRAINING_SEED"):
+        from wattsplit_models.training import trainer
+
+        trainer.SEED = int(seed)
 
 
 @pytest.fixture

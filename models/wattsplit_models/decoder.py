@@ -24,6 +24,7 @@ from wattsplit_models.minutes import (
 from wattsplit_models.model import Model
 
 SETTLE_S = 2 * WINDOW_S  # a window is settled from the minutes before its start plus this
+_NO_MINUTES = np.empty((0, WIDTH))
 
 
 class Live(NamedTuple):
@@ -99,11 +100,12 @@ class Decoder:
             windows.append(self._settle())
         return windows
 
-    def resume(self, pending: Array) -> None:
-        """Take over minutes that another model answered live, so that this one settles them."""
-        if len(pending):
-            self.model.engine.step(self.engine_state, pending.copy())
-        self.pending = pending
+    def swap(self, model: Model, past: Array = _NO_MINUTES) -> None:
+        """Go on with another model, which settles what is pending. `past` minutes warm it up."""
+        self.model, self.engine_state = model, model.engine.start()
+        self.generation_state = model.generation.take_over(self.generation_state)
+        if len(minutes := np.concatenate([past, self.pending])):
+            model.engine.step(self.engine_state, minutes)
 
     def _settle(self) -> Window:
         pending = self.pending

@@ -1,12 +1,16 @@
 """The boundaries between packages, read from the import statements."""
 
 import ast
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import wattsplit
 import wattsplit_models
+from support import free_port
 
 
 def importers(package, *modules):
@@ -33,3 +37,31 @@ def test_the_maths_does_not_touch_the_world():
 )
 def test_each_library_that_does_io_has_one_owner(library, owner):
     assert importers(wattsplit, library) == {owner}
+
+
+def test_no_two_classes_share_a_name():
+    names = [
+        node.name
+        for package in (wattsplit, wattsplit_models)
+        for path in Path(package.__file__).parent.rglob("*.py")
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.ClassDef)
+    ]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "teach status --url 127.0.0.1:{port}",
+        "reset --meter home --broker mqtt://127.0.0.1:{port}",
+        "init --broker mqtt://127.0.0.1:{port}",
+        "parse --topic wattsplit/home/reading --payload 5",
+    ],
+)
+def test_commands_that_only_talk_do_not_load_numba(words, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "wattsplit"]
+    command += words.format(port=free_port()).split()
+    imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "wattsplit.settings.sources" in imported
+    assert "numba" not in imported

@@ -129,3 +129,15 @@ def test_always_on_is_the_floor_of_other():
     ts = np.arange(0, 86_400, 60)
     minutes = m.make_minutes(ts, power_w=80 + 900.0 * (ts % 1800 < 600))
     assert of_kind(run(Model.blank(), minutes), "live")[-1]["always_on_w"] == 80
+
+
+def test_a_swap_keeps_what_the_meter_found_of_its_pv_sign(model):
+    meter = Meter(Model.blank(), Timing())
+
+    def load_w(minute):
+        results = meter.read(1_780_000_020 + 60 * minute, {"power_w": -1500.0, "pv_w": -2000.0})
+        return dict(results)["live"]["load_w"]
+
+    assert [load_w(minute) for minute in range(30)][-1] == 500
+    meter.swap(model)
+    assert load_w(30) == 500

@@ -75,7 +75,7 @@ def test_other_ways_to_type_it_mean_the_same(load, text):
         ("meters:\n  a/b:", "line 2: meters.a/b: a meter id is"),
         ("limits: 5", "limits: expected indented lines"),
         ("- a", "expected lines of"),
-        ("a: &a [*a]\nmeters: *a", "unknown setting a"),
+        ("a: &a [*a]\nmeters: *a", "nested too deeply"),
         ("meters: &a {b: {sources: &c [*c]}}", "nested too deeply"),
         ("model: " + "[" * 600, "nested deeper"),
         (b"model: \xff", "save it as UTF-8"),

@@ -10,9 +10,10 @@ from serve_support import START, readings, unbroken
 from wattsplit.core import jobs
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import Job, make_input
+from wattsplit.core.jobs import Job, make_input, numbered
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
+from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
 
 
@@ -23,7 +24,7 @@ def make_fleet(load=None, **settings):
 
 def reading(meter, row):
     values = {name: value for name, value in row.items() if name != "ts"}
-    return jobs.READING, meter, row["ts"], values, 0.0, None
+    return jobs.Input(jobs.READING, Sample(meter, row["ts"], values, 0.0))
 
 
 def swap(meter, key):
@@ -40,7 +41,7 @@ def test_batching_deferring_and_restoring_change_no_result(home, model, data):
     rows = {"a": readings(home, 45, skip=400), "b": readings(home, 45, skip=1100)}
     inputs = [swap(meter, "key") for meter in rows]
     inputs += [reading(meter, rows[meter][i]) for i in range(45) for meter in rows]
-    journal = list(enumerate(inputs + [make_input(jobs.SILENCE, m, 0) for m in rows], 1))
+    journal = numbered(inputs + [make_input(jobs.SILENCE, m, 0) for m in rows], 1)
     fleet, messages, stored, place, needed = make_fleet(lambda _: model), [], {}, 0, 1
     while place < len(journal):
         batch = journal[place : place + data.draw(st.integers(1, 12))]
@@ -60,7 +61,7 @@ def test_batching_deferring_and_restoring_change_no_result(home, model, data):
 def test_a_window_waits_behind_live(home, model):
     fleet = make_fleet(lambda _: model)
     inputs = [swap("a", "key"), *[reading("a", row) for row in readings(home, 20)]]
-    done = fleet.work(Job(entries=list(enumerate(inputs))))
+    done = fleet.work(Job(entries=numbered(inputs, 0)))
     assert (done.windows_due, done.counts["results", "window"]) == (1, 0)
     assert [kind for _, kind, _ in fleet.work(Job(settle_s=1)).messages] == ["window"]
 
@@ -74,7 +75,7 @@ def test_models_load_on_use_within_their_memory(home, model):
     inputs += [reading(meter, row) for row in rows for meter in "abc"]
     inputs += [make_input(jobs.SILENCE, meter, 0) for meter in "abc"]
     sizes = set()
-    for entry in enumerate(inputs):
+    for entry in numbered(inputs, 0):
         done = fleet.work(Job(entries=[entry]))
         messages += done.messages
         sizes.add(done.model_bytes)
@@ -97,7 +98,7 @@ def test_a_meter_that_fails_stops_no_other(home, model):
 
     inputs = [swap(key, key) for key in ("faulty", "gone", "fine")]
     inputs += [reading(meter, readings(home, 1)[0]) for meter in ("faulty", "gone", "fine")]
-    done = make_fleet(load).work(Job(entries=list(enumerate(inputs))))
+    done = make_fleet(load).work(Job(entries=numbered(inputs, 0)))
     assert [(p.kind, p.meter) for p in done.problems] == [("model", "gone"), ("meter", "faulty")]
     assert [meter for meter, kind, _ in done.messages if kind == "live"] == ["gone", "fine"]
 
@@ -106,7 +107,9 @@ def test_timers_close_a_fast_sources_minutes_and_then_settle_once():
     fleet, log = make_fleet(period_s=10), []
     inputs = [reading("a", {"ts": START + 20, "power_w": 600})]
     for clock_s in range(1000):
-        done = fleet.work(Job(entries=[(clock_s, each) for each in inputs], clock_s=clock_s))
+        done = fleet.work(
+            Job(entries=[jobs.Entry(clock_s, *each) for each in inputs], clock_s=clock_s)
+        )
         inputs = done.timers
         log += [(clock_s - 1, kind) for _, kind, _ in done.messages]
     # Each minute closes 5 s after its end while the value holds (180 s). Silence takes 300 s.
@@ -127,7 +130,7 @@ def test_any_command_is_answered_or_counted(meter, payload):
     )
     for name in (meter, "a"):
         inputs = intake.inputs(f"wattsplit/{name}/command", payload, START, False)
-        entries = list(enumerate(orjson.loads(orjson.dumps(inputs))))
+        entries = numbered(jobs.from_rows(orjson.loads(orjson.dumps(jobs.to_rows(inputs)))), 0)
         done = make_fleet().work(Job(entries=entries))
         assert len(done.messages) + len(rejected) == 1
         rejected.clear()

@@ -158,12 +158,11 @@ def test_a_clock_that_runs_ahead_is_not_believed():
     assert router.parse("a", b'{"t": %d, "P": 5}' % (T + 3600), T)[0].ts == T
 
 
-def test_a_lent_plug_is_a_label_and_not_the_mains():
-    home = Home({"topic": "grid"})
-    home.router.add("m", InputSettings(sources={"topic": "p", "appliance": "kettle"}).sources[0])
-    (sample,) = home.router.parse("p", b"2000", T)
-    assert (sample.appliance, sample.values) == ("kettle", {"power_w": 2000})
-    assert (home.send(0, "p", 2000), home.send(1, "grid", 2100)) == (None, 2100)
+def test_a_lent_plug_is_no_part_of_the_mains():
+    home = Home({"topic": "grid"}, {"topic": "p", "appliance": "kettle"})
+    assert home.router.topics == ["wattsplit/+/reading", "grid"]
+    assert home.router.parse("p", b"2000", T) == []
+    assert home.send(1, "grid", 2100) == 2100
 
 
 def test_subscriptions_never_overlap():

@@ -5,7 +5,7 @@ import pytest
 
 from serve_support import START
 from teaching.parts import RECORDED_MIN
-from wattsplit.learning import child, rounds, teacher
+from wattsplit.learning import child, learner, process
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
@@ -17,8 +17,8 @@ from web.parts import record, results_of
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     for name in ("PAUSE_S", "REST_S"):
-        monkeypatch.setattr(teacher, name, 0)
-    monkeypatch.setattr(teacher, "TICK_S", 0.05)
+        monkeypatch.setattr(learner, name, 0)
+    monkeypatch.setattr(learner, "TICK_S", 0.05)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def no_child(monkeypatch):
         tasks.append(task)
         return child.do(task)
 
-    monkeypatch.setattr(rounds.Runner, "run", run)
+    monkeypatch.setattr(process.RoundProcess, "run", run)
     return tasks
 
 

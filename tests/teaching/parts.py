@@ -12,10 +12,10 @@ RECORDED_MIN = 7 * DAY_MIN + 60  # in the history that tests start from
 QUICK = {"effort": 0.1}
 
 
-class School:
+class LearningService:
     def __init__(self, served, listener, home, sent):
         self.served, self.listener, self.home, self.sent = served, listener, home, sent
-        self.url, self.teacher = served.running.http_url, served.running.teacher
+        self.url, self.learner = served.running.http_url, served.running.learner
         self.http = httpx.Client(
             base_url=f"{self.url}/api/meters/home/", trust_env=False, timeout=60
         )
@@ -38,8 +38,8 @@ class School:
 
     def until(self, waiting_for="review", **more):
         def reached():  # without HTTP, which would take the processor from the round
-            pupil = self.teacher.pupils.get("home")
-            return pupil and pupil.phase.waiting_for in (waiting_for, "retry")
+            learning = self.learner.meters.get("home")
+            return learning and learning.phase.waiting_for in (waiting_for, "retry")
 
         wait_for(reached)
         state = wait_for(lambda: (answer := self.state()).get("phase") and answer)
@@ -58,7 +58,7 @@ class School:
 
 
 @contextmanager
-def school(broker, state_dir, home, sent=RECORDED_MIN, **settings):
+def learning_service(broker, state_dir, home, sent=RECORDED_MIN, **settings):
     settings = {
         "broker": {"protocol": "3.1.1"},
         "http": {"port": 0},
@@ -69,7 +69,7 @@ def school(broker, state_dir, home, sent=RECORDED_MIN, **settings):
         Listener(broker.url, "#") as listener,
         InThread(broker.url, state_dir, **settings) as served,
     ):
-        opened = School(served, listener, home, sent)
+        opened = LearningService(served, listener, home, sent)
         with opened.http:
             yield opened
 

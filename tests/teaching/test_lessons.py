@@ -1,4 +1,4 @@
-"""The notebook's rules, its storage, and reading plugs."""
+"""The learning state's rules, its storage, and reading plugs."""
 
 import orjson
 import pytest
@@ -6,8 +6,8 @@ import pytest
 from serve_support import START
 from wattsplit.learning.folder import Folder
 from wattsplit.learning.lessons import Editor
-from wattsplit.learning.notebook import MAX_UNNAMED, PROBATION_S, Notebook
 from wattsplit.learning.plugs import PlugReader, guesses
+from wattsplit.learning.state import MAX_UNNAMED, PROBATION_S, LearningState
 from wattsplit.learning.status import usual_hours
 from wattsplit.settings.config import Config, load_config
 from wattsplit.settings.sources import SourceSettings
@@ -27,19 +27,19 @@ def found(number, watts=2000, kind="kettle"):
 
 @pytest.fixture
 def editor():
-    book = Notebook()
-    book.take_discoveries([found(1), found(2, 1200, "microwave"), found(3, 900, "toaster")], 0)
-    return Editor(book, (), builtin())
+    state = LearningState()
+    state.take_discoveries([found(1), found(2, 1200, "microwave"), found(3, 900, "toaster")], 0)
+    return Editor(state, (), builtin())
 
 
-def taught(book):
-    return {lesson.name: len(lesson.signatures) for lesson in book.lessons()}
+def taught(state):
+    return {lesson.name: len(lesson.signatures) for lesson in state.lessons()}
 
 
 def test_a_name_changes_no_lesson_and_finds_its_appliance(editor):
-    digest = editor.book.digest()
+    digest = editor.state.digest()
     editor.name("Unnamed 1", "  Tea   urn ")
-    assert (editor.book.labels(), editor.book.digest()) == ({"unnamed_1": "Tea urn"}, digest)
+    assert (editor.state.labels(), editor.state.digest()) == ({"unnamed_1": "Tea urn"}, digest)
     assert editor.find("TEA_URN") == "unnamed_1"
     for label in ("tea urn", "unnamed_3", "", "x" * 61, "a\x1b[2Jb"):
         with pytest.raises(InputError, match=r"another appliance|printable"):
@@ -47,36 +47,36 @@ def test_a_name_changes_no_lesson_and_finds_its_appliance(editor):
 
 
 def test_merges_chain_and_are_undone(editor):
-    digest = editor.book.digest()
+    digest = editor.state.digest()
     editor.merge("unnamed_1", "unnamed_2")
     editor.merge("unnamed_2", "unnamed_3")
-    assert taught(editor.book) == {"unnamed_3": 3}
+    assert taught(editor.state) == {"unnamed_3": 3}
     with pytest.raises(InputError, match="restore it first"):
         editor.merge("unnamed_3", "unnamed_1")
     editor.restore("unnamed_2")
-    assert (taught(editor.book), editor.book.forgotten()) == (
+    assert (taught(editor.state), editor.state.forgotten()) == (
         {"unnamed_2": 2, "unnamed_3": 1},
         ["unnamed_1"],
     )
     editor.restore("unnamed_1")
-    assert editor.book.digest() == digest
+    assert editor.state.digest() == digest
 
 
 def test_later_discoveries_wait_and_dismissed_ones_stay_out(editor):
-    book = editor.book
+    state = editor.state
     editor.dismiss("unnamed_1")
     later = [found(number, 100 * number) for number in range(1, 20)]
-    book.take_discoveries(later, 100)
-    assert list(taught(book)) == ["unnamed_2", "unnamed_3"]
-    assert book.entries["unnamed_2"].found.watts == 1200
-    book.take_discoveries(later, 100 + PROBATION_S)
-    assert list(taught(book)) == [f"unnamed_{n}" for n in range(2, 2 + MAX_UNNAMED)]
+    state.take_discoveries(later, 100)
+    assert list(taught(state)) == ["unnamed_2", "unnamed_3"]
+    assert state.entries["unnamed_2"].found.watts == 1200
+    state.take_discoveries(later, 100 + PROBATION_S)
+    assert list(taught(state)) == [f"unnamed_{n}" for n in range(2, 2 + MAX_UNNAMED)]
 
 
 def test_a_listed_kind_names_its_discovery_unless_the_watts_differ(editor):
     editor.kinds("kettle, toaster=1500")
-    assert editor.book.labels() == {"unnamed_1": "Kettle"}
-    assert list(editor.book.entries) == ["unnamed_1", "unnamed_2", "unnamed_3", "toaster"]
+    assert editor.state.labels() == {"unnamed_1": "Kettle"}
+    assert list(editor.state.entries) == ["unnamed_1", "unnamed_2", "unnamed_3", "toaster"]
 
 
 @pytest.mark.parametrize(
@@ -86,22 +86,22 @@ def test_a_listed_kind_names_its_discovery_unless_the_watts_differ(editor):
 )  # fmt: skip
 def test_a_new_appliance_gets_a_plain_id(editor, label, name):
     editor.mark(label, 0, 60)
-    assert editor.book.labels() == {name: label}
+    assert editor.state.labels() == {name: label}
 
 
-def test_the_notebook_survives_storage_and_has_a_version(editor, tmp_path):
+def test_the_state_survives_storage_and_has_a_version(editor, tmp_path):
     editor.mark("Hot tub", 0, 60)
     editor.lend("unnamed_1", SourceSettings(topic="a/b", preset="tasmota"))
     folder = Folder(tmp_path, "home")
-    folder.save(editor.book)
+    folder.save(editor.state)
     loaded = folder.load()
     assert (loaded.model_dump(), loaded.digest()) == (
-        editor.book.model_dump(),
-        editor.book.digest(),
+        editor.state.model_dump(),
+        editor.state.digest(),
     )
     (folder.path / "notebook.json").write_text('{"version": 2}')
-    with pytest.raises(InputError, match="format 2: upgrade"):
-        folder.load()
+    assert folder.load() == LearningState()
+    assert "format 2: upgrade" in folder.damage
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ import pytest
 
 from serve_support import START
 from support import wait_for
-from teaching.parts import DAY_MIN, QUICK, kettle_of, school
-from wattsplit.learning.rounds import Runner, Task
+from teaching.parts import DAY_MIN, QUICK, kettle_of, learning_service
+from wattsplit.learning.process import RoundProcess, Task
 
 
 def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path, long_home):
     settings = {"workers": 2, "learning": QUICK, "homeassistant": {"meters": ["home"]}}
-    with school(mosquitto, tmp_path, long_home, 0, **settings) as s:
+    with learning_service(mosquitto, tmp_path, long_home, 0, **settings) as s:
         live = s.feed(DAY_MIN + 90)  # history is counted once an hour
         assert live["appliances"] == {}
         assert live["other_w"] == live["load_w"] >= live["always_on_w"] > 50
@@ -43,7 +43,7 @@ def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path,
         sent = s.sent
         windows = s.listener.payloads("wattsplit/home/window")
 
-    with school(mosquitto, tmp_path, long_home, sent, **settings) as s:
+    with learning_service(mosquitto, tmp_path, long_home, sent, **settings) as s:
         assert s.feed(60)["model"] == first["model"]
         assert s.appliances()[name]["label"] == "Tea {{ time }}"
         windows += s.listener.payloads("wattsplit/home/window")
@@ -54,10 +54,12 @@ def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path,
 
 
 def test_a_stuck_or_killed_child_delays_no_reading(embedded, state_dir, long_home, monkeypatch):
-    monkeypatch.setattr(Runner, "command", (sys.executable, "-c", "import time; time.sleep(600)"))
-    with school(embedded, state_dir, long_home) as s:
+    monkeypatch.setattr(
+        RoundProcess, "command", (sys.executable, "-c", "import time; time.sleep(600)")
+    )
+    with learning_service(embedded, state_dir, long_home) as s:
         s.until("training")
-        child = wait_for(lambda: s.teacher.runner.child)
+        child = wait_for(lambda: s.learner.process.child)
         wait_for(lambda: os.getpriority(os.PRIO_PROCESS, child.pid) == 19)
         first = s.feed(3)
         child.kill()
@@ -65,7 +67,7 @@ def test_a_stuck_or_killed_child_delays_no_reading(embedded, state_dir, long_hom
         assert s.feed(3)["ts"] == first["ts"] + 180
         assert (s.rounds("failed"), s.served.metric("healthy")) == (1, 1)
         s.teach("review")
-        child = wait_for(lambda: s.teacher.runner.child)
+        child = wait_for(lambda: s.learner.process.child)
     wait_for(lambda: child.poll() is not None)
 
 
@@ -74,6 +76,6 @@ def test_the_child_ends_when_its_input_closes_as_when_the_service_is_killed(stat
     about = {"meter": "home", "now_ts": START + 7 * 86_400, "period_s": 60, "only_drift": False}
     task = Task(state_dir=state_dir, settings={}, **about, **nothing)
     ended = subprocess.run(
-        Runner.command, input=task.model_dump_json() + "\n", capture_output=True, text=True
+        RoundProcess.command, input=task.model_dump_json() + "\n", capture_output=True, text=True
     )
     assert (ended.returncode, ended.stdout, ended.stderr) == (1, "", "")

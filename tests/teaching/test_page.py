@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from serve_support import START
-from teaching.parts import RECORDED_MIN, kettle_of, school
+from teaching.parts import RECORDED_MIN, kettle_of, learning_service
 from wattsplit_models.appliance import stretches
 
 pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("no_child")]
@@ -14,7 +14,7 @@ MARKUP = "<img src=x onerror=alert(1)> Tea"
 
 def test_naming_dismissing_and_undoing(page, embedded, state_dir, long_home):
     meters = {"home": {"timezone": "Asia/Kolkata"}}
-    with school(embedded, state_dir, long_home, meters=meters) as s:
+    with learning_service(embedded, state_dir, long_home, meters=meters) as s:
         s.until(serving=1)
         s.feed(1)
         kettle = kettle_of(s.appliances())
@@ -47,7 +47,7 @@ def test_marking_a_range_teaches_an_appliance(page, embedded, state_dir, long_ho
     dryer_w = long_home.power_w[:RECORDED_MIN, long_home.names.index("dryer")]
     start, stop = (START + 60 * int(rows[-1]) for rows in stretches(dryer_w > 50))
     learning = {"engine": "bphmm", "first_days": 28}  # so that the mark is all it knows
-    with school(embedded, state_dir, long_home, learning=learning) as s:
+    with learning_service(embedded, state_dir, long_home, learning=learning) as s:
         page.goto(s.url)
         expect(page.locator(".phase")).to_contain_text("7 of 28 days")
         page.locator("#power").get_by_role("button", name="Week").click()

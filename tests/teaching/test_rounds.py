@@ -6,12 +6,12 @@ import pytest
 
 from serve_support import START
 from support import wait_for, wattsplit
-from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, kettle_of, school
+from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, kettle_of, learning_service
 from wattsplit.learning import child
 from wattsplit.store.model_files import save_model
-from wattsplit_models.adaptation.exam import Verdict
-from wattsplit_models.adaptation.learning import Outcome
 from wattsplit_models.adaptation.retraining import with_columns
+from wattsplit_models.adaptation.review import Outcome
+from wattsplit_models.adaptation.validation import Verdict
 from wattsplit_models.errors import InputError
 from wattsplit_models.training import train
 
@@ -28,13 +28,11 @@ def own_path(long_home, tmp_path):
 
 
 def test_dismissing_merging_and_rolling_back(embedded, state_dir, long_home):
-    with school(embedded, state_dir, long_home, learning=QUICK) as s:
+    with learning_service(embedded, state_dir, long_home, learning=QUICK) as s:
         s.until(serving=1)
         first = s.feed(1)
         one, two, three = list(first["appliances"])[:3]
-        with s.teacher.editing(s.teacher.pupils["home"]) as editor:
-            editor.dismiss(one)
-            editor.merge(two, three)
+        s.learner.teach("home", lambda editor: (editor.dismiss(one), editor.merge(two, three)))
         s.until(serving=2)
         assert set(s.feed(1)["appliances"]) == set(first["appliances"]) - {one, two}
         assert [s.appliances()[name]["state"] for name in (one, two)] == ["dismissed", "merged"]
@@ -44,7 +42,7 @@ def test_dismissing_merging_and_rolling_back(embedded, state_dir, long_home):
         assert s.feed(1)["model"] == first["model"]
         sent = s.sent
     learning = QUICK | {"review_hours": 1}
-    with school(embedded, state_dir, long_home, sent, learning=learning) as s:
+    with learning_service(embedded, state_dir, long_home, sent, learning=learning) as s:
         s.feed(65)
         wait_for(lambda: s.rounds("unchanged"))
         s.until("user", phase="held", serving=1)
@@ -59,7 +57,9 @@ def test_dismissing_merging_and_rolling_back(embedded, state_dir, long_home):
 
 def test_an_own_model_is_adapted_as_a_copy(embedded, state_dir, long_home, own_path):
     original = own_path.read_bytes()
-    with school(embedded, state_dir, long_home, meters={"home": {"model": own_path}}) as s:
+    with learning_service(
+        embedded, state_dir, long_home, meters={"home": {"model": own_path}}
+    ) as s:
         s.until()
         first = s.feed(1)
         assert list(first["appliances"]) == ["fridge"]  # nothing joins it unasked
@@ -84,8 +84,8 @@ def test_an_own_model_is_adapted_as_a_copy(embedded, state_dir, long_home, own_p
 
 def test_a_refused_candidate_is_not_served(embedded, state_dir, long_home, model, monkeypatch):
     verdict = Verdict(accepted=False, reason="it is worse")
-    monkeypatch.setattr(child, "learn", lambda *_, **__: Outcome(model, verdict, (), None))
-    with school(embedded, state_dir, long_home) as s:
+    monkeypatch.setattr(child, "review", lambda *_, **__: Outcome(model, verdict, None, ()))
+    with learning_service(embedded, state_dir, long_home) as s:
         state = s.until(phase="searching")
         assert state["text"].endswith("it is worse")
         assert state["versions"] == []
@@ -98,7 +98,7 @@ def test_a_fixed_model_has_only_its_drift_measured(
     how, embedded, state_dir, long_home, own_path, no_child
 ):
     own = {"meters": {"home": {"model": own_path, "learn": False}}}
-    with school(
+    with learning_service(
         embedded, state_dir, long_home, **{"model": own_path} if how == "shared" else own
     ) as s:
         s.feed(1)
@@ -110,10 +110,10 @@ def test_a_fixed_model_has_only_its_drift_measured(
 
 
 def test_a_meter_without_history_is_not_followed(embedded, tmp_path, long_home):
-    with school(embedded, tmp_path, long_home, 0, history={"max_meters": 0}) as s:
+    with learning_service(embedded, tmp_path, long_home, 0, history={"max_meters": 0}) as s:
         s.feed(1)
         assert "keeps no history" in wait_for(lambda: s.state().get("text"))
-        assert s.teacher.pupils == {}
+        assert s.learner.meters == {}
         assert s.post("kinds", kinds="kettle").status_code == 400
 
 
@@ -123,23 +123,22 @@ def test_kinds_from_the_configuration_and_a_lent_plug(mosquitto, tmp_path, long_
     oven_w = long_home.power_w[:, long_home.names.index("oven")]
 
     def plug(s, rows):
-        wait_for(lambda: "home" in s.teacher.pupils and s.teacher.pupils["home"].plugs)
-        wait_for(lambda: s.teacher.pupils["home"].plugs["oven"].is_listening)
+        wait_for(lambda: s.learner.plugs.text("home", "oven").startswith("listening"))
         for row in rows:
             payload = {"ts": START + 60 * row, "power": float(oven_w[row])}
             s.listener.client.publish("plugs/7", orjson.dumps(payload), 1)
         wait_for(lambda: s.appliances()["oven"]["plug"]["text"].startswith("it reads"))
 
-    with school(mosquitto, tmp_path, long_home, 0, meters=meters) as s:
+    with learning_service(mosquitto, tmp_path, long_home, 0, meters=meters) as s:
         s.feed(60)
         s.until("history", needed_minutes=DAY_MIN)
         s.teach("lend", "Oven", "plugs/7")
         plug(s, range(601))
         wait_for(lambda: s.appliances()["oven"]["plug"]["minutes"] == 600)
-    with school(mosquitto, tmp_path, long_home, 60, meters=meters) as s:
+    with learning_service(mosquitto, tmp_path, long_home, 60, meters=meters) as s:
         plug(s, range(600, 2 * DAY_MIN + 1))
         wait_for(lambda: s.appliances()["oven"]["plug"]["minutes"] == 2 * DAY_MIN)
-        stored = s.teacher.pupils["home"].folder.plugs.read("oven")
+        stored = s.learner.meters["home"].folder.plugs.read("oven")
         assert np.allclose(stored[:, 1], oven_w[: 2 * DAY_MIN])
         assert "taken back" in s.teach("take-back", "oven")
         s.feed(2 * DAY_MIN)
@@ -153,7 +152,7 @@ def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state
     home = long_home.rows(np.arange(RECORDED_MIN + 60))
     home.minutes[hob_row : hob_row + 4, 7] += 4000
     learning = {"engine": "bphmm", "first_days": 28}
-    with school(embedded, state_dir, home, learning=learning) as s:
+    with learning_service(embedded, state_dir, home, learning=learning) as s:
         s.feed(5)
         wait_for(lambda: s.state()["now_ts"] == START + 60 * hob_row)
         s.teach("on", "Sauna")
@@ -164,8 +163,8 @@ def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state
         assert s.state()["watch"]["rise_w"] == pytest.approx(4000, rel=0.1)
         assert "switched on at 2026-01-08 01:05, for 4 min" in s.teach("off")
         s.until("readings")
-        with s.teacher.editing(s.teacher.pupils["home"]) as editor:
-            editor.mark("ghost", START - 7200, START - 3600)  # as if its history had expired
+        # As if its history had expired.
+        s.learner.teach("home", lambda editor: editor.mark("ghost", START - 7200, START - 3600))
         s.feed(5)
         s.until(serving=1)
         assert list(s.feed(1)["appliances"]) == ["sauna"]
@@ -174,11 +173,11 @@ def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state
 
 def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_dir, long_home):
     meters, learning = {"home": {"kinds": "kettle"}}, {"engine": "bphmm", "first_days": 28}
-    with school(embedded, state_dir, long_home, meters=meters, learning=learning) as s:
+    with learning_service(embedded, state_dir, long_home, meters=meters, learning=learning) as s:
         s.until(serving=1)
     notebook = state_dir / "learning/home/notebook.json"
     notebook.write_text("{")
-    with school(embedded, state_dir, long_home) as s:
+    with learning_service(embedded, state_dir, long_home) as s:
         assert list(s.feed(1)["appliances"]) == ["kettle"]
         assert "notebook.json cannot be read" in s.state()["text"]
         assert s.post("kinds", kinds="oven").status_code == 400
@@ -187,9 +186,8 @@ def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_d
 
 def test_lessons_need_the_token_and_our_own_site(embedded, state_dir, long_home, tmp_path):
     (token := tmp_path / "token").write_text("0123456789abcdef")
-    settings = {"http": {"port": 0, "token_file": token}, "model": None}
-    with school(embedded, state_dir, long_home, **settings) as s:
-        s.teacher.pupils["home"].not_before_s = float("inf")
+    settings = {"http": {"port": 0, "token_file": token}, "learning": {"first_days": 28}}
+    with learning_service(embedded, state_dir, long_home, **settings) as s:
         with pytest.raises(InputError, match="needs its token"):
             s.teach("status")
         lesson = {"kinds": "kettle"}

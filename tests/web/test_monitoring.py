@@ -91,7 +91,7 @@ def test_every_panel_has_data_from_a_real_scrape(service, embedded, http, tmp_pa
             reading = {"ts": (time.time() // 60 + minute) * 60, "power_w": 900, "pv_w": 200}
             bus.publish("wattsplit/home/reading", reading)
         bus.wait("wattsplit/home/window", 2)
-        service.meter_metrics.set_drift("home", 0.01)
+        service.meter_metrics.drift = lambda meter: 0.01
         wait_for(lambda: values("count_over_time(wattsplit_model_drift[1m]) >= 3"))
 
         queries = [t["expr"] for panel in DASHBOARD["panels"] for t in panel.get("targets", ())]

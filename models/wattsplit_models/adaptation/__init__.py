@@ -1,1 +1,1 @@
-"""Training from lessons, and keeping a model fit as its home changes."""
+"""Training from lessons, and the reviews that keep a model fit as its home changes."""

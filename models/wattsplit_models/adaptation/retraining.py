@@ -6,35 +6,40 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit_models.adaptation.exam import held_out
-from wattsplit_models.adaptation.memory import KEPT_RUNS, recall, usual_shares, variants
-from wattsplit_models.adaptation.relabel import drift, relabel
+from wattsplit_models.adaptation.exemplars import KEPT_RUNS, recall, usual_shares, variants
+from wattsplit_models.adaptation.relabel import drift_share, relabel
 from wattsplit_models.adaptation.teaching import annotate
-from wattsplit_models.arrays import Arrays
+from wattsplit_models.adaptation.validation import held_out
+from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.decoder import Live
-from wattsplit_models.discovery.labelling import Labelled, Origin, with_load
+from wattsplit_models.discovery.labelling import Labelled, Origin
 from wattsplit_models.discovery.synthetic import scatter
 from wattsplit_models.engine import WATTS
+from wattsplit_models.generation.remix import with_load
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W, TS
 from wattsplit_models.model import Model
 from wattsplit_models.training import train
 
+DRIFT_MIN = 7 * 1440
 FOLLOW_EFFORT = 0.2  # of a full training, when the current model only has to follow drift
 
 
-def corrected(model: Model, settled: Live) -> tuple[Arrays, float]:
-    """Each appliance's watts in the model's output, corrected by the meter; and the drift."""
-    if not model.names:
-        return {}, 0.0
-    estimate_w, minutes = settled.estimate[:, :, WATTS], settled.minutes
+def corrected(model: Model, settled: Live) -> Array:
+    """(n, appliances) the watts in the model's output, corrected by the meter."""
+    ts, load_w = settled.minutes[:, TS], settled.minutes[:, LOAD_W]
     usual = usual_shares(model.info, model.names)
-    labels_w = relabel(minutes[:, TS], minutes[:, LOAD_W], estimate_w, usual)
-    return dict(zip(model.names, labels_w.T, strict=True)), drift(estimate_w, labels_w)
+    return relabel(ts, load_w, settled.estimate[:, :, WATTS], usual)
+
+
+def drift(model: Model, settled: Live) -> float:
+    """Over the last week of the model's output."""
+    week = Live(*(part[-DRIFT_MIN:] for part in settled))
+    return drift_share(week.estimate[:, :, WATTS], corrected(model, week))
 
 
 def retrain(labelled: Labelled, current: Model, taught: Collection[str], **options: Any) -> Model:
-    """Memories are rehearsed, and labels are hidden in the exam's hours, but for `taught` ones.
+    """Exemplars are rehearsed, and labels are hidden in the held-out hours, but for `taught` ones.
 
     `options` go to `train`.
     """
@@ -52,10 +57,11 @@ def retrain(labelled: Labelled, current: Model, taught: Collection[str], **optio
         column += rehearsed_w
         added_w += rehearsed_w
     rehearsed = replace(home, minutes=with_load(home.minutes, added_w), power_w=power_w)
-    model = annotate(train(rehearsed, current.engine_name, **options), labelled)
+    model = train(rehearsed, current.engine_name, generation=current.generation, **options)
+    model = annotate(model, labelled)
     for name in (appliance.name for appliance in kept):
         origin = model.info["labels"][name]
-        # Only runs that owe nothing to a model may replace those in memory.
+        # Only runs that owe nothing to a model may replace the exemplars.
         is_trusted = (
             origin["source"] != "adapted" and len(recall(model.info, name)) >= KEPT_RUNS / 2
         )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from wattsplit_models.adaptation.memory import remember
-from wattsplit_models.adaptation.relabel import echo_shares
+from wattsplit_models.adaptation.exemplars import remember
+from wattsplit_models.adaptation.relabel import residual_shares
 from wattsplit_models.arrays import Array
 from wattsplit_models.catalogue import Catalogue, builtin
 from wattsplit_models.discovery.labelling import Labelled, Origin, label
@@ -17,7 +17,7 @@ from wattsplit_models.minutes import LOAD_W, TS
 from wattsplit_models.model import Model
 from wattsplit_models.training import train
 
-ECHO_MIN = 56 * 1440  # enough to measure the usual echo, however long the data
+RESIDUAL_MIN = 56 * 1440  # enough to measure the usual residual, however long the data
 
 
 def train_taught(
@@ -37,9 +37,9 @@ def train_taught(
 
 def annotate(model: Model, labelled: Labelled) -> Model:
     """The model with its appliances' labels, where their watts came from, and its memory."""
-    home = labelled.home.rows(slice(-ECHO_MIN, None))
+    home = labelled.home.rows(slice(-RESIDUAL_MIN, None))
     origins = {name: labelled.origins.get(name, Origin()) for name in model.names}
-    usual = echo_shares(home.minutes[:, TS], _load_w(home, model.generation), home.power_w)
+    usual = residual_shares(home.minutes[:, TS], _load_w(home, model.generation), home.power_w)
     memory = {
         appliance.name: {"echo": round(float(share), 4), "runs": remember(appliance, power_w)}
         for appliance, share, power_w in zip(

@@ -7,14 +7,15 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from wattsplit_models.catalogue.kind import Kind
-from wattsplit_models.errors import InputError
+from wattsplit_models.errors import InputError, first_fault
+from wattsplit_models.yaml_text import read_yaml
 
 MAX_BYTES = 100_000
 MAX_KINDS = 200
+MAX_VALUES = 50 * MAX_KINDS
 ALIASES = {
     "dryer": "tumble_dryer",
     "clothes_dryer": "tumble_dryer",
@@ -65,21 +66,14 @@ def make_kind(name: str, fields: dict[str, Any]) -> Kind:
     try:
         return Kind.model_validate(fields | {"name": name})
     except ValidationError as error:
-        # A misspelt key explains a missing one.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        place = ".".join(map(str, (name, *fault["loc"])))
-        if fault["type"] == "extra_forbidden":
-            raise InputError(f"{place}: unknown key; see docs/learning.md") from None
-        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+        fault = first_fault(error)
+        raise InputError(str(fault._replace(place=(name, *fault.place)))) from None
 
 
 def _extend(base: Catalogue, text: str | bytes) -> Catalogue:
     if len(text) > MAX_BYTES:
         raise InputError(f"a catalogue holds at most {MAX_BYTES // 1000} kB")
-    try:
-        entries = _plain(yaml.compose(text, yaml.SafeLoader), 0)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"not YAML: {' '.join(str(error).split())}") from None
+    entries = _keyed(read_yaml(text, MAX_VALUES))
     if not isinstance(entries, dict) or len(entries) > MAX_KINDS:
         raise InputError(f"a catalogue maps up to {MAX_KINDS} kinds to figures, as `kettle: 2800`")
     catalogue = dict(base)
@@ -98,20 +92,13 @@ def _extend(base: Catalogue, text: str | bytes) -> Catalogue:
     return catalogue
 
 
-def _plain(node: yaml.Node | None, depth: int) -> Any:
-    """Values stay text, as YAML would read 1:30 as 90 and keep the last of two equal keys."""
-    if node is None or node.tag.endswith(":null"):
-        return None
-    if isinstance(node, yaml.ScalarNode):
-        return node.value
-    line = node.start_mark.line + 1
-    if depth > 3 or len(node.value) > (12 if depth else MAX_KINDS):
-        raise InputError(f"line {line}: more entries, or deeper ones, than a catalogue has")
-    if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, depth + 1) for item in node.value]
-    mapping = {}
-    for name, value in node.value:
-        if not isinstance(name, yaml.ScalarNode) or key(name.value) in mapping:
-            raise InputError(f"line {name.start_mark.line + 1}: a repeated or unusable name")
-        mapping[key(name.value)] = _plain(value, depth + 1)
-    return mapping
+def _keyed(value: Any) -> Any:
+    """With every name in the catalogue's spelling."""
+    if not isinstance(value, dict):
+        return value
+    keyed = {}
+    for name, inner in value.items():
+        if key(name) in keyed:
+            raise InputError(f"line {name.line}: a repeated name")
+        keyed[key(name)] = _keyed(inner)
+    return keyed

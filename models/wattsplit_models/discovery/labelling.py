@@ -19,10 +19,20 @@ from wattsplit_models.discovery.signature import Signature
 from wattsplit_models.discovery.synthetic import draw_run, scatter
 from wattsplit_models.discovery.tracing import excess_w, trace_w
 from wattsplit_models.errors import InputError
+from wattsplit_models.generation.remix import with_load
 from wattsplit_models.home import Home
 
 ENOUGH_RUNS = 6  # with fewer, drawn runs make up the number
 LOW_SUPPLY_V = 160  # a higher reading may still be both halves of a 120 V supply
+
+
+class EmptyLesson(InputError):
+    def __init__(self, appliance: str) -> None:
+        super().__init__(
+            f"nothing is known of {appliance}: give its kind or its watts, "
+            "or mark a time in this data at which it ran"
+        )
+        self.appliance = appliance
 
 
 class Origin(Record):
@@ -95,26 +105,12 @@ def label(
             runs_w = [_draw(fits[0], rng) for _ in range(ENOUGH_RUNS - (origin.runs or 0))]
             drawn[lesson.name] = scatter(runs_w, (power_w == 0) & np.isnan(plug_w), rng)
         elif np.isnan(power_w).all():
-            raise InputError(
-                f"nothing is known of {lesson.name}: give its kind or its watts, "
-                "or mark a time in this data at which it ran"
-            )
+            raise EmptyLesson(lesson.name)
     real_w = np.column_stack(list(columns.values())).astype(np.float32)
     drawn_w = np.column_stack([drawn.get(name, np.zeros(len(load_w))) for name in columns])
     minutes, power_w = with_load(home.minutes, drawn_w.sum(axis=1)), real_w + drawn_w
     home = replace(home, minutes=minutes, names=tuple(columns), power_w=power_w.astype(np.float32))
     return Labelled(home, real_w, origins)
-
-
-def with_load(minutes: Array, added_w: Array) -> Array:
-    """The minutes as the meter would give them with a resistive load added."""
-    power_w, volts = minutes[:, m.POWER_W], np.nan_to_num(minutes[:, m.VOLTAGE_V], nan=230)
-    more = minutes.copy()
-    more[:, m.POWER_W] += added_w
-    rise = (more[:, m.POWER_W] ** 2 - power_w**2) / np.maximum(volts, 1) ** 2
-    current_a = np.sqrt(np.maximum(minutes[:, m.CURRENT_A] ** 2 + rise, 0))
-    more[added_w != 0, m.CURRENT_A] = current_a[added_w != 0]
-    return more
 
 
 def _without_absences(scene: Scene, fit: Fit, lesson: Lesson) -> Fit:
@@ -154,8 +150,9 @@ def _origin(
     elif not runs:
         note = "no run was found, so drawn runs alone teach it: type its watts, or mark a run"
     else:
-        note = f"{runs} run{'s' * (runs > 1)} of about {watts} W found in the load"
-        note += ", and more drawn like them" * (runs < ENOUGH_RUNS)
+        note = f"{runs} run{'s' if runs > 1 else ''} of about {watts} W found in the load"
+        if runs < ENOUGH_RUNS:
+            note += ", and more drawn like them"
     if any(isinstance(kind, Kind) and kind.watts_120v for kind in wanted):
         note = f"at {volts} V, {note}"
     if not np.isnan(plug_w).all():

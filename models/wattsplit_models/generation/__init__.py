@@ -44,9 +44,19 @@ class Generation:
         self._state, self._habits, self._season = known["state"], known["habits"], known["season"]
 
     @classmethod
-    def fit(cls, home: Home, location: tuple[float, float] | None = None) -> "Generation":
-        """`location` is latitude and longitude."""
-        first, minutes = cls({})._after(home.minutes)
+    def fit(
+        cls,
+        home: Home,
+        location: tuple[float, float] | None = None,
+        earlier: "Generation | None" = None,
+    ) -> "Generation":
+        """`location` is latitude and longitude. An `earlier` fit that was given one hands it on."""
+        first = cls({})
+        if earlier and len(earlier._season):
+            state = earlier.start()
+            state[SIGNS + CHOICE] = 0  # history has the right signs
+            first = cls({"state": state, "season": earlier._season})
+        first, minutes = first._after(home.minutes)
         if location is not None and len(minutes):
             first = first._at(location, minutes)
         # The second pass starts with the signs, the floor and the array that the first one found.
@@ -81,6 +91,16 @@ class Generation:
     def start(self) -> Array:
         """A new meter's state: one flat array, whose size never changes."""
         return self._state.copy()
+
+    def take_over(self, state: Array) -> Array:
+        """The state of a meter that comes from another model: what it has seen itself stands."""
+        if state[tracker.LAST_TS] == -np.inf:
+            return self.start()
+        if state[tracker.PANELS] != tracker.NONE or not self.has_hidden_pv:
+            kept = state.copy()
+            kept[tracker.EXPECTED] = self._state[tracker.EXPECTED] or state[tracker.EXPECTED]
+            return kept
+        return np.concatenate([self._state[:SIGNS], state[SIGNS:]])
 
     def prepare(self, state: Array, minutes: Array) -> None:
         """Fill the load's columns in place, from the past alone."""

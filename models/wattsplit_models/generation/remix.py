@@ -44,3 +44,10 @@ def shift_grid(minutes: Array, change_w: Array, change_var: Array | float = 0.0)
         current_a[:] = np.hypot(power_w + change_w, nonactive_var + change_var) / voltage_v
     power_w += change_w
     minutes[:, m.REACTIVE_VAR] += change_var
+
+
+def with_load(minutes: Array, added_w: Array) -> Array:
+    """The minutes as the meter would give them with a resistive load added."""
+    more = minutes.copy()
+    shift_grid(more, added_w)
+    return more

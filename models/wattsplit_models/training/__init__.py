@@ -30,8 +30,10 @@ def train(
     effort: float = 1.0,
     assess: bool = True,
     start: Model | None = None,
+    generation: Generation | None = None,
 ) -> Model:
     """Train on all of `home`. `location` is latitude and longitude, for unmetered panels.
+    `generation` is what an earlier model knew of them.
 
     For `hybrid` alone, `effort` scales the training steps, and `assess` holds some days out for
     a time, to tune on them and to fill `info["scores"]`. `start`, a hybrid model of the same
@@ -45,7 +47,7 @@ def train(
     if start and not (start.engine_name == engine == "hybrid" and start.names == home.names):
         start = None
     appliances = start.appliances if start else tuple(map(describe, home.names, home.power_w.T))
-    generation = Generation.fit(home, location)
+    generation = Generation.fit(home, location, generation)
     prepared = replace(home, minutes=home.minutes.copy())
     generation.prepare(generation.start(), prepared.minutes)
     on_w = np.array([appliance.on_w for appliance in appliances], float)

@@ -12,7 +12,7 @@ from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 
 if TYPE_CHECKING:
-    from wattsplit_models.adaptation.replay import Review
+    from wattsplit_models.adaptation.replay import WeeklyReview
     from wattsplit_models.arrays import Array
     from wattsplit_models.decoder import Live
 
@@ -88,7 +88,7 @@ def command(
         _tell_reviews(reviews)
 
 
-def _tell_reviews(reviews: "list[Review]") -> None:
+def _tell_reviews(reviews: "list[WeeklyReview]") -> None:
     from wattsplit.importing.zones import show
 
     for ts, drift, verdict in reviews:

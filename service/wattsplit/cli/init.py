@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wattsplit_models.errors import InputError
+from wattsplit_models.errors import InputError, first_fault
 
 if TYPE_CHECKING:
     from wattsplit.settings.broker import BrokerSettings
@@ -79,7 +79,7 @@ def command(
         login = {"url": broker, "username": username, "password": password}
         settings = BrokerSettings.model_validate(login | paths)
     except ValidationError as error:
-        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        raise InputError(first_fault(error).cause) from None
 
     survey = Survey(timezone)
     _listen(settings, survey, seconds)
@@ -136,8 +136,9 @@ def _list(survey: "Survey") -> list["Device"]:
         )
     for number, device in enumerate(devices, 1):
         name = "".join(letter if letter.isprintable() else "?" for letter in device.name)
-        notes = "  (an old, retained value)" * device.is_retained
-        notes += "  (its clock is off, so arrival time is used)" * ("ts" in device.settings)
+        notes = "  (an old, retained value)" if device.is_retained else ""
+        if "ts" in device.settings:
+            notes += "  (its clock is off, so arrival time is used)"
         preset = device.settings.get("preset", "wattsplit")
         print(f"{number:3}  {preset:14} {device.power_w:7,.0f} W  {name}{notes}")
     return devices

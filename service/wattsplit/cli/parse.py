@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wattsplit_models.errors import InputError
+from wattsplit_models.errors import InputError, first_fault
 
 NATIVE = "wattsplit"
 
@@ -77,9 +77,9 @@ def _read(
             return {}
         source = SourceSettings.model_validate({"preset": preset, "topic": topic} | settings)
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            cause = f"not a setting: choose from {', '.join(sorted(SourceSettings.model_fields))}"
-        raise InputError(": ".join([*map(str, problem["loc"][:1]), cause])) from None
+        fault = first_fault(error)
+        if fault.kind == "extra_forbidden":
+            names = ", ".join(sorted(SourceSettings.model_fields))
+            fault = fault._replace(cause=f"not a setting: choose from {names}")
+        raise InputError(str(fault)) from None
     return explain(source, topic, payload, is_own_topic="topic" in settings)

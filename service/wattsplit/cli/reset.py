@@ -26,4 +26,4 @@ def command(broker_settings: "BrokerSettings", meter_ids: list[str]) -> None:
         if not remote.status_of(meter_ids[0], ANSWER_S):
             raise remote.silent()
         remote.order(meter_ids, "reset")
-    typer.echo(f"Reset {meter_ids[0]}" + f" to {meter_ids[-1]}" * (len(meter_ids) > 1), err=True)
+    typer.echo(f"Reset {' to '.join(dict.fromkeys([meter_ids[0], meter_ids[-1]]))}", err=True)

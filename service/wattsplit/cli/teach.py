@@ -63,7 +63,7 @@ def _served(
         if not ids:
             raise InputError("no meter with history has been heard yet: send a reading first")
         if len(ids) > 1:
-            more = ", ..." * (listed["total"] > len(ids))
+            more = ", ..." if listed["total"] > len(ids) else ""
             raise InputError(f"name one with --meter: {', '.join(ids)}{more}")
         meter = ids[0]
     return Served(client, meter, as_json)

@@ -50,12 +50,12 @@ def _phase(state: Json, clock: Clock) -> Iterator[str]:
 
 def _appliance(each: Json, clock: Clock) -> Iterator[str]:
     remark = _STATES[each["state"]].format(**each)
-    yield f"{each['id']}: {each['label']}" + f" ({remark})" * bool(remark)
+    yield f"{each['id']}: {each['label']}" + (f" ({remark})" if remark else "")
     if each["state"] in ("dismissed", "merged"):
         return
     if found := each["found"]:
         hours = ", ".join(found["usual_hours"])
-        guess = f"; perhaps: {found['kind']}" * bool(found["kind"] and each["is_unnamed"])
+        guess = f"; perhaps: {found['kind']}" if found["kind"] and each["is_unnamed"] else ""
         yield (
             f"    {found['watts']:,.0f} W for {found['minutes']:.0f} min, "
             f"{found['runs_per_week']:.0f} runs a week, "
@@ -70,7 +70,7 @@ def _appliance(each: Json, clock: Clock) -> Iterator[str]:
         for start, stop in each[field]:
             yield f"    {verb} at {clock(start)}, for {(stop - start) / 60:.0f} min"
     if plug := each["plug"]:
-        topic, minutes = f" on {plug['topic']}" * bool(plug["topic"]), plug["minutes"] or 0
+        topic, minutes = f" on {plug['topic']}" if plug["topic"] else "", plug["minutes"] or 0
         yield f"    plug{topic}: {plug['text']}; {minutes:,} min stored"
     if each["note"]:
         yield f"    {each['note']}"

@@ -13,7 +13,7 @@ from nats.js.errors import APIError, NotFoundError
 from wattsplit.cluster.layout import journal_stream
 from wattsplit.cluster.reader import StreamReader
 from wattsplit.cluster.session import WRONG_SEQUENCE, Outdated, Session
-from wattsplit.core.jobs import Entry, Input
+from wattsplit.core.jobs import Entry, Input, from_rows, numbered, to_rows
 
 TRIM_EVERY = 50  # records
 MOST_RECORDS = 20_000  # refused messages make records too, with no entries
@@ -49,7 +49,7 @@ class JournalStream:
                         raise Outdated("another worker is writing its journal")
                     record = orjson.loads(message.data)
                     self.last = record["after"]
-                    entries = self._note(seq, record["inputs"], record["position"])
+                    entries = self._note(seq, from_rows(record["inputs"]), record["position"])
                     yield entries, seq < self._last_record
                     expected += 1
         finally:
@@ -58,8 +58,8 @@ class JournalStream:
     async def append(self, inputs: list[Input], position: int) -> list[Entry]:
         """Raises Outdated if another worker has appended since. That is the fence."""
         session, seq = self._session, self._last_record + 1
-        record = {"by": self._worker, "after": self.last, "position": position, "inputs": inputs}
-        data = orjson.dumps(record)
+        record = {"by": self._worker, "after": self.last, "position": position}
+        data = orjson.dumps(record | {"inputs": to_rows(inputs)})
         expects = {"Nats-Expected-Last-Sequence": str(self._last_record)}
         try:
             await session.patiently(session.js.publish, self._stream, data, headers=expects)
@@ -84,7 +84,7 @@ class JournalStream:
             self._first_record = first
 
     def _note(self, seq: int, inputs: list[Input], position: int) -> list[Entry]:
-        entries = list(enumerate(inputs, self.last + 1))
+        entries = numbered(inputs, self.last + 1)
         self.last, self.position = self.last + len(inputs), position
         self._records.append((seq, self.last))
         return entries

@@ -10,7 +10,7 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -25,7 +25,7 @@ from wattsplit.cluster.session import Session
 from wattsplit.cluster.states import EVERY_METER, Listed, StateBucket
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput
+from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput, swaps
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
@@ -60,7 +60,7 @@ class Partition:
         self.output = JobOutput()  # the last job's
         self.is_open = False
         self.journal = JournalStream(session, number, shared.worker)
-        self.intake = Intake(config.limits, shared.router, self._wanted, shared.metrics.reject)
+        self.intake = Intake(config.limits, shared.router, self._given_key, shared.metrics.reject)
         self.publisher = publisher
         self.waited_s = 0.0  # how long the last message was in the stream
         self._number, self._shared = number, shared
@@ -124,7 +124,7 @@ class Partition:
         await self._reader.close()
         await self._states.close()
 
-    def _wanted(self, meter: str) -> str | None:
+    def _given_key(self, meter: str) -> str | None:
         models, assigned = self._shared.models, self._states.assigned
         key = assigned.get(meter) or models.named.get(meter)
         key = key or assigned.get(EVERY_METER) or models.shared
@@ -157,20 +157,20 @@ class Partition:
 
     async def _without_bad_swaps(self, inputs: list[Input]) -> list[Input]:
         """One that failed here might succeed in a replay."""
-        models, swaps = self._shared.models, _swaps(inputs)
-        await models.fetch(self._shared.session, (key for _, key in swaps))
-        bad = {meter for meter, key in swaps if models.is_bad(key)}
+        models, swapped = self._shared.models, swaps(inputs)
+        await models.fetch(self._shared.session, (key for _, key in swapped))
+        bad = {meter for meter, key in swapped if models.is_bad(key)}
         self.intake.models |= dict.fromkeys(bad, BLANK)
-        return [each for each in inputs if each[0] != SWAP or each[1] not in bad] if bad else inputs
+        return [each for each in inputs if each.kind != SWAP or each.sample.meter not in bad]
 
     async def _load(self, entries: list[Entry], others: list[str] | None = None) -> None:
         """Bring in the states and models that these entries and meters need."""
         shared, unloaded = self._shared, self._unloaded
-        swaps = _swaps(each for _, each in entries)
-        self.intake.models.update(swaps)
-        meters = {each[1] for _, each in entries}.union(others or ()) if unloaded else set()
+        swapped = swaps(entries)
+        self.intake.models.update(swapped)
+        meters = {each.sample.meter for each in entries}.union(others or ()) if unloaded else set()
         states = await self._states.load([m for m in meters if unloaded.pop(m, None)])
-        keys = [key for _, key in swaps] + [saved.model for saved in states]
+        keys = [key for _, key in swapped] + [saved.model for saved in states]
         await shared.models.fetch(shared.session, keys)
         if states:
             self._work(Job(restore=states, clock_s=self._clock.now_s))
@@ -196,7 +196,3 @@ class Partition:
     async def _publish(self, output: JobOutput) -> None:
         results = self._shared.config.results
         await self.publisher.send(topics.of_results(output.messages, results.qos, results.retain))
-
-
-def _swaps(inputs: Iterable[Input]) -> list[tuple[str, str]]:
-    return [(each[1], each[3]["model"]) for each in inputs if each[0] == SWAP]

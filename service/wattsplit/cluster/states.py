@@ -97,7 +97,11 @@ class StateBucket:
         """Never over a later state. Every worker that has applied an entry has the same one."""
         session, meter = self._session, saved.meter
         subject = f"{self._prefix}state.{key_of(meter)}"
-        facts = {"Seq": str(saved.seq), "Model": saved.model, "Active": "1" * was_active(saved)}
+        facts = {
+            "Seq": str(saved.seq),
+            "Model": saved.model,
+            "Active": "1" if was_active(saved) else "",
+        }
         while True:
             headers = {name: value for name, value in facts.items() if value}
             headers["Nats-Expected-Last-Subject-Sequence"] = str(self._revisions.get(meter, 0))

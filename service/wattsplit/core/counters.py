@@ -31,7 +31,8 @@ class Counters:
     stored_watt_minutes: float = 0.0
     stored_own_share: float = 0.0
 
-    def add(self, names: tuple[str, ...], window: Window) -> None:
+    def add(self, names: tuple[str, ...], window: Window) -> list[float]:
+        """With a plant, returns each appliance's self-generated share in this window."""
         for name, total in zip(names, window.estimate[:, :, WATTS].sum(0).tolist(), strict=True):
             self.appliance_kwh[name] = (
                 self.appliance_kwh.get(name, 0.0) + total / WATT_MINUTES_PER_KWH
@@ -40,14 +41,11 @@ class Counters:
         self.other_kwh += sum(other_w) / WATT_MINUTES_PER_KWH
         # The window's median: a wrong estimate can push a single minute to 0.
         self._track_floor(int(window.minutes[0, m.TS]) // 3600, round(median(other_w)))
+        return self._add_flows(names, window)
 
-    def add_flows(
-        self, names: tuple[str, ...], window: Window, columns: list[list[float]]
-    ) -> list[float]:
-        """Count where the energy came from. `columns` are those of the window's minutes.
-
-        With a plant, returns each appliance's self-generated share in this window.
-        """
+    def _add_flows(self, names: tuple[str, ...], window: Window) -> list[float]:
+        """Count where the energy came from."""
+        columns: list[list[float]] = window.minutes.T.tolist()
         grid_w, pv_w, wind_w, battery_w = columns[m.POWER_W], *columns[m.PV_W :]
         self.import_kwh += sum([w for w in grid_w if w > 0]) / WATT_MINUTES_PER_KWH
         if not self.has_plant:
@@ -83,8 +81,8 @@ class Counters:
         self.self_consumption_kwh += used_w / WATT_MINUTES_PER_KWH
         return used_w / load_w if load_w > 0 else 0.0
 
-    def _track_floor(self, hour: int, lowest_w: int) -> None:
+    def _track_floor(self, hour: int, median_w: int) -> None:
         if hour != self.hour or not self.hourly_floor_w:
-            self.hour, self.hourly_floor_w = hour, [*self.hourly_floor_w[-23:], lowest_w]
-        self.hourly_floor_w[-1] = min(self.hourly_floor_w[-1], lowest_w)
+            self.hour, self.hourly_floor_w = hour, [*self.hourly_floor_w[-23:], median_w]
+        self.hourly_floor_w[-1] = min(self.hourly_floor_w[-1], median_w)
         self.always_on_w = sorted(self.hourly_floor_w)[len(self.hourly_floor_w) // 4]

@@ -45,8 +45,8 @@ class Fleet:
         self._clock_s = job.clock_s
         if job.restore:
             self._restore(job.restore)
-        for seq, entry in job.entries:
-            self._enter(seq, entry[0], Sample._make(entry[1:]))
+        for entry in job.entries:
+            self._enter(*entry)
         stop_s = perf_counter() + job.settle_s
         while self._due and perf_counter() < stop_s:
             self._guarded(next(iter(self._due)), *_SETTLE)

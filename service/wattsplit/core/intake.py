@@ -17,21 +17,26 @@ OUTCOMES = (*REASONS, "ignored", "future", "too_many_meters", "bad_command", "er
 
 
 class Intake:
-    """`wanted` gives the key of a meter's model, or None if it should keep the one that it has."""
+    """`model_key` gives the key of a meter's model, or None to keep the one that it has."""
 
     def __init__(
         self,
         limits: Limits,
         router: Router,
-        wanted: Callable[[str], str | None],
+        model_key: Callable[[str], str | None],
         reject: Callable[[str, str], None],
     ) -> None:
         self.models: dict[str, str] = {}  # every known meter, and the key of its model
         self.age_s = 0.0  # of the newest reading, when it arrived
-        self._limits, self._router, self._wanted, self._reject = limits, router, wanted, reject
+        self._limits, self._router, self._model_key, self._reject = (
+            limits,
+            router,
+            model_key,
+            reject,
+        )
 
     def inputs(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:
-        """If `wanted` raises, nothing has changed and the message can be given again."""
+        """If `model_key` raises, nothing has changed and the message can be given again."""
         if topic.endswith("/command") and topic.startswith("wattsplit/"):
             return self._command(topic, payload, arrival_s, retained)
         try:
@@ -45,7 +50,7 @@ class Intake:
         if not samples:
             self._reject("ignored", "")
         inputs: list[Input] = []
-        for sample, key in [(each, self._wanted(each.meter)) for each in samples]:
+        for sample, key in [(each, self._model_key(each.meter)) for each in samples]:
             meter, ts = sample.meter, sample.ts
             current = self.models.get(meter)
             if ts > arrival_s + self._limits.ahead_s:
@@ -57,7 +62,7 @@ class Intake:
                     self.models[meter] = key or jobs.BLANK
                     inputs.append(make_input(jobs.SWAP, meter, arrival_s, model=self.models[meter]))
                 self.age_s = arrival_s - ts
-                inputs.append((jobs.READING, *sample))
+                inputs.append(Input(jobs.READING, sample))
         return inputs
 
     def _command(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:

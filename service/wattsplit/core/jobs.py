@@ -2,8 +2,11 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
+
+from wattsplit.sources.sample import Sample
 
 # The kinds of input, and what their values hold.
 READING = "reading"  # the sample's values
@@ -14,14 +17,43 @@ COMMAND = "command"  # "command" and "id"
 
 BLANK = ""  # the key of the model with no appliances
 
-# Plain tuples: these are made, encoded and passed between processes for every reading.
-Input = tuple[str, str, float, dict[str, Any], float, Any]  # the kind, then a Sample's fields
-Entry = tuple[int, Input]  # with its place in the journal, which rises
 Message = tuple[str, str, bytes]  # meter, the topic's last level, payload
 
 
+class Input(NamedTuple):
+    kind: str
+    sample: Sample
+
+
+class Entry(NamedTuple):
+    """An input in the journal."""
+
+    seq: int
+    kind: str
+    sample: Sample
+
+
 def make_input(kind: str, meter: str, ts: float, **values: Any) -> Input:
-    return kind, meter, ts, values, ts, None
+    return Input(kind, Sample(meter, ts, values, ts))
+
+
+def numbered(inputs: Iterable[Input], first_seq: int) -> list[Entry]:
+    return [Entry(seq, *each) for seq, each in enumerate(inputs, first_seq)]
+
+
+def to_rows(inputs: Iterable[Input]) -> list[tuple[Any, ...]]:
+    """As both journals store them, in JSON."""
+    return [(kind, *sample) for kind, sample in inputs]
+
+
+def from_rows(rows: Iterable[Sequence[Any]]) -> list[Input]:
+    return [Input(kind, Sample(*sample)) for kind, *sample in rows]
+
+
+def swaps(inputs: Iterable[Input | Entry]) -> list[tuple[str, Any]]:
+    """Each swap's meter and model key."""
+    samples = (each.sample for each in inputs if each.kind == SWAP)
+    return [(sample.meter, sample.values["model"]) for sample in samples]
 
 
 class Saved(NamedTuple):

@@ -68,8 +68,7 @@ class Meter:
             return []
         results = self.settle()
         results += self._end_runs([name for name in self.runs if name not in model.names])
-        pending, self.decoder = self.decoder.pending, Decoder(model)
-        self.decoder.resume(pending)
+        self.decoder.swap(model)
         return results
 
     def save(self) -> bytes:
@@ -104,13 +103,12 @@ class Meter:
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = {name: run for name, run in header["runs"].items() if name in model.names}
         _fill(meter.grid.state, grid)
-        minutes = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
+        meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
+        _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
-            meter.decoder.pending = minutes
-            _fill(meter.decoder.generation_state, generation)
             _fill(meter.decoder.engine_state, engine)
         else:
-            meter.decoder.resume(minutes)
+            meter.decoder.swap(model)
         return meter
 
     def _step(self, minutes: Array) -> list[Result]:
@@ -138,8 +136,7 @@ class Meter:
         return results
 
     def _window(self, window: Window) -> Payload:
-        self.counters.add(self.model.names, window)
-        shares = self.counters.add_flows(self.model.names, window, window.minutes.T.tolist())
+        shares = self.counters.add(self.model.names, window)
         return window_payload(self.model, self.counters, window, shares)
 
     def _end_runs(self, names: list[str]) -> list[Result]:

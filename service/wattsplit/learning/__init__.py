@@ -1,5 +1,5 @@
 """Meters that learn while they are served.
 
-Users' `lessons` go into a meter's `notebook`. When its `pupil` says that a round is due, the
-`teacher` has a `child` process run it on the meter's history, and serves the model if it passed.
+Users' `lessons` change a meter's learning `state`. When its `schedule` says that a round is due,
+the `learner` has a child `process` review its history, and serves the model that passes.
 """

@@ -9,21 +9,21 @@ import numpy as np
 
 from wattsplit.importing.catalogue import read_catalogue
 from wattsplit.learning.folder import Folder
-from wattsplit.learning.rounds import PROGRESS, RESULT, WINDOW_DAYS, Result, Task
+from wattsplit.learning.process import PROGRESS, RESULT, WINDOW_DAYS, Result, Task
 from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
 from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import try_out
-from wattsplit_models.adaptation.learning import Outcome, learn
-from wattsplit_models.adaptation.retraining import corrected, with_columns
+from wattsplit_models.adaptation.retraining import DRIFT_MIN, drift, with_columns
+from wattsplit_models.adaptation.review import Outcome, review
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.decoder import decode
+from wattsplit_models.discovery.labelling import EmptyLesson
 from wattsplit_models.errors import InputError
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import DAY_S, TS
 from wattsplit_models.model import Model
 
 MAX_OLDER_DAYS = 42  # before the window: those on which something was shown
-DRIFT_DAYS = 7
 PLUG_RUN_W = 10  # a plug that has seen no rise of this much has seen no run
 
 
@@ -35,7 +35,7 @@ def do(task: Task) -> Result:
     home = _home(task, {name: folder.plugs.read(name) for name in task.plugs})
     for name in set(task.plugs) - set(home.names) - set(current.names):
         problems[name] = "its plug has not seen it run yet"
-    outcome = _learn(task, home, current, problems)
+    outcome = _review(task, home, current, problems)
     served = outcome.model if outcome.verdict.accepted else None
     reason = outcome.verdict.reason
     if not outcome.model and current.names and set(current.names) <= set(task.forget):
@@ -47,18 +47,18 @@ def do(task: Task) -> Result:
         reason=reason,
         has_trained=outcome.model is not None,
         names=served.names if served else None,
-        drift=_drift(served or current, home),
+        drift=_drift(served, home) if served else outcome.drift,
         discoveries=outcome.discoveries,
         problems=problems,
     )
 
 
-def _learn(task: Task, home: Home, current: Model, problems: dict[str, str]) -> Outcome:
+def _review(task: Task, home: Home, current: Model, problems: dict[str, str]) -> Outcome:
     """A lesson that teaches nothing is left out, and noted in `problems`."""
     settings, lessons = task.settings, {lesson.name: lesson for lesson in task.lessons}
     while True:
         try:
-            return learn(
+            return review(
                 home,
                 list(lessons.values()),
                 current,
@@ -69,12 +69,11 @@ def _learn(task: Task, home: Home, current: Model, problems: dict[str, str]) -> 
                 effort=settings.effort,
                 progress=lambda share: _say(PROGRESS + b"%.3f" % share),
             )
-        except InputError as error:
-            name = next((name for name in lessons if f"known of {name}:" in str(error)), None)
-            if name is None:
+        except EmptyLesson as error:
+            if not lessons.pop(error.appliance, None):
                 raise
-            del lessons[name]
-            problems[name] = "the load showed nothing of it: mark a run, or give its kind or watts"
+            advice = "mark a run, or give its kind or watts"
+            problems[error.appliance] = f"the load showed nothing of it: {advice}"
 
 
 def _home(task: Task, plugs: Arrays) -> Home:
@@ -106,7 +105,7 @@ def _days_before(ts: Array, stop: int) -> list[int]:
 def _drift(model: Model, home: Home) -> float | None:
     if not model.names:
         return None
-    return corrected(model, decode(model, home.minutes[-DRIFT_DAYS * 1440 :]).settled)[1]
+    return drift(model, decode(model, home.minutes[-DRIFT_MIN:]).settled)
 
 
 def _say(line: bytes) -> None:

@@ -1,10 +1,11 @@
-"""What users can tell a meter. Each changes a draft of its notebook, or raises InputError."""
+"""What users can tell a meter. Each changes a draft of its learning state, or raises InputError."""
 
 import re
+from contextlib import suppress
 
-from wattsplit.core.jobs import BLANK
 from wattsplit.importing.names import OUTPUT_NAMES
-from wattsplit.learning.notebook import Entry, Notebook, Watch
+from wattsplit.learning.state import ApplianceRecord, LearningState, Watch
+from wattsplit.settings.config import MeterSettings
 from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.catalogue import Catalogue, key
@@ -24,37 +25,50 @@ def shown(name: str, label: str = "") -> str:
 
 
 class Editor:
-    """`own` are the appliances of the user's own model. Users give an appliance's id or label."""
+    """`own` are the appliances of the given model. Users give an appliance's id or label."""
 
-    def __init__(self, book: Notebook, own: tuple[Appliance, ...], catalogue: Catalogue) -> None:
-        self.book, self._catalogue = book, catalogue
+    def __init__(
+        self, state: LearningState, own: tuple[Appliance, ...], catalogue: Catalogue
+    ) -> None:
+        self.state, self._catalogue = state, catalogue
         self._own = {appliance.name: appliance.label for appliance in own}
 
+    def configure(self, settings: MeterSettings) -> None:
+        """Take in what the configuration teaches."""
+        if settings.kinds and settings.kinds != self.state.configured_kinds:
+            self.kinds(settings.kinds)
+        for name in self.state.configured_plugs:
+            with suppress(InputError):  # the user has already
+                self.take_back(name)
+        for name, source in settings.plugs.items():
+            self.lend(name, source.model_copy(update={"appliance": None}))
+        self.state.configured_kinds, self.state.configured_plugs = settings.kinds, [*settings.plugs]
+
     def name(self, appliance: str, label: str) -> None:
-        entry, label = self._active(appliance), _checked(label)
-        if self.find(label) not in (None, entry.lesson.name):
+        record, label = self._active(appliance), _checked(label)
+        if self.find(label) not in (None, record.lesson.name):
             raise InputError(
                 f"another appliance is called {label!r}: merge the two, or choose another name"
             )
-        entry.note(label=label)
+        record.note(label=label)
 
     def merge(self, appliance: str, into: str) -> None:
-        entry, target = self._removable(appliance), self._active(into)
-        if entry is target:
+        record, target = self._removable(appliance), self._active(into)
+        if record is target:
             raise InputError("an appliance cannot be merged into itself")
-        if entry.has_had_plug:
+        if record.has_had_plug:
             raise InputError(f"{appliance!r} was measured by a plug: merge the other one into it")
-        entry.merged_into, target.is_wanted = target.lesson.name, True
+        record.merged_into, target.is_wanted = target.lesson.name, True
 
     def dismiss(self, appliance: str) -> None:
-        entry = self._removable(appliance)
-        entry.is_dismissed, entry.plug = True, None
+        record = self._removable(appliance)
+        record.is_dismissed, record.plug = True, None
 
     def restore(self, appliance: str) -> None:
-        entry = self._entry(appliance)
-        if entry.is_active:
+        record = self._entry(appliance)
+        if record.is_active:
             raise InputError(f"{appliance!r} is neither dismissed nor merged")
-        entry.is_dismissed, entry.merged_into = False, ""
+        record.is_dismissed, record.merged_into = False, ""
 
     def kinds(self, text: str) -> None:
         for lesson in parse_kinds(text, self._catalogue):
@@ -64,26 +78,26 @@ class Editor:
 
     def mark(self, appliance: str, start: int, stop: int, *, is_absence: bool = False) -> None:
         if is_absence:
-            entry = self._active(appliance)
-            if not entry.is_taught:
+            record = self._active(appliance)
+            if not record.is_taught:
                 raise InputError(f"mark a run of {appliance!r} before a time when it was off")
-            self._add_range(entry, "absences", start, stop)
+            self._add_range(record, "absences", start, stop)
         else:
             self._add_range(self._taught(appliance), "marks", start, stop)
 
     def unmark(self, appliance: str) -> None:
-        entry = self._active(appliance)
-        if not (entry.lesson.marks or entry.lesson.absences or entry.lesson.switches):
+        record = self._active(appliance)
+        if not (record.lesson.marks or record.lesson.absences or record.lesson.switches):
             raise InputError(f"{appliance!r} has no marks")
-        entry.note(marks=(), absences=(), switches=())
+        record.note(marks=(), absences=(), switches=())
 
     def switch_on(self, appliance: str, ts: float, load_w: float) -> None:
         # On a copy: a name that will not do is refused now, and nothing is added until it is off.
-        Editor(self.book.model_copy(deep=True), (), self._catalogue)._taught(appliance)
-        self.book.watch = Watch(appliance=appliance.strip(), on_ts=ts, before_w=load_w)
+        Editor(self.state.model_copy(deep=True), (), self._catalogue)._taught(appliance)
+        self.state.watch = Watch(appliance=appliance.strip(), on_ts=ts, before_w=load_w)
 
     def switch_off(self, ts: float, *, is_cancelled: bool = False) -> None:
-        watch, self.book.watch = self.book.watch, None
+        watch, self.state.watch = self.state.watch, None
         if watch is None:
             raise InputError("no appliance is being watched: switch one on first")
         if is_cancelled:
@@ -95,61 +109,61 @@ class Editor:
         self._add_range(self._taught(watch.appliance), "switches", watch.on_ts, ts)
 
     def lend(self, appliance: str, plug: SourceSettings) -> None:
-        entry = self._taught(appliance)
-        for name, other in self.book.entries.items():
-            if other is not entry and other.plug and is_same_device(other.plug, plug):
+        record = self._taught(appliance)
+        for name, other in self.state.entries.items():
+            if other is not record and other.plug and is_same_device(other.plug, plug):
                 raise InputError(f"that plug is lent to {name}: take it back first")
-        entry.plug, entry.has_had_plug, entry.is_wanted = plug, True, True
+        record.plug, record.has_had_plug, record.is_wanted = plug, True, True
 
     def take_back(self, appliance: str) -> None:
-        entry = self._entry(appliance)
-        if not entry.plug:
+        record = self._entry(appliance)
+        if not record.plug:
             raise InputError(f"no plug is lent to {appliance!r}")
-        entry.plug = None
+        record.plug = None
 
     def roll_back(self, number: int | None, ts: int) -> None:
-        book = self.book
-        kept = [0] * (book.base != BLANK) + [version.number for version in book.versions]
+        state = self.state
+        kept = [version.number for version in state.all_versions()]
         if number is None:
-            number = max((each for each in kept if each < book.serving), default=None)
+            number = max((each for each in kept if each < state.serving), default=None)
             if number is None:
                 raise InputError("there is no earlier version to go back to")
         if number not in kept:
             raise InputError(f"there is no version {number}: {_listed('choose from', kept)}")
-        book.serving, book.held_ts, book.drift = number, ts, None
+        state.serving, state.held_ts, state.drift = number, ts, None
 
     def find(self, appliance: str) -> str | None:
-        labels = self._own | self.book.labels()
-        names = [*self._own, *self.book.entries]
+        labels = self._own | self.state.labels()
+        names = [*self._own, *self.state.entries]
         found = [name for name in names if name == appliance]
         found += [name for name in names if key(labels.get(name) or name) == key(appliance)]
         found += [name for name in names if key(name) == key(appliance)]
         return found[0] if found else None
 
-    def _entry(self, appliance: str) -> Entry:
+    def _entry(self, appliance: str) -> ApplianceRecord:
         name = self.find(appliance)
         if name is None:
-            known = list(dict.fromkeys([*self._own, *self.book.entries]))
+            known = list(dict.fromkeys([*self._own, *self.state.entries]))
             raise InputError(f"no appliance is called {appliance!r}: {_listed('there are', known)}")
-        return self.book.entries.setdefault(name, Entry(lesson=Lesson(name=name)))
+        return self.state.entries.setdefault(name, ApplianceRecord(lesson=Lesson(name=name)))
 
-    def _active(self, appliance: str) -> Entry:
-        entry = self._entry(appliance)
-        if not entry.is_active:
+    def _active(self, appliance: str) -> ApplianceRecord:
+        record = self._entry(appliance)
+        if not record.is_active:
             raise InputError(f"{appliance!r} is dismissed or merged: restore it first")
-        return entry
+        return record
 
-    def _removable(self, appliance: str) -> Entry:
-        entry = self._active(appliance)
-        if entry.lesson.name in self._own:  # no lesson could bring it back
+    def _removable(self, appliance: str) -> ApplianceRecord:
+        record = self._active(appliance)
+        if record.lesson.name in self._own:  # no lesson could bring it back
             raise InputError(f"{appliance!r} is in your own model file: train that without it")
-        return entry
+        return record
 
-    def _taught(self, appliance: str) -> Entry:
+    def _taught(self, appliance: str) -> ApplianceRecord:
         """The appliance of this name, which is added if it is new."""
         if self.find(appliance):
             return self._active(appliance)
-        label, entries = _checked(appliance), self.book.entries
+        label, entries = _checked(appliance), self.state.entries
         if sum(e.is_wanted and e.is_active for e in entries.values()) >= MAX_APPLIANCES:
             raise InputError(f"a meter learns at most {MAX_APPLIANCES} appliances: dismiss one")
         name = "_".join(re.findall("[a-z0-9]+", label.lower()))
@@ -158,29 +172,31 @@ class Editor:
             name = next(
                 f"appliance_{n}" for n in range(1, 10**6) if not self.find(f"appliance_{n}")
             )
-        entries[name] = Entry(lesson=Lesson(name=name, label="" if label == name else label))
+        entries[name] = ApplianceRecord(
+            lesson=Lesson(name=name, label="" if label == name else label)
+        )
         return entries[name]
 
-    def _unnamed_like(self, lesson: Lesson) -> Entry | None:
+    def _unnamed_like(self, lesson: Lesson) -> ApplianceRecord | None:
         """A kind that was already found keeps the id and the counter that it has."""
-        for entry in self.book.entries.values():
-            found = entry.found
+        for record in self.state.entries.values():
+            found = record.found
             if (
                 found
-                and entry.is_unnamed
-                and entry.is_active
-                and (entry.is_wanted or entry.is_seen)
+                and record.is_unnamed
+                and record.is_active
+                and (record.is_wanted or record.is_seen)
             ):
                 is_near = abs(found.watts / (lesson.watts or found.watts) - 1) < SAME_WATTS
                 if is_near and lesson.kind and found.kind == lesson.kind:
-                    return entry
+                    return record
         return None
 
-    def _add_range(self, entry: Entry, field: str, start: float, stop: float) -> None:
-        ranges = tuple(dict.fromkeys((*getattr(entry.lesson, field), (start, stop))))
+    def _add_range(self, record: ApplianceRecord, field: str, start: float, stop: float) -> None:
+        ranges = tuple(dict.fromkeys((*getattr(record.lesson, field), (start, stop))))
         if len(ranges) > MAX_RANGES:
             raise InputError(f"an appliance takes {MAX_RANGES} {field}: clear its marks first")
-        entry.note(**{field: ranges})
+        record.note(**{field: ranges})
 
 
 def is_same_device(one: SourceSettings, other: SourceSettings) -> bool:

@@ -4,17 +4,17 @@ from collections import Counter
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from wattsplit.learning.pupil import PHASES
-from wattsplit.learning.review import OUTCOMES
-from wattsplit.learning.teacher import Teacher
+from wattsplit.learning.learner import Learner
+from wattsplit.learning.rounds import OUTCOMES
+from wattsplit.learning.schedule import PHASES
 
 
 class LearningMetrics:
-    def __init__(self, teacher: Teacher, max_meters: int) -> None:
-        self._teacher, self._max_meters = teacher, max_meters
+    def __init__(self, learner: Learner, max_meters: int) -> None:
+        self._learner, self._max_meters = learner, max_meters
 
     def collect(self) -> list[Metric]:
-        phases = [(pupil.meter, pupil.phase) for pupil in list(self._teacher.pupils.values())]
+        phases = [(meter, each.phase) for meter, each in self._learner.meters.copy().items()]
         each = GaugeMetricFamily(
             "wattsplit_learning_phase",
             "1 for a meter's phase of learning, and what it is waiting for.",
@@ -32,5 +32,5 @@ class LearningMetrics:
             "wattsplit_learning_rounds", "Rounds of learning, by outcome.", labels=["outcome"]
         )
         for outcome in OUTCOMES:
-            rounds.add_metric([outcome], self._teacher.rounds[outcome])
+            rounds.add_metric([outcome], self._learner.rounds[outcome])
         return [each, meters, rounds]

@@ -1,15 +1,17 @@
-"""Lent smart plugs. Each has its own connection, so it can neither delay nor take a reading."""
+"""Lent smart plugs. They share a connection of their own, so none delays or takes a reading."""
 
 import logging
 import re
-import threading
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from wattsplit.bus.subscription import subscribed
+from wattsplit.bus.subscriber import Subscriber
+from wattsplit.bus.topics import covers
 from wattsplit.learning.folder import Folder
+from wattsplit.learning.lessons import is_same_device
+from wattsplit.learning.schedule import Learning
+from wattsplit.learning.state import LearningState
 from wattsplit.settings.config import Config
 from wattsplit.settings.sources import InputSettings, SourceSettings, presets
 from wattsplit.sources.limits import Rejected
@@ -20,9 +22,8 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Grid, reading_row
 from wattsplit_models.minutes import DAY_S, POWER_W, TS
 
-RETRY_S = 5
-WRITE_EVERY_S = 1
-MAX_WAITING = 50_000  # minutes, while the disk fails
+MAX_PLUGS = 100
+MAX_WAITING = 50_000  # messages, or one plug's minutes while the disk fails
 IDLE_W = 5
 
 log = logging.getLogger("wattsplit")
@@ -92,70 +93,91 @@ def _like(named: SourceSettings, **changes: str) -> SourceSettings:
 
 
 class Plug:
-    """Listens from the moment that it is made. Raises InputError for a source that cannot work."""
+    """Raises InputError for a source that cannot work."""
 
-    def __init__(
-        self, source: SourceSettings, config: Config, meter: str, appliance: str, folder: Folder
-    ) -> None:
-        self.source = source
+    def __init__(self, source: SourceSettings, config: Config, meter: str, folder: Folder) -> None:
+        self.source, self.folder, self._config, self._meter = source, folder, config, meter
         self.problem: str | None = None
-        self.is_listening = False
-        self.messages = 0
-        self._config, self._meter, self._appliance, self._folder = config, meter, appliance, folder
+        self.is_heard = False
         reader = PlugReader(source, config, meter)
-        self._reader = reader if source.preset or source.paths else None
-        self._topics = reader.topics if self._reader else [f"{source.topic}/#"]
-        self._waiting: deque[tuple[float, float]] = deque(maxlen=MAX_WAITING)
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="plug", daemon=True)
-        self._thread.start()
+        self.reader = reader if source.preset or source.paths else None
+        self.topics = reader.topics if self.reader else [f"{source.topic}/#"]
+        self.waiting: deque[tuple[float, float]] = deque(maxlen=MAX_WAITING)
 
-    @property
-    def power_w(self) -> float | None:
-        last = self._reader and self._reader.last
-        return last[1] if last else None
+    def hear(self, topic: str, payload: bytes, arrival_s: float) -> None:
+        self.is_heard = True
+        if self.reader:
+            self.waiting += self.reader.read(topic, payload, arrival_s)
+            return
+        for source in guesses(self.source, topic):
+            with suppress(InputError):
+                reader = PlugReader(source, self._config, self._meter)
+                reader.read(topic, payload, arrival_s)
+                if reader.last:
+                    self.reader = reader
+                    return
+
+
+class Plugs:
+    """Every meter's. All but `text` is for the learner's thread."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._plugs: dict[tuple[str, str], Plug] = {}  # by meter and appliance
+        self._subscriber = Subscriber(config.broker, MAX_WAITING)
+
+    def check(self, meter: str, state: LearningState) -> None:
+        sources = [record.plug for record in state.entries.values() if record.plug]
+        if sum(other != meter for other, _ in self._plugs) + len(sources) > MAX_PLUGS:
+            raise InputError(f"at most {MAX_PLUGS} plugs are lent at a time: take one back")
+        own = self._config.meters.get(meter)
+        for source in sources:
+            if own and any(is_same_device(source, other) for other in own.mains):
+                raise InputError(f"{source.topic} is the meter's own source: name the plug's topic")
+            PlugReader(source, self._config, meter)
+
+    def listen(self, meter: str, learning: Learning) -> None:
+        """To the plugs that are lent to this meter now."""
+        self.take_messages()
+        plugs = {key: plug for key, plug in self._plugs.items() if key[0] != meter}
+        for name, record in learning.state.entries.items():
+            if record.plug and not learning.why_fixed:
+                plug = self._plugs.get((meter, name))
+                if not plug or plug.source != record.plug:
+                    plug = Plug(record.plug, self._config, meter, learning.folder)
+                plugs[meter, name] = plug
+        self._plugs = plugs
+        self._subscriber.listen(topic for plug in plugs.values() for topic in plug.topics)
+
+    def take_messages(self) -> None:
+        messages = self._subscriber.take()
+        for (_, appliance), plug in self._plugs.items():
+            for message in messages:
+                if any(covers(wanted, message[0]) for wanted in plug.topics):
+                    try:
+                        plug.hear(*message)
+                    except Exception:  # one plug's message must not stop the others
+                        log.debug("in a plug's message", exc_info=True)
+            try:
+                if plug.waiting:
+                    plug.folder.plugs.add(appliance, list(plug.waiting))
+                    plug.waiting.clear()
+                plug.problem = None
+            except OSError as error:
+                plug.problem = f"its watts cannot be stored: {error}"
+
+    def text(self, meter: str, appliance: str) -> str:
+        plug = self._plugs.get((meter, appliance))
+        if not plug:
+            return "taken back"
+        if problem := plug.problem or self._subscriber.problem(plug.topics):
+            return problem
+        if last := plug.reader and plug.reader.last:
+            return f"it reads {last[1]:,.0f} W"
+        if plug.is_heard:
+            return "its messages hold no power that can be read: give its preset, or another topic"
+        return "listening, and nothing heard yet"
 
     def close(self) -> None:
-        self._closing.set()
-
-    def join(self, timeout_s: float) -> None:
-        self._thread.join(timeout_s)
-
-    def _run(self) -> None:
-        while not self._closing.is_set():
-            try:
-                with subscribed(self._config.broker, self._topics, self._hear):
-                    self.problem, self.is_listening = None, True
-                    while not self._closing.wait(WRITE_EVERY_S):
-                        self._write()
-                    self._write()
-            except InputError as error:
-                self.problem = str(error).partition(": ")[0]  # the rest advises on flags
-                self._closing.wait(RETRY_S)
-
-    def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
-        if retained:  # its age is unknown
-            return
-        self.messages += 1
-        try:
-            if self._reader:
-                self._waiting += self._reader.read(topic, payload, time.time())
-                return
-            for source in guesses(self.source, topic):
-                with suppress(InputError):
-                    reader = PlugReader(source, self._config, self._meter)
-                    reader.read(topic, payload, time.time())
-                    if reader.last:
-                        self._reader = reader
-                        return
-        except Exception:  # it would end the client's thread
-            log.debug("in a plug's message", exc_info=True)
-
-    def _write(self) -> None:
-        if rows := [self._waiting.popleft() for _ in range(len(self._waiting))]:
-            try:
-                self._folder.plugs.add(self._appliance, rows)
-                self.problem = None
-            except (OSError, InputError) as error:
-                self.problem = f"its watts cannot be stored: {error}"
-                self._waiting.extendleft(reversed(rows))
+        self._subscriber.close()
+        self.take_messages()

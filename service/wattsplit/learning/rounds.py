@@ -1,107 +1,58 @@
-"""Runs a round of learning in a child process, which gives way to everything else."""
+"""One round, as the service sees it: from a meter's learning to a task, and back."""
 
-import os
-import subprocess
-import sys
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+import logging
 
-from pydantic import BaseModel
+from wattsplit.learning.process import Result, Task
+from wattsplit.learning.schedule import Learning
+from wattsplit.learning.state import LastReview, LearningState
+from wattsplit.settings.config import Config
+from wattsplit.store.models import Archive
 
-from wattsplit.settings.config import LearningSettings
-from wattsplit_models.discovery.lessons import Discovery, Lesson
+OUTCOMES = ("accepted", "refused", "unchanged", "failed")
 
-WINDOW_DAYS = 28  # of history that a round learns from
-LONGEST_S = 2 * 3600
-PROGRESS, RESULT = b"progress ", b"result "  # how the child's own lines start
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+log = logging.getLogger("wattsplit")
 
 
-class Task(BaseModel):
-    state_dir: Path
-    meter: str
-    settings: LearningSettings
-    now_ts: int
-    period_s: float
-    model: Path | None  # the one that is being served
-    only_drift: bool
-    lessons: list[Lesson]
-    plugs: list[str]  # the appliances that have had one
-    forget: list[str]
-    known: list[Discovery]
+def make_task(meter: str, learning: Learning, config: Config, period_s: float) -> Task:
+    state, given = learning.state, learning.given
+    model = Archive(config.state_dir).path(given) if given else None
+    return Task(
+        state_dir=config.state_dir,
+        meter=meter,
+        settings=config.learning,
+        now_ts=learning.now_ts,
+        period_s=period_s,
+        model=learning.folder.served if learning.replaces(given) else model,
+        only_drift=learning.only_drift,
+        lessons=state.lessons(),
+        plugs=[name for name, e in state.entries.items() if e.has_had_plug and e.is_active],
+        forget=state.forgotten(),
+        known=[record.found for record in state.entries.values() if record.found],
+    )
 
 
-class Result(BaseModel):
-    reason: str
-    has_trained: bool = False
-    names: tuple[str, ...] | None = None  # of the candidate, if it was accepted
-    drift: float | None = None  # of the model to serve
-    discoveries: tuple[Discovery, ...] = ()
-    problems: dict[str, str] = {}  # by appliance
-
-
-class RoundFailed(Exception):
-    """The message is one line naming the cause."""
-
-
-class Runner:
-    """One child at a time. It ends when its input closes, so it cannot outlive the service."""
-
-    command = (sys.executable, "-P", "-m", "wattsplit.learning.child")
-
-    def __init__(self) -> None:
-        self.child: subprocess.Popen[bytes] | None = None
-        self._is_closed = False
-
-    def run(self, task: Task, progress: Callable[[float], None]) -> Result:
-        pipe, result, last_words = subprocess.PIPE, None, b""
-        with subprocess.Popen(
-            self.command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=subprocess.STDOUT,
-            env=os.environ | _ONE_THREAD,
-        ) as child:
-            assert child.stdin and child.stdout
-            self.child = child
-            _give_way(child.pid)
-            timer = threading.Timer(0 if self._is_closed else LONGEST_S, child.kill)
-            timer.daemon = True
-            timer.start()
-            try:
-                with suppress(BrokenPipeError):
-                    child.stdin.write(task.model_dump_json().encode() + b"\n")
-                    child.stdin.flush()
-                for line in child.stdout:
-                    if line.startswith(PROGRESS):
-                        progress(float(line.removeprefix(PROGRESS)))
-                    elif line.startswith(RESULT):
-                        result = Result.model_validate_json(line.removeprefix(RESULT))
-                    else:
-                        last_words = line.strip() or last_words
-            finally:
-                timer.cancel()
-                with suppress(BrokenPipeError):
-                    child.stdin.close()
-        self.child = None
-        if result:
-            return result
-        if child.returncode < 0:
-            raise RoundFailed("its process was stopped (out of memory, or out of time?)")
-        raise RoundFailed(last_words.decode(errors="replace")[:300])
-
-    def close(self) -> None:
-        self._is_closed = True
-        if child := self.child:
-            child.kill()
-
-
-def _give_way(pid: int) -> None:
-    """Last in line for the processor, and first for the out-of-memory killer."""
-    with suppress(AttributeError, OSError):
-        os.setpriority(os.PRIO_PROCESS, pid, 19)
-    with suppress(OSError):
-        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+def take_result(meter: str, before: Learning, result: Result, state: LearningState) -> str:
+    """Put the result of the round that started from `before` into a draft. Gives its outcome."""
+    old, ts = before.state, before.now_ts
+    if (state.base, state.serving, state.held_ts) != (old.base, old.serving, old.held_ts):
+        return "unchanged"  # it was rolled back, or replaced by the user, in the meantime
+    has_searched = before.minutes >= before.search_minutes
+    if not before.only_drift:
+        state.held_ts = None
+        if has_searched:
+            state.take_discoveries(result.discoveries, ts)
+    state.drift = result.drift
+    state.review = LastReview(
+        ts=ts,
+        digest=old.review.digest if before.only_drift and old.review else before.digest,
+        has_searched=has_searched,
+        was_refused=result.has_trained and result.names is None,
+        reason=result.reason,
+        problems=result.problems,
+    )
+    if result.names is None:
+        return "refused" if result.has_trained else "unchanged"
+    state.add_version(ts, result.names, result.reason)
+    before.folder.candidate.replace(before.folder.version(state.serving))
+    log.info("meter %s: version %d, as %s", meter, state.serving, result.reason)
+    return "accepted"

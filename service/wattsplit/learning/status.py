@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit.core.jobs import BLANK
+from wattsplit.learning.learner import Learner
 from wattsplit.learning.lessons import shown
-from wattsplit.learning.notebook import Entry
-from wattsplit.learning.pupil import Pupil
+from wattsplit.learning.schedule import Learning
+from wattsplit.learning.state import ApplianceRecord
 from wattsplit_models.appliance import stretches
 from wattsplit_models.discovery.lessons import Discovery, Lesson
-from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 
 Json = dict[str, Any]
@@ -21,27 +20,31 @@ USUAL_SHARE = 0.75  # of the runs, in the usual hours
 MOST_USUAL_HOURS = 12
 
 
-def describe(pupil: Pupil, model: Model | None, zone: tzinfo) -> Json:
+def describe(learner: Learner, meter: str, model: Model | None, zone: tzinfo) -> Json:
     """`model` is the one that the meter has now."""
-    phase = pupil.phase  # first, so that it never speaks of a round that `book` lacks
-    book, model = pupil.book, model or Model.blank()
-    entries = {name: Entry(lesson=Lesson(name=name)) for name in model.names}
-    if not pupil.refusal:
-        entries |= {name: entry for name, entry in book.entries.items() if _is_listed(entry)}
-    own = [{"number": 0, "ts": None, "names": None, "reason": "your own model file"}]
-    versions = own * (book.base != BLANK) + [each.model_dump() for each in book.versions]
+    learning, model = learner.meters[meter], model or Model.blank()
+    state, phase = learning.state, learning.phase
+    entries = {name: ApplianceRecord(lesson=Lesson(name=name)) for name in model.names}
+    if not learning.why_fixed:
+        entries |= {name: record for name, record in state.entries.items() if _is_listed(record)}
+    versions = [each.model_dump() for each in state.all_versions()]
+    appliances = [
+        _appliance(learning, record, model, zone)
+        | {"plug": _plug(learning, record, learner.plugs.text(meter, name))}
+        for name, record in entries.items()
+    ]
     return {
         **phase._asdict(),
-        "progress": pupil.progress,
-        "history_minutes": pupil.minutes,
-        "needed_minutes": pupil.needed_minutes,
-        "drift": book.drift,
-        "review": book.review and {"ts": book.review.ts, "reason": book.review.reason},
-        "next_review_ts": pupil.next_review_ts,
-        "serving": book.serving,
-        "versions": [] if pupil.refusal else versions[::-1],
-        "watch": book.watch and book.watch.model_dump(),
-        "appliances": [_appliance(pupil, entry, model, zone) for entry in entries.values()],
+        "progress": learning.turn.progress,
+        "history_minutes": learning.minutes,
+        "needed_minutes": learning.needed_minutes,
+        "drift": state.drift,
+        "review": state.review and {"ts": state.review.ts, "reason": state.review.reason},
+        "next_review_ts": learning.next_review_ts,
+        "serving": state.serving,
+        "versions": [] if learning.why_fixed else versions[::-1],
+        "watch": state.watch and state.watch.model_dump(),
+        "appliances": appliances,
     }
 
 
@@ -61,37 +64,36 @@ def usual_hours(hours: tuple[int, ...], offset_s: int) -> list[str]:
     return sorted("-".join(f"{hour % 24:02}:{minute:02}" for hour in span) for span in spans)
 
 
-def _is_listed(entry: Entry) -> bool:
-    if entry.found:
-        return entry.is_wanted or entry.is_seen or not entry.is_active
-    return entry.is_taught or entry.has_had_plug or not entry.is_active
+def _is_listed(record: ApplianceRecord) -> bool:
+    if record.found:
+        return record.is_wanted or record.is_seen or not record.is_active
+    return record.is_taught or record.has_had_plug or not record.is_active
 
 
-def _appliance(pupil: Pupil, entry: Entry, model: Model, zone: tzinfo) -> Json:
-    book, lesson, name = pupil.book, entry.lesson, entry.lesson.name
+def _appliance(learning: Learning, record: ApplianceRecord, model: Model, zone: tzinfo) -> Json:
+    state, lesson, name = learning.state, record.lesson, record.lesson.name
     labels = {each.name: each.label for each in model.appliances}
-    labels |= {} if pupil.refusal else book.labels()
-    if entry.is_active:
-        state = "counted" if name in model.names else "waiting" if entry.is_wanted else "proposed"
+    labels |= {} if learning.why_fixed else state.labels()
+    if record.is_active:
+        stand = "counted" if name in model.names else "waiting" if record.is_wanted else "proposed"
     else:
-        state = "dismissed" if entry.is_dismissed else "merged"
-    problem = book.review and not pupil.has_news and book.review.problems.get(name)
+        stand = "dismissed" if record.is_dismissed else "merged"
+    problem = state.review and not learning.has_news and state.review.problems.get(name)
     origin = model.info.get("labels", {}).get(name, {})
     return {
         "id": name,
         "label": shown(name, labels.get(name, "")),
-        "is_unnamed": entry.is_unnamed,
-        "is_removable": _is_listed(entry),
-        "state": state,
-        "merged_into": entry.merged_into or None,
+        "is_unnamed": record.is_unnamed,
+        "is_removable": _is_listed(record),
+        "state": stand,
+        "merged_into": record.merged_into or None,
         "kind": lesson.kind or None,
         "watts": lesson.watts,
         "marks": lesson.marks,
         "absences": lesson.absences,
         "switches": lesson.switches,
-        "note": (entry.is_active and (problem or origin.get("note"))) or None,
-        "found": entry.found and _found(entry.found, entry.found_ts, zone),
-        "plug": _plug(pupil, entry) if entry.has_had_plug else None,
+        "note": (record.is_active and (problem or origin.get("note"))) or None,
+        "found": record.found and _found(record.found, record.found_ts, zone),
     }
 
 
@@ -104,19 +106,10 @@ def _found(found: Discovery, ts: int, zone: tzinfo) -> Json:
     }
 
 
-def _plug(pupil: Pupil, entry: Entry) -> Json:
-    name, minutes = entry.lesson.name, None
-    with suppress(OSError, InputError):
-        minutes = pupil.folder.plugs.count(name)
-    plug = pupil.plugs.get(name)
-    if not plug:
-        text = "taken back"
-    elif plug.problem:
-        text = plug.problem
-    elif plug.power_w is not None:
-        text = f"it reads {plug.power_w:,.0f} W"
-    elif plug.messages:
-        text = "its messages hold no power that can be read: give its preset, or another topic"
-    else:
-        text = "listening, and nothing heard yet" if plug.is_listening else "connecting"
-    return {"topic": entry.plug and entry.plug.topic, "minutes": minutes, "text": text}
+def _plug(learning: Learning, record: ApplianceRecord, text: str) -> Json | None:
+    if not record.has_had_plug:
+        return None
+    minutes = None
+    with suppress(OSError):
+        minutes = learning.folder.plugs.count(record.lesson.name)
+    return {"topic": record.plug and record.plug.topic, "minutes": minutes, "text": text}

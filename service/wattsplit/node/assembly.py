@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from wattsplit.bus.client import make_client
 from wattsplit.core.timers import silence_after_s
+from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
-from wattsplit.learning.teacher import Teacher
 from wattsplit.node import health
 from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
@@ -25,7 +25,7 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
-from wattsplit.store.models import Archive, ModelFiles
+from wattsplit.store.models import Archive, GivenModels
 from wattsplit.web.backend import Backend
 from wattsplit.web.server import HttpServer
 
@@ -38,7 +38,7 @@ class Running:
     registry: CollectorRegistry
     meter_metrics: MeterMetrics
     http_url: str | None
-    teacher: Teacher
+    learner: Learner
 
 
 def run(
@@ -52,36 +52,39 @@ def run(
     make_client(config.broker)  # a bad password file or certificate stops us before any work
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(config.state_dir, fsync=config.fsync)))
-        files = ModelFiles(config, Archive(config.state_dir), partial(metrics.error, "model"))
-        workers = stack.enter_context(closing(start_workers(config, files.shared_key)))
+        given = GivenModels(config, Archive(config.state_dir), partial(metrics.error, "model"))
+        workers = stack.enter_context(closing(start_workers(config, given.shared_key)))
         history = History(config.state_dir / "history.sqlite", config.history)
         stack.callback(history.close)
+        learner = Learner(config, given, history)
+        stack.callback(learner.close)
         meter_metrics = MeterMetrics(
             config.metrics,
             lambda meter: silence_after_s(config.silence_s, router.timing(meter)),
             lambda: service.is_current,
+            learner.drift,
         )
-        teacher = Teacher(config, files, history, meter_metrics.set_drift)
-        stack.callback(teacher.close)
         starter = _Starter(lambda: on_ready(running))
         everyone = [_Historian(history), meter_metrics, HomeAssistant(config.homeassistant)]
-        everyone += [teacher, *observers, starter]
-        service = Service(config, journal, files, workers, metrics, everyone, history.note)
+        everyone += [learner, *observers, starter]
+        service = Service(
+            config, journal, given, learner.model_key, workers, metrics, everyone, history.note
+        )
         health.watch(service)
         metrics.registry.register(meter_metrics)
-        metrics.registry.register(LearningMetrics(teacher, config.metrics.max_meters))
+        metrics.registry.register(LearningMetrics(learner, config.metrics.max_meters))
         metrics.watch_count("history_errors", "Failed writes of history.", lambda: history.errors)
         metrics.watch_count("history_dropped", "Results lost to history.", lambda: history.dropped)
         url = None
         if config.http.enabled:
-            server = HttpServer(config.http, _backend(service, history, teacher))
+            server = HttpServer(config.http, _backend(service, history, learner))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
-        running = Running(service, metrics.registry, meter_metrics, url, teacher)
+        running = Running(service, metrics.registry, meter_metrics, url, learner)
         service.run(stop)
 
 
-def _backend(service: Service, history: History, teacher: Teacher) -> Backend:
+def _backend(service: Service, history: History, learner: Learner) -> Backend:
     return Backend(
         metrics=partial(generate_latest, service.metrics.registry),
         health=partial(health.unhealthy, service),
@@ -90,7 +93,7 @@ def _backend(service: Service, history: History, teacher: Teacher) -> Backend:
         tariff=service.config.tariff,
         time_zone=service.config.timezone_of,
         model=service.model,
-        teacher=teacher,
+        learner=learner,
     )
 
 

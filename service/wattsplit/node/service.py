@@ -25,7 +25,7 @@ from wattsplit.bus.link import Link
 from wattsplit.bus.queues import Delivery
 from wattsplit.bus.receipts import Receipts
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput
+from wattsplit.core.jobs import BLANK, Entry, Input, Job, JobOutput, swaps
 from wattsplit.node.observers import Observers
 from wattsplit.node.workers import Workers
 from wattsplit.outputs.metrics import Metrics
@@ -34,7 +34,7 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.checkpoints import Checkpoints
 from wattsplit.store.journal import KEPT_RECEIPTS, Journal
-from wattsplit.store.models import Archive, ModelFiles
+from wattsplit.store.models import GivenModels
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 
@@ -65,7 +65,8 @@ class Service:
         self,
         config: Config,
         journal: Journal,
-        files: ModelFiles,
+        given: GivenModels,
+        model_key: Callable[[str], str | None],
         workers: Workers,
         metrics: Metrics,
         observers: Sequence[Observer],
@@ -77,9 +78,8 @@ class Service:
         self.is_current = False  # all results from before the restart have been made again
         self.storage_problem: str | None = None
         self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
-        self._files, self._workers = files, workers
-        self._archive = Archive(config.state_dir)
-        self._load = lru_cache(4)(self._archive.load)
+        self._given, self._workers = given, workers
+        self._load = lru_cache(4)(given.archive.load)
         self._checkpoints = Checkpoints(journal)
         self._receipts = Receipts(journal.receipts(), KEPT_RECEIPTS)
         self._batch = _Batch()
@@ -88,7 +88,7 @@ class Service:
         self._applied = journal.last
         self._retry_at_s = self._tidy_at_s = 0.0
         router = Router.of(config)
-        self.intake = Intake(config.limits, router, files.wanted, metrics.reject)
+        self.intake = Intake(config.limits, router, model_key, metrics.reject)
         self._session = journal.note("session") or {"id": f"wattsplit{secrets.token_hex(6)}"}
         journal.store_notes({"session": self._session})
         client_id = config.broker.client_id or self._session["id"]
@@ -144,7 +144,7 @@ class Service:
             self.intake.models |= {each.meter: each.model for each in chunk}
             self._do(Job(restore=chunk))
         confirmed = self.journal.confirmed
-        for is_new, entries in groupby(self.journal.entries(), lambda each: each[0] > confirmed):
+        for is_new, entries in groupby(self.journal.entries(), lambda each: each.seq > confirmed):
             while part := list(islice(entries, BATCH)):
                 if stop.is_set():
                     return
@@ -234,15 +234,14 @@ class Service:
                 batch.receipts.append(self._receipts.add(delivery))
 
     def _note_swaps(self, entries: list[Entry]) -> None:
-        for _, each in entries:
-            if each[0] == SWAP:
-                self.intake.models[each[1]] = each[3]["model"]
-                self._observers.show_model(each[1])
+        for meter, key in swaps(entries):
+            self.intake.models[meter] = key
+            self._observers.show_model(meter)
 
     def _collect(self) -> None:
         if self._job and (output := self._workers.collect()):
             if self._job.entries:
-                self._applied = self._job.entries[-1][0]
+                self._applied = self._job.entries[-1].seq
             self._job = None
             self._send(output)
             self.link.flush()
@@ -258,7 +257,7 @@ class Service:
         for kind, meter, text in output.problems:
             self.metrics.error(kind, f"meter {meter}: {text}")
             if kind == "model":  # its next reading then swaps to a fresh copy
-                self._files.forget(self.intake.models[meter])
+                self._given.forget(self.intake.models[meter])
                 self.intake.models[meter] = BLANK
 
     def _send(self, output: JobOutput) -> None:
@@ -270,7 +269,7 @@ class Service:
         flush = partial(self._observers.tell, "flush")
         self._checkpoints.store(self.link.outbox.confirmed, flush, now=now)
         if time.monotonic() >= self._tidy_at_s and not self._batch.inputs:
-            self._archive.keep_only(self.journal.models_in_use() | self._files.keys)
+            self._given.archive.keep_only(self.journal.models_in_use() | self._given.keys)
             self._tidy_at_s = time.monotonic() + TIDY_S
 
     def _shut_down(self) -> None:

@@ -82,7 +82,7 @@ class Pool:
         for saved in job.restore:
             shares[zlib.crc32(saved.meter.encode()) % count].restore.append(saved)
         for entry in job.entries:
-            shares[zlib.crc32(entry[1][1].encode()) % count].entries.append(entry)
+            shares[zlib.crc32(entry.sample.meter.encode()) % count].entries.append(entry)
         try:
             for end, share in zip(self._ends, shares, strict=True):
                 end.send(share)

@@ -39,7 +39,6 @@ class _Latest:
     live: dict[str, Any] = field(default_factory=dict)
     window: dict[str, Any] = field(default_factory=dict)
     heard_s: float = field(default_factory=time.monotonic)
-    drift: float | None = None
 
 
 class MeterMetrics(Observer):
@@ -50,8 +49,10 @@ class MeterMetrics(Observer):
         settings: MetricSettings,
         stale_s: Callable[[str], float],
         is_current: Callable[[], bool],
+        drift: Callable[[str], float | None],
     ) -> None:
         self._settings, self._stale_s, self._is_current = settings, stale_s, is_current
+        self.drift = drift
         self._meters: dict[str, _Latest] = {}
 
     def follows(self, meter: str) -> bool:
@@ -70,10 +71,6 @@ class MeterMetrics(Observer):
         elif kind == "window":
             latest.window = payload
 
-    def set_drift(self, meter: str, drift: float | None) -> None:
-        if meter in self._meters:
-            self._meters[meter].drift = drift
-
     def collect(self) -> list[Metric]:
         families: dict[str, Any] = {
             name: family(f"wattsplit_{name}", text, labels=["meter", *labels])
@@ -83,16 +80,16 @@ class MeterMetrics(Observer):
         # A replay passes through old counts, and Prometheus takes a fall for a restart from 0.
         for meter, latest in list(self._meters.items()) if self._is_current() else []:
             is_stale = time.monotonic() - latest.heard_s > self._stale_s(meter)
-            for name, labels, value in _series(latest, is_stale):
+            for name, labels, value in _series(latest, is_stale, self.drift(meter)):
                 families[name].add_metric([meter, *labels], value)
         return list(families.values())
 
 
-def _series(latest: _Latest, is_stale: bool) -> Iterator[_Series]:
+def _series(latest: _Latest, is_stale: bool, drift: float | None) -> Iterator[_Series]:
     live, window = latest.live, latest.window
     yield "meter_stale", (), is_stale
-    if latest.drift is not None:
-        yield "model_drift", (), latest.drift
+    if drift is not None:
+        yield "model_drift", (), drift
     for key, value in window.items():
         if key.endswith("_kwh"):
             yield "energy_kwh", (key.removesuffix("_kwh"),), value

@@ -140,6 +140,15 @@ class InputSettings(Section):
     hold_s: Seconds | None = None
     sources: Annotated[list[SourceSettings], BeforeValidator(listed)] = []
 
+    @property
+    def mains(self) -> list[SourceSettings]:
+        """The sources of the meter's own fields."""
+        return [source for source in self.sources if not source.appliance]
+
+    @property
+    def plugs(self) -> dict[str, SourceSettings]:
+        return {source.appliance: source for source in self.sources if source.appliance}
+
     @cached_property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)

@@ -5,8 +5,6 @@ import math
 from datetime import datetime, tzinfo
 from typing import Any
 
-import orjson
-
 from wattsplit.settings.config import Limits
 from wattsplit.sources.limits import Rejected
 
@@ -21,11 +19,7 @@ def check_size(payload: bytes, limits: Limits) -> None:
 
 def load_json(payload: bytes) -> Any:
     try:
-        return orjson.loads(payload)
-    except orjson.JSONDecodeError:
-        pass
-    try:
-        return json.loads(payload)  # hand-built JSON has a bare NaN, which orjson refuses
+        return json.loads(payload)  # not orjson: hand-built JSON may have a bare NaN
     except RecursionError:
         raise Rejected("too_deep", "the JSON is nested too deeply") from None
     except ValueError:

@@ -47,8 +47,8 @@ class Router:
         self._by_topic: dict[str, list[Source]] = defaultdict(list)
         self._by_availability: dict[str, list[Source]] = defaultdict(list)
         for meter, settings in meters.items():
-            for source in settings.sources:
-                self.add(meter, source)
+            for source in settings.mains:
+                self._add(meter, source)
 
     @classmethod
     def of(cls, config: Config) -> "Router":
@@ -57,14 +57,13 @@ class Router:
 
         meters = {
             # A device's preset knows its timing better than a default for native readings does.
-            meter: own if own.sources else own.model_copy(update=timing(config) | timing(own))
+            meter: own if own.mains else own.model_copy(update=timing(config) | timing(own))
             for meter, own in config.meters.items()
         }
         default = InputSettings.model_validate({"timezone": config.timezone} | timing(config))
         return cls(meters, default, config.limits)
 
-    def add(self, meter: str, settings: SourceSettings) -> None:
-        """Listen to one more source. `topics` may change."""
+    def _add(self, meter: str, settings: SourceSettings) -> None:
         if f"{settings.topic}/".startswith(PREFIX):
             raise InputError(f"meter {meter}: {settings.topic} is one of wattsplit's own topics")
         zone = self._zones.get(meter, self._zone)
@@ -83,8 +82,7 @@ class Router:
             if source.availability:
                 self._by_availability[source.availability].append(source)
         self._sources[meter] = known + new
-        joined = [source for source in known + new if not source.settings.appliance]
-        self._joins[meter] = Join(joined, self.timing(meter).period_s)
+        self._joins[meter] = Join(known + new, self.timing(meter).period_s)
 
     @property
     def topics(self) -> list[str]:

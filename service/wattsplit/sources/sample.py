@@ -12,7 +12,6 @@ class Piece(TypedDict, total=False):
     is_retained: bool
     is_offline: bool
     is_grid: bool
-    appliance: str
 
 
 class Sample(NamedTuple):
@@ -29,8 +28,3 @@ class Sample(NamedTuple):
         """Whether the grid meter has gone, so that its last value stands no longer."""
         piece = self.piece
         return piece is not None and piece.get("is_offline", False) and piece["is_grid"]
-
-    @property
-    def appliance(self) -> str | None:
-        """The appliance whose watts these are, if they come from a smart plug."""
-        return self.piece.get("appliance") if self.piece else None

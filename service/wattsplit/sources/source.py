@@ -117,6 +117,4 @@ class Source:
 
     def _piece(self) -> Piece:
         piece = Piece(source=self.key, is_grid=self.is_grid)
-        if self.settings.appliance:
-            piece["appliance"] = self.settings.appliance
         return piece

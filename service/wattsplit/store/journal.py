@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from wattsplit.core.jobs import SWAP, Entry, Input, Saved
+from wattsplit.core.jobs import Entry, Input, Saved, from_rows, numbered, swaps, to_rows
 from wattsplit.core.meter import STATE_VERSION
 from wattsplit_models.errors import InputError
 
@@ -87,7 +87,7 @@ class Journal:
     def entries(self) -> Iterator[Entry]:
         for last, first, crc, inputs in self._rows("SELECT * FROM journal ORDER BY last"):
             if zlib.crc32(inputs) == crc:
-                yield from enumerate(orjson.loads(inputs), first)
+                yield from numbered(from_rows(orjson.loads(inputs)), first)
             else:
                 self.damaged_inputs += last - first + 1
                 log.error("%s: inputs %d to %d are damaged, and skipped", self._path, first, last)
@@ -103,19 +103,18 @@ class Journal:
     def append(self, inputs: list[Input], receipts: list[int]) -> list[Entry]:
         """One commit for all. `receipts` identify the messages that the inputs came from."""
         first, last = self.last + 1, self.last + len(inputs)
-        data = orjson.dumps(inputs)
-        swaps = {(each[3]["model"], last) for each in inputs if each[0] == SWAP}
+        data = orjson.dumps(to_rows(inputs))
         with self._transaction() as db:
             row = last, first, zlib.crc32(data), data
             db.execute("REPLACE INTO journal VALUES (?, ?, ?, ?)", row)
             if receipts:
                 marks = self._receipts + len(receipts), orjson.dumps(receipts)
                 db.execute("REPLACE INTO receipts VALUES (?, ?)", marks)
-            if swaps:
-                db.executemany("REPLACE INTO swaps VALUES (?, ?)", swaps)
+            if keys := {(key, last) for _, key in swaps(inputs)}:
+                db.executemany("REPLACE INTO swaps VALUES (?, ?)", keys)
         self.last = last
         self._receipts += len(receipts)
-        return list(enumerate(inputs, first))
+        return numbered(inputs, first)
 
     def store(self, checkpoint: Checkpoint) -> None:
         notes = checkpoint.notes | {"confirmed": checkpoint.confirmed}

@@ -1,4 +1,4 @@
-"""Which model each meter should have, and a copy of each that a replay can rely on."""
+"""The models that the user gives, and a copy of each that a replay can rely on."""
 
 import hashlib
 import logging
@@ -84,25 +84,23 @@ class Archive:
                 path.unlink()
 
 
-class ModelFiles:
-    """A meter's model is the one named for it, or else its own file, or else the shared one."""
+class GivenModels:
+    """A meter is given the model named for it, or else its own file, or else the shared one."""
 
     def __init__(self, config: Config, archive: Archive, warn: Callable[[str], None]) -> None:
         """Raises InputError if a model that the configuration names is bad."""
         if config.models_dir and not config.models_dir.is_dir():
             raise InputError(f"models_dir {config.models_dir} is not a folder")
-        self._archive, self._warn = archive, warn
+        self.archive, self._warn = archive, warn
         self._folder = f"{config.models_dir or config.state_dir / 'models'}{os.sep}"
         self._named = {meter: str(own.model) for meter, own in config.meters.items() if own.model}
         self._shared = str(config.model) if config.model else None
         self.shared_key = BLANK
-        # Set by learning, from any thread: meter -> the given model that it replaces, and its path.
-        self.learned: dict[str, tuple[str, str]] = {}
         self._has_folder = False
         self._checked_s = -RECHECK_S
         self._known: dict[str, tuple[_Stamp, str | None]] = {}  # by path; no key if it is bad
         for path in {*self._named.values(), *filter(None, [self._shared])}:
-            self._known[path] = _stamp(path), self._archive.add_file(path)
+            self._known[path] = _stamp(path), self.archive.add_file(path)
         if self._shared:
             self.shared_key = self._known[self._shared][1] or BLANK
 
@@ -110,27 +108,20 @@ class ModelFiles:
     def keys(self) -> set[str]:
         return {self.shared_key, *(key for _, key in self._known.values() if key)}
 
-    def wanted(self, meter: str) -> str | None:
-        """The key of the meter's model. None while its file is bad: it keeps the one it has."""
-        key = self.given(meter)
-        if (learned := self.learned.get(meter)) and key in (learned[0], BLANK):
-            return self._key(learned[1], _stamp(learned[1]))
-        return key
-
     def has_own(self, meter: str) -> bool:
         return meter in self._named or os.access(f"{self._folder}{meter}.model", os.F_OK)
 
-    def given(self, meter: str) -> str | None:
-        """As `wanted`, among the user's files alone."""
+    def key_for(self, meter: str) -> str | None:
+        """None while its file is bad."""
         if (now_s := time.monotonic()) - self._checked_s >= RECHECK_S:
             if self._shared:  # new meters get the last good one
-                self.shared_key = self._key(self._shared, _stamp(self._shared)) or self.shared_key
+                self.shared_key = self.key_of(self._shared) or self.shared_key
             self._has_folder = _stamp(self._folder) is not None
             self._checked_s = now_s
         if named := self._named.get(meter):
-            return self._key(named, _stamp(named))
+            return self.key_of(named)
         if self._has_folder and os.access(path := f"{self._folder}{meter}.model", os.F_OK):
-            return self._key(path, _stamp(path))
+            return self.key_of(path)
         return self.shared_key
 
     def forget(self, key: str) -> None:
@@ -138,10 +129,11 @@ class ModelFiles:
         self._known = {path: known for path, known in self._known.items() if known[1] != key}
         self._checked_s = -RECHECK_S
 
-    def _key(self, path: str, stamp: _Stamp) -> str | None:
+    def key_of(self, path: str) -> str | None:
+        stamp = _stamp(path)
         if path not in self._known or self._known[path][0] != stamp:
             try:
-                self._known[path] = stamp, self._archive.add_file(path)
+                self._known[path] = stamp, self.archive.add_file(path)
             except InputError as error:
                 self._known[path] = stamp, None
                 self._warn(f"{error}; its meters keep the model that they have")

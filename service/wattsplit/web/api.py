@@ -79,8 +79,8 @@ def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
         query.search, query.has_history, query.offset, query.limit
     )
     for meter in meters:
-        pupil = backend.teacher and backend.teacher.pupils.get(meter["id"])
-        meter["phase"] = pupil.phase.phase if pupil else "fixed"
+        learning = backend.learner and backend.learner.meters.get(meter["id"])
+        meter["phase"] = learning.phase.phase if learning else "fixed"
     return {"total": total, "meters": meters, **_service(backend)}
 
 

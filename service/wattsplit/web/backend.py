@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
-from wattsplit.learning.teacher import Teacher
+from wattsplit.learning.learner import Learner
 from wattsplit.settings.web import Tariff
 from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
@@ -21,4 +21,4 @@ class Backend:
     tariff: Tariff = field(default_factory=Tariff)
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
-    teacher: Teacher | None = None
+    learner: Learner | None = None

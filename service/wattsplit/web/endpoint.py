@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
 from wattsplit.web.backend import Backend
-from wattsplit_models.errors import InputError
+from wattsplit_models.errors import InputError, first_fault
 from wattsplit_models.minutes import MINUTE_S
 
 
@@ -72,10 +72,7 @@ def route(
             else:
                 checked = parameters.model_validate_json(body)
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            reason = first["msg"].removeprefix("Value error, ")
-            raise InputError(": ".join(filter(None, [place, reason]))) from error
+            raise InputError(str(first_fault(error))) from error
         result = answer(subject, checked)
         return result if isinstance(result, Response) else _json(result)
 

@@ -12,9 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from wattsplit.learning import status
+from wattsplit.learning.learner import Learner
 from wattsplit.learning.lessons import LEAST_SWITCH_S, LONGEST_RUN_S, Editor
-from wattsplit.learning.pupil import Pupil
-from wattsplit.learning.teacher import Teacher
 from wattsplit.settings.sources import SourceSettings
 from wattsplit.store.history.blocks import LOAD_W
 from wattsplit.web.api import seconds
@@ -78,22 +77,20 @@ class RollBack(Parameters):
 
 
 def describe(meter: MeterView, _: Parameters) -> status.Json:
-    teacher = meter.backend.teacher
-    pupil = teacher and teacher.pupils.get(meter.id)
+    learner = meter.backend.learner
     about: status.Json = {"meter": meter.id, "time_zone": str(meter.zone), "now_ts": _clock(meter)}
-    if not (teacher and pupil):
+    if not (learner and meter.id in learner.meters):
         text = f"it does not learn: {NO_HISTORY}"
         return about | {"phase": "fixed", "waiting_for": "nothing", "text": text, "appliances": []}
-    answer = about | status.describe(pupil, meter.backend.model(meter.id), meter.zone)
+    answer = about | status.describe(learner, meter.id, meter.backend.model(meter.id), meter.zone)
     if watch := answer["watch"]:
         watch["rise_w"] = round(meter.listing["live"]["load_w"] - watch["before_w"])
         watch["until_ts"] = watch["on_ts"] + LEAST_SWITCH_S
-    return answer | {"kinds": list(teacher.catalogue)}
+    return answer | {"kinds": list(learner.catalogue)}
 
 
 def review(meter: MeterView, query: Parameters) -> status.Json:
-    teacher, pupil = _learner(meter)
-    teacher.ask(pupil)
+    _learner(meter).ask(meter.id)
     return describe(meter, query)
 
 
@@ -133,19 +130,17 @@ def _moment(name: str, text: str, meter: MeterView, latest_ts: int) -> int:
     return int((moment - timedelta(days=moment > latest)).timestamp())
 
 
-def _learner(meter: MeterView) -> tuple[Teacher, Pupil]:
-    teacher = meter.backend.teacher
-    if not (teacher and meter.id in teacher.pupils):
+def _learner(meter: MeterView) -> Learner:
+    learner = meter.backend.learner
+    if not (learner and meter.id in learner.meters):
         raise InputError(f"meter {meter.id} does not learn: {NO_HISTORY}")
-    return teacher, teacher.pupils[meter.id]
+    return learner
 
 
 def _lesson(name: str, parameters: type[P], give: Callable[[Editor, MeterView, P], Any]) -> Route:
     def answer(meter: MeterView, asked: P) -> status.Json:
-        teacher, pupil = _learner(meter)
         try:
-            with teacher.editing(pupil) as editor:
-                give(editor, meter, asked)
+            _learner(meter).teach(meter.id, lambda editor: give(editor, meter, asked))
         except OSError as error:
             raise HTTPException(503, f"it could not be stored: {error.strerror}") from error
         return describe(meter, asked)

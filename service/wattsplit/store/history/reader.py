@@ -93,6 +93,10 @@ class HistoryReader:
         keep = (table[:, b.MINUTES] > 0) & (start <= ts) & (ts < stop)
         return Rows(ts[keep], names, table[keep])
 
+    def count(self, meter: str, start: int, stop: int) -> int:
+        """Of settled minutes."""
+        return int(self.rows(meter, b.QUARTER_S, start, stop, ()).values[:, b.MINUTES].sum())
+
     def minutes(
         self, meter: str, start: int = 0, stop: int = END_OF_TIME
     ) -> tuple[Array, tuple[str, ...], Array]:

@@ -1,4 +1,4 @@
-"""One round of learning: from a home's recent minutes to a candidate model and a verdict on it."""
+"""A review: from a home's recent minutes to a candidate model, and a verdict on it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,9 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wattsplit_models.adaptation.exam import Verdict, examine
 from wattsplit_models.adaptation.relabel import RETRAIN_DRIFT
-from wattsplit_models.adaptation.retraining import FOLLOW_EFFORT, corrected, retrain, with_columns
+from wattsplit_models.adaptation.retraining import (
+    FOLLOW_EFFORT,
+    corrected,
+    drift,
+    retrain,
+    with_columns,
+)
+from wattsplit_models.adaptation.validation import Verdict, validate
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.catalogue import Catalogue, builtin
 from wattsplit_models.decoder import decode
@@ -28,40 +34,39 @@ MOSTLY = 0.9
 class Outcome(NamedTuple):
     model: Model | None  # the candidate; None if there was no cause to train one
     verdict: Verdict
-    discoveries: tuple[Discovery, ...]
     drift: float | None  # of the current model
+    discoveries: tuple[Discovery, ...]
 
 
-def learn(
+def review(
     home: Home,
     lessons: Sequence[Lesson] = (),
     current: Model | None = None,
     *,
     forget: Collection[str] = (),
-    known: Sequence[Discovery] = (),
+    known: Sequence[Discovery] | None = None,
     catalogue: Catalogue | None = None,
     engine: str = DEFAULT_ENGINE,
-    location: tuple[float, float] | None = None,
     effort: float = 1.0,
     progress: Progress = lambda share: None,
 ) -> Outcome:
-    """`home` holds raw minutes, and any plugs as columns.
+    """`home` holds raw minutes, and any plugs as columns. Raises EmptyLesson.
 
     The current model's appliances and engine are kept, but for the appliances in `forget`.
-    `known` are earlier discoveries, whose ids are kept.
+    With `known`, the earlier discoveries, it also searches for loads that have no name.
     """
     catalogue = catalogue or builtin()
     if current is None or not current.names:
-        generation = Generation.fit(home, location)
-        current = replace(Model.blank(), engine_name=engine, generation=generation)
+        current = replace(Model.blank(), engine_name=engine, generation=Generation.fit(home))
     settled = decode(current, home.minutes).settled
     ts, load_w = home.minutes[:, TS], settled.minutes[:, LOAD_W]
-    columns, drift = corrected(current, settled)
+    columns = dict(zip(current.names, corrected(current, settled).T, strict=True))
     labelled = _label_all(home, load_w, columns, lessons, current, forget, catalogue)
-    discoveries = discover(ts, load_w, labelled.real_w, catalogue, known)
+    discoveries = () if known is None else discover(ts, load_w, labelled.real_w, catalogue, known)
+    drifted = drift(current, settled)
 
     def outcome(model: Model | None, verdict: Verdict) -> Outcome:
-        return Outcome(model, verdict, discoveries, drift if current.names else None)
+        return Outcome(model, verdict, drifted if current.names else None, discoveries)
 
     if not labelled.home.names:
         return outcome(None, Verdict(accepted=False, reason="no appliance is known yet"))
@@ -75,15 +80,15 @@ def learn(
     found = {name for name, origin in labelled.origins.items() if origin.runs is not None}
     has_grown = bool(found) and len(ts) > GROWTH * current.info.get("minutes", 0)
     has_plug_news = np.isfinite(home.power_w[ts > current.info.get("last_ts", 0)]).any()
-    if not (taught or has_grown or has_plug_news or drift > RETRAIN_DRIFT):
+    if not (taught or has_grown or has_plug_news or drifted > RETRAIN_DRIFT):
         return outcome(None, Verdict(accepted=False, reason="the model still fits"))
     options: dict[str, Any] = {"effort": effort}
     if labelled.home.names == current.names and not (has_grown or taught & found):
         options = {"effort": effort * FOLLOW_EFFORT, "start": current}
-    candidate = retrain(labelled, current, taught, location=location, progress=progress, **options)
+    candidate = retrain(labelled, current, taught, progress=progress, **options)
     if not current.names:
         return outcome(candidate, Verdict(accepted=True, reason="this is the first model"))
-    return outcome(candidate, examine(home, current, settled, candidate, taught))
+    return outcome(candidate, validate(home, current, settled, candidate, taught))
 
 
 def _label_all(

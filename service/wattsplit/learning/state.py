@@ -18,11 +18,11 @@ PROBATION_S = 3 * DAY_S  # a later discovery joins the model once it has lasted 
 KEPT_VERSIONS = 10
 
 
-class _Page(BaseModel):
+class _Stored(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Entry(_Page):
+class ApplianceRecord(_Stored):
     """One appliance. Dismissing and merging only set a field, so both can be undone."""
 
     lesson: Lesson
@@ -54,14 +54,14 @@ class Entry(_Page):
         self.is_wanted = True
 
 
-class Version(_Page):
+class Version(_Stored):
     number: int
-    ts: int  # by the meter's clock, as all times here are
-    names: tuple[str, ...]
+    ts: int | None  # by the meter's clock, as all times here are
+    names: tuple[str, ...] | None
     reason: str
 
 
-class Review(_Page):
+class LastReview(_Stored):
     """What the last round saw and said."""
 
     ts: int
@@ -72,7 +72,7 @@ class Review(_Page):
     problems: dict[str, str] = {}  # by appliance
 
 
-class Watch(_Page):
+class Watch(_Stored):
     """An appliance that was switched on to show its watts, and is still on."""
 
     appliance: str  # as the user gave it
@@ -80,16 +80,16 @@ class Watch(_Page):
     before_w: float
 
 
-class Notebook(_Page):
+class LearningState(_Stored):
     version: int = FORMAT_VERSION
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ApplianceRecord] = {}
     configured_kinds: str = ""  # those that were last taken from the configuration
     configured_plugs: list[str] = []  # and the appliances to which it lent one
-    base: str = BLANK  # the key of the user's own model, which is version 0
+    base: str = BLANK  # the key of the given model, which is version 0
     versions: list[Version] = []
     serving: int = 0
     held_ts: int | None = None  # of a rollback that still stands
-    review: Review | None = None
+    review: LastReview | None = None
     drift: float | None = None
     watch: Watch | None = None
 
@@ -100,22 +100,22 @@ class Notebook(_Page):
         return name
 
     def lessons(self) -> list[Lesson]:
-        groups: dict[str, list[Entry]] = {
-            name: [entry]
-            for name, entry in self.entries.items()
-            if entry.is_active and entry.is_wanted
+        groups: dict[str, list[ApplianceRecord]] = {
+            name: [record]
+            for name, record in self.entries.items()
+            if record.is_active and record.is_wanted
         }
-        for name, entry in self.entries.items():
-            if entry.merged_into and self.root(name) in groups:
-                groups[self.root(name)].append(entry)
+        for name, record in self.entries.items():
+            if record.merged_into and self.root(name) in groups:
+                groups[self.root(name)].append(record)
         return [
-            reduce(Lesson.merge, (entry.lesson for entry in group))
+            reduce(Lesson.merge, (record.lesson for record in group))
             for group in groups.values()
-            if any(entry.is_taught for entry in group)
+            if any(record.is_taught for record in group)
         ]
 
     def forgotten(self) -> list[str]:
-        return [name for name, entry in self.entries.items() if not entry.is_active]
+        return [name for name, record in self.entries.items() if not record.is_active]
 
     def labels(self) -> dict[str, str]:
         return {name: e.lesson.label for name, e in self.entries.items() if e.lesson.label}
@@ -123,36 +123,51 @@ class Notebook(_Page):
     def digest(self) -> str:
         """Changes when training would learn something else. Labels do not count."""
         parts = [lesson.model_dump_json(exclude={"label"}) for lesson in self.lessons()]
-        for name, entry in self.entries.items():
-            if entry.is_wanted and not entry.is_active:
+        for name, record in self.entries.items():
+            if record.is_wanted and not record.is_active:
                 parts.append(f"forget {name}")
-            elif entry.has_had_plug and not entry.plug:
+            elif record.has_had_plug and not record.plug:
                 parts.append(f"measured {name}")
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12] if parts else ""
 
     def take_discoveries(self, discoveries: Sequence[Discovery], ts: int) -> None:
         """A model that the user made gains no appliance unasked."""
-        is_first = not any(entry.found and entry.is_wanted for entry in self.entries.values())
+        is_first = not any(record.found and record.is_wanted for record in self.entries.values())
         for found in discoveries:
             if found.id not in self.entries:
-                self.entries[found.id] = Entry(lesson=found.lesson(), is_wanted=False, found_ts=ts)
-            entry = self.entries[found.id]
-            entry.is_seen = found.runs > 0
+                self.entries[found.id] = ApplianceRecord(
+                    lesson=found.lesson(), is_wanted=False, found_ts=ts
+                )
+            record = self.entries[found.id]
+            record.is_seen = found.runs > 0
             # Once it is in the model, the search sees only what the model missed of it.
-            if entry.is_wanted or not entry.is_active or not entry.is_seen:
+            if record.is_wanted or not record.is_active or not record.is_seen:
                 continue
-            entry.found, entry.lesson = found, found.lesson()
+            record.found, record.lesson = found, found.lesson()
             unnamed = sum(
                 e.is_unnamed and e.is_wanted and e.is_active for e in self.entries.values()
             )
             if self.base == BLANK and self.held_ts is None and unnamed < MAX_UNNAMED:
-                entry.is_wanted = is_first or abs(ts - entry.found_ts) >= PROBATION_S
+                record.is_wanted = is_first or abs(ts - record.found_ts) >= PROBATION_S
         # The oldest go first, so the highest number stays and no id is given out twice.
         idle = [
             n for n, e in self.entries.items() if e.is_active and not (e.is_wanted or e.is_seen)
         ]
         for name in idle[:-MAX_PROPOSALS]:
             del self.entries[name]
+
+    def rebase(self, given: str) -> None:
+        """A new given model takes over. If the last was only removed, what was learned stays."""
+        self.base = given
+        if given != BLANK:
+            self.serving, self.held_ts, self.review, self.drift = 0, None, None, None
+            for record in self.entries.values():
+                if record.is_unnamed:  # the new model may well know it
+                    record.is_wanted = record.is_seen = False
+
+    def all_versions(self) -> list[Version]:
+        given = Version(number=0, ts=None, names=None, reason="your own model file")
+        return self.versions if self.base == BLANK else [given, *self.versions]
 
     def add_version(self, ts: int, names: tuple[str, ...], reason: str) -> None:
         number = self.versions[-1].number + 1 if self.versions else 1

@@ -1,7 +1,7 @@
-"""A few trusted runs of each appliance, which a model hands on to the models that follow it.
+"""Exemplars: a few trusted runs of each appliance, which a model hands on to its successors.
 
 They are rehearsed in every retraining, so that a heat pump is not forgotten over the summer,
-and planted in the exam, where their truth owes nothing to any model.
+and planted in validation, where their truth owes nothing to any model.
 """
 
 from typing import Any

@@ -6,15 +6,18 @@
   under the right name or none. This catches a model that tidies `other` by swallowing it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from wattsplit_models.adaptation.memory import variants
+from wattsplit_models.adaptation.exemplars import variants
+from wattsplit_models.appliance import stretches
 from wattsplit_models.arrays import Array
 from wattsplit_models.catalogue.kind import Record
 from wattsplit_models.decoder import Live, decode
-from wattsplit_models.discovery.labelling import with_load
 from wattsplit_models.discovery.synthetic import scatter
 from wattsplit_models.engine import STATE, WATTS
+from wattsplit_models.generation.remix import with_load
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W
 from wattsplit_models.model import Model
@@ -22,39 +25,56 @@ from wattsplit_models.model import Model
 HELD_BLOCK_S = 6 * 3600
 HELD_EVERY = 5  # blocks; not 4, so that every time of day has its turn
 PLANTED_MIN = 7 * 1440
-FOREIGN_LOADS = 24
+FOREIGN_LOADS = 48
 LEAST_GAIN = 0.03  # as a share of the current model's error
 FORGIVEN = 0.03  # on planted runs, as a share of their energy
 FORGIVEN_IF_TAUGHT = 0.15  # a new appliance may rightly take what another one held
 FORGIVEN_FOREIGN = 0.17  # more, as a few foreign loads look like an appliance at its drifted level
+STANDARD_ERRORS = 2  # by which a loss must pass what is forgiven
 LEAST_MEASURED_WH = 200
 
 
 class Verdict(Record):
     accepted: bool
     reason: str
-    current_error: float | None = None  # shares, on the test that decided
-    candidate_error: float | None = None
+
+
+class Trials(NamedTuple):
+    """How both models fared on the same planted runs."""
+
+    wrong: Array  # (2, runs): the current model's, then the candidate's
+    size: Array  # (runs,) in the same unit
+
+    @property
+    def shares(self) -> list[float]:
+        return list(self.wrong.sum(axis=1) / self.size.sum())
+
+    def is_worse(self, forgiven: float) -> bool:
+        """A paired test. Two trainings differ on a run or two by chance, which must not decide."""
+        excess = self.wrong[1] - self.wrong[0] - forgiven * self.size
+        if len(excess) < 2:
+            return False
+        return bool(excess.mean() > STANDARD_ERRORS * excess.std(ddof=1) / np.sqrt(len(excess)))
 
 
 def held_out(ts: Array) -> Array:
     return ts // HELD_BLOCK_S % HELD_EVERY == 0
 
 
-def examine(
+def validate(
     home: Home, current: Model, settled: Live, candidate: Model, taught: set[str]
 ) -> Verdict:
     """`settled` is the current model's output on `home`. `taught` have news from the user."""
     names = [name for name in current.names if name in candidate.names and name not in taught]
     answer = decode(candidate, home.minutes).settled
     pair = (current, settled), (candidate, answer)
-    errors, swallowed = _planted_errors(home.minutes, pair, names)
     forgiven = FORGIVEN_IF_TAUGHT if taught else FORGIVEN
+    known, foreign = _plant(home.minutes, pair, names)
     # Judged apart: a model that takes everything also takes its own planted runs perfectly.
-    if swallowed and swallowed[1] > swallowed[0] + forgiven + FORGIVEN_FOREIGN:
-        return _verdict(False, "takes {1} of planted foreign loads, against {0}", swallowed)
-    if errors and errors[1] > errors[0] + forgiven:
-        return _verdict(False, "misassigns {1} of known, planted runs, against {0}", errors)
+    if foreign.is_worse(forgiven + FORGIVEN_FOREIGN):
+        return _verdict(False, "takes {1} of planted foreign loads, against {0}", foreign.shares)
+    if known.is_worse(forgiven):
+        return _verdict(False, "misassigns {1} of known, planted runs, against {0}", known.shares)
     if taught:
         return Verdict(accepted=True, reason="the new model follows what was taught")
     is_held = held_out(home.minutes[:, 0])
@@ -74,9 +94,7 @@ def examine(
 
 def _verdict(accepted: bool, claim: str, errors: list[float]) -> Verdict:
     reason = "the new model " + claim.format(*(f"{error:.1%}" for error in errors))
-    return Verdict(
-        accepted=accepted, reason=reason, current_error=errors[0], candidate_error=errors[1]
-    )
+    return Verdict(accepted=accepted, reason=reason)
 
 
 def _watts(model: Model, output: Live, names: list[str]) -> Array:
@@ -89,28 +107,42 @@ def _leftover(output: Live, is_held: Array) -> float:
     return float(np.sqrt((other**2).sum() / max((load**2).sum(), 1)))
 
 
-def _planted_errors(
+def _plant(
     minutes: Array, pair: tuple[tuple[Model, Live], ...], names: list[str]
-) -> tuple[list[float], list[float]]:
-    """How far each model's response is from what was planted, and its share of foreign loads."""
+) -> tuple[Trials, Trials]:
+    """The energy misassigned in each known run, and the minutes taken of each foreign load.
+
+    No two overlap, so that what a model does with one is not counted against it on another.
+    """
     (current, settled), rng = pair[0], np.random.default_rng(1)  # not the rehearsal's
     rows = slice(-PLANTED_MIN, None)
-    planted_w = np.zeros((len(minutes[rows]), len(names)))
+    known_w = np.zeros((len(minutes[rows]), len(names)))
     for a, name in enumerate(names):
         is_off = settled.estimate[rows, current.names.index(name), STATE] == 0
-        planted_w[:, a] = scatter(variants(current.info, name, rng), is_off, rng)
-    if not planted_w.any():
-        return [], []
+        runs_w = variants(current.info, name, rng)
+        known_w[:, a] = scatter(runs_w, is_off & (known_w.sum(axis=1) == 0), rng)
+    if not known_w.any():
+        return (Trials(np.zeros((2, 0)), np.zeros(0)),) * 2
     watts, lengths = np.geomspace(100, 4000, FOREIGN_LOADS), np.geomspace(2, 60, FOREIGN_LOADS)
-    foreign = list(map(np.full, rng.permutation(lengths).astype(int), watts))
-    foreign_w = scatter(foreign, np.ones(len(planted_w), bool), rng)
-    added_w = planted_w.sum(axis=1) + foreign_w
-    errors, swallowed = [], []
-    for model, before in pair:
-        after = decode(model, with_load(minutes[rows], added_w)).settled
-        response_w = _watts(model, after, names) - _watts(model, before, names)[rows]
-        errors.append(float(np.abs(response_w - planted_w).sum() / added_w.sum()))
-        taken_w = np.clip((response_w - planted_w).sum(axis=1), 0, foreign_w)
-        # By the minute, or the one largest load would decide.
-        swallowed.append(float((taken_w / np.maximum(foreign_w, 1)).sum() / (foreign_w > 0).sum()))
-    return errors, swallowed
+    runs_w = list(map(np.full, rng.permutation(lengths).astype(int), watts))
+    foreign_w = scatter(runs_w, known_w.sum(axis=1) == 0, rng)
+    planted = with_load(minutes[rows], known_w.sum(axis=1) + foreign_w)
+    miss_w = np.array(
+        [
+            _watts(model, decode(model, planted).settled, names)
+            - _watts(model, before, names)[rows]
+            - known_w
+            for model, before in pair
+        ]
+    )
+    # By the minute, or the one largest load would decide.
+    taken = np.clip(miss_w.sum(axis=2) / np.maximum(foreign_w, 1), 0, 1)
+    return _trials(np.abs(miss_w).sum(axis=2), known_w.sum(axis=1)), _trials(taken, foreign_w > 0)
+
+
+def _trials(wrong: Array, size: Array) -> Trials:
+    """From (2, n) and (n,) values by the minute. A run is a stretch of minutes that have a size."""
+    starts, stops = stretches(size > 0)
+    totals = np.pad(np.vstack([wrong, size]), ((0, 0), (1, 0))).cumsum(axis=1)
+    by_run = totals[:, stops] - totals[:, starts]
+    return Trials(by_run[:2], by_run[2])

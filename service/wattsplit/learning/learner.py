@@ -1,0 +1,269 @@
+"""The owner of learning. One thread changes every meter's learning state, and no other does.
+
+The service, the HTTP server, the plugs and a running round only post work to that thread.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from wattsplit.importing.catalogue import read_catalogue
+from wattsplit.learning.folder import Folder, meters_with_folders
+from wattsplit.learning.lessons import Editor
+from wattsplit.learning.plugs import Plugs
+from wattsplit.learning.process import WINDOW_DAYS, Result, RoundFailed, RoundProcess
+from wattsplit.learning.rounds import make_task, take_result
+from wattsplit.learning.schedule import Learning, Turn
+from wattsplit.learning.state import LearningState
+from wattsplit.outputs.observer import Observer
+from wattsplit.settings.config import Config, MeterSettings
+from wattsplit.sources.router import Router
+from wattsplit.store.history.reader import HistoryUnavailable
+from wattsplit.store.history.recorder import History
+from wattsplit.store.models import GivenModels
+from wattsplit_models.errors import InputError
+from wattsplit_models.minutes import DAY_S, MINUTE_S
+
+TICK_S = 1.0
+PAUSE_S = 3.0  # after a lesson: more may follow
+REST_S = 60.0  # between a meter's routine rounds, which a fast replay would run back to back
+RETRY_S = 300.0  # after a failure; it doubles, up to a day
+UNSETTLED_MIN = 20
+
+log = logging.getLogger("wattsplit")
+
+
+class Learner(Observer):
+    def __init__(self, config: Config, given: GivenModels, history: History) -> None:
+        """Raises InputError for a bad catalogue, or bad kinds or plugs in the configuration."""
+        self.catalogue = read_catalogue(config.learning.catalogue, config.learning.volts)
+        self.meters: dict[str, Learning] = {}
+        self.rounds: Counter[str] = Counter()  # by outcome
+        self.process, self.plugs = RoundProcess(), Plugs(config)
+        self._config, self._given, self._history = config, given, history
+        self._timing = Router.of(config).timing
+        self._thread = ThreadPoolExecutor(1, "learner")
+        self._waiter = ThreadPoolExecutor(1, "round")  # for the child, which may take minutes
+        self._closing = threading.Event()
+        self._ticker = threading.Thread(target=self._keep_ticking, daemon=True)
+        self._is_busy = False  # with a round
+        self._recount_ts: dict[str, int] = {}
+        self._heard_ts: dict[str, int] = {}  # the service's thread writes these two
+        self._last_given: dict[str, str | None] = {}
+        for meter, own in config.meters.items():
+            try:
+                editor = Editor(LearningState(), (), self.catalogue)
+                editor.configure(own)
+                self.plugs.check(meter, editor.state)
+            except InputError as error:
+                raise InputError(f"meters.{meter}: {error}") from None
+        # Before any reading, which would otherwise swap a learned model out.
+        with suppress(HistoryUnavailable):
+            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+                self._heard_ts[each["id"]] = each["live"]["ts"] + MINUTE_S
+        for meter in meters_with_folders(config.state_dir) | self._heard_ts.keys():
+            # Asking whether any other keeps history would take a place for it.
+            self._notice(meter, meter in self._heard_ts and history.keeps(meter)).result()
+
+    def model_key(self, meter: str) -> str | None:
+        """Which model a meter has. None while that file is bad: it keeps the one that it had."""
+        given, learning = self._given.key_for(meter), self.meters.get(meter)
+        if not learning:
+            return given
+        if given != self._last_given[meter]:
+            self._notice(meter, self._history.keeps(meter))
+        return (
+            self._given.key_of(str(learning.folder.served)) if learning.replaces(given) else given
+        )
+
+    def drift(self, meter: str) -> float | None:
+        return self.meters[meter].state.drift if meter in self.meters else None
+
+    def teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
+        """Returns once it is stored. Raises InputError or OSError, and then changes nothing."""
+        self._thread.submit(self._teach, meter, lesson).result()
+
+    def ask(self, meter: str) -> None:
+        """Review the model now, also after a rollback."""
+        self.teach(meter, lambda editor: setattr(editor.state, "held_ts", None))
+        self._thread.submit(self._set_turn, meter, is_asked=True, not_before_s=0).result()
+
+    def follows(self, meter: str) -> bool:
+        if keeps_history := self._history.keeps(meter):
+            self._notice(meter, keeps_history)
+        return keeps_history
+
+    def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
+        if kind == "live":
+            self._heard_ts[meter] = payload["ts"] + MINUTE_S
+
+    def on_connect(self) -> None:
+        if self._config.learning.enabled and not self._ticker.ident:
+            self._ticker.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self.process.close()
+        self._waiter.shutdown()
+        self._thread.submit(self.plugs.close)
+        self._thread.shutdown()
+
+    def _notice(self, meter: str, keeps_history: bool) -> Future[None]:
+        """Pass on what the user has given it, which only the service's thread may look up."""
+        self._last_given[meter] = None
+        with suppress(OSError):  # its next reading tries again
+            self._last_given[meter] = self._given.key_for(meter)
+        own = self._config.meters.get(meter, MeterSettings())
+        why_fixed = None
+        if not self._config.learning.enabled:
+            why_fixed = "learning.enabled is false"
+        elif own.learn is False:
+            why_fixed = f"meters.{meter}.learn is false"
+        elif not keeps_history:
+            why_fixed = "it keeps no history"
+        elif self._config.model and not (own.learn or self._given.has_own(meter)):
+            why_fixed = f"it has the shared model (set meters.{meter}.learn to adapt a copy)"
+        return self._thread.submit(self._enrol, meter, self._last_given[meter], why_fixed)
+
+    def _keep_ticking(self) -> None:
+        while not self._closing.wait(TICK_S):
+            with suppress(RuntimeError):  # it has just been closed
+                self._thread.submit(self._tick).result()
+
+    # All below runs on the learner's thread.
+
+    def _enrol(self, meter: str, given: str | None, why_fixed: str | None) -> None:
+        old = self.meters.get(meter)
+        if not old:
+            folder = Folder(self._config.state_dir, meter)
+            old = Learning(folder, self._config.learning, folder.load(), why_fixed="it is new")
+            if folder.damage:
+                log.error("meter %s: %s", meter, folder.damage)
+        given = old.given if given is None else given
+        new = self.meters[meter] = replace(
+            old, given=given, why_fixed=old.folder.damage or why_fixed
+        )
+        own = self._config.meters.get(meter, MeterSettings())
+        try:
+            if (
+                old.why_fixed
+                and not new.why_fixed
+                and (own.kinds or own.plugs or new.state.configured_plugs)
+            ):
+                self._teach(meter, lambda editor: editor.configure(own))
+            elif new.needs_rebase and (new.state.entries or new.state.versions):
+                with self._editing(meter):
+                    pass
+        except (InputError, OSError) as error:
+            log.warning("meters.%s is not applied: %s", meter, error)
+        self.plugs.listen(meter, self.meters[meter])
+
+    def _teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
+        old = self.meters[meter]
+        if old.why_fixed:
+            raise InputError(f"meter {meter} does not learn: {old.why_fixed}")
+        given = self._given.archive.load(old.given).appliances if old.given else ()
+        with self._editing(meter) as state:
+            lesson(Editor(state, given, self.catalogue))
+            if is_news := state.digest() != old.digest:
+                state.held_ts = None  # something new to learn ends a rollback's hold
+        if is_news:
+            self._set_turn(meter, failure=None, not_before_s=time.monotonic() + PAUSE_S)
+
+    @contextmanager
+    def _editing(self, meter: str) -> Iterator[LearningState]:
+        """A draft, which is stored and takes effect unless there is an exception."""
+        old = self.meters[meter]
+        folder, state = old.folder, old.state.model_copy(deep=True)
+        if old.needs_rebase and old.given is not None:
+            state.rebase(old.given)
+        yield state
+        self.plugs.check(meter, state)
+        if len({(each.base, each.serving, repr(each.labels())) for each in (state, old.state)}) > 1:
+            if state.serving:
+                folder.serve(folder.version(state.serving), state.labels())
+            elif old.given:
+                folder.serve(self._given.archive.path(old.given), state.labels())
+            else:
+                folder.served.unlink(missing_ok=True)
+        folder.save(state)
+        self.meters[meter] = replace(old, state=state)
+        self.plugs.listen(meter, self.meters[meter])
+
+    def _set_turn(self, meter: str, **changes: Any) -> None:
+        old = self.meters[meter]
+        self.meters[meter] = replace(old, turn=old.turn._replace(**changes))
+
+    def _tick(self) -> None:
+        self.plugs.take_messages()
+        for meter in self.meters.keys() & list(self._heard_ts):
+            with self._guarded(meter):
+                self._catch_up(meter, self._heard_ts[meter])
+        due = {meter: each for meter, each in self.meters.items() if each.is_due}
+        if due and not self._is_busy:  # a user who has just taught something is waiting
+            meter = min(due, key=lambda name: (not due[name].has_news, due[name].turn.not_before_s))
+            with self._guarded(meter):
+                self._start_round(meter)
+
+    def _catch_up(self, meter: str, now_ts: int) -> None:
+        """Count its history again, unless the count cannot have reached a goal."""
+        old = self.meters[meter]
+        if now_ts == old.now_ts or (old.turn.failure and time.monotonic() < old.turn.not_before_s):
+            return
+        minutes = old.minutes
+        if not old.now_ts <= now_ts <= self._recount_ts.get(meter, 0):
+            self._history.flush()
+            minutes = self._history.reader.count(meter, now_ts - WINDOW_DAYS * DAY_S, now_ts)
+            goals = (each - minutes for each in (old.needed_minutes, old.search_minutes))
+            wait_min = min([60, *(each - UNSETTLED_MIN for each in goals if each > 0)])
+            self._recount_ts[meter] = now_ts + wait_min * MINUTE_S
+        self.meters[meter] = replace(old, now_ts=now_ts, minutes=minutes)
+
+    def _start_round(self, meter: str) -> None:
+        with self._editing(meter):  # which takes in a new given model
+            self._history.flush()
+        before = self.meters[meter]
+        task = make_task(meter, before, self._config, self._timing(meter).period_s)
+        self._set_turn(meter, is_asked=False, progress=0.0)
+        self._is_busy, post = True, self._thread.submit
+        running = self._waiter.submit(
+            self.process.run, task, lambda share: post(self._set_turn, meter, progress=share)
+        )
+        running.add_done_callback(lambda _: post(self._end_round, meter, before, running))
+
+    def _end_round(self, meter: str, before: Learning, running: Future[Result]) -> None:
+        self._is_busy = False
+        with self._guarded(meter):
+            result = running.result()
+            with self._editing(meter) as state:
+                outcome = take_result(meter, before, result, state)
+            self.rounds[outcome] += 1
+            new = self.meters[meter]
+            rest_s = 0 if new.has_news else REST_S
+            not_before_s = max(new.turn.not_before_s, time.monotonic() + rest_s)
+            self.meters[meter] = replace(new, turn=Turn(not_before_s, new.turn.is_asked))
+
+    @contextmanager
+    def _guarded(self, meter: str) -> Iterator[None]:
+        """Whatever goes wrong for one meter, the others carry on."""
+        try:
+            yield
+        except Exception as error:
+            if self._closing.is_set():
+                return
+            is_plain = isinstance(error, RoundFailed | InputError | HistoryUnavailable | OSError)
+            failure, failures = (
+                str(error) if is_plain else repr(error),
+                self.meters[meter].turn.failures,
+            )
+            retry_s = time.monotonic() + min(RETRY_S * 2 ** min(failures, 20), DAY_S)
+            turn = Turn(retry_s, failure=failure, failures=failures + 1)
+            self.meters[meter] = replace(self.meters[meter], turn=turn)
+            self.rounds["failed"] += 1
+            log.warning("meter %s: learning failed: %s", meter, failure)
