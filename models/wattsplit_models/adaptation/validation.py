@@ -26,11 +26,13 @@ HELD_BLOCK_S = 6 * 3600
 HELD_EVERY = 5  # blocks; not 4, so that every time of day has its turn
 PLANTED_MIN = 7 * 1440
 FOREIGN_LOADS = 48
-LEAST_GAIN = 0.03  # as a share of the current model's error
+LEAST_GAIN = 0.03  # as a share of the current model's error against plugs
 FORGIVEN = 0.03  # on planted runs, as a share of their energy
 FORGIVEN_IF_TAUGHT = 0.15  # a new appliance may rightly take what another one held
 FORGIVEN_FOREIGN = 0.17  # more, as a few foreign loads look like an appliance at its drifted level
-STANDARD_ERRORS = 2  # by which a loss must pass what is forgiven
+# In standard errors. A gain needs less proof: to swap for an equal model costs little.
+SURE_LOSS, SURE_GAIN = 2, 1
+RIPPLE_W = 50
 LEAST_MEASURED_WH = 200
 
 
@@ -40,21 +42,28 @@ class Verdict(Record):
 
 
 class Trials(NamedTuple):
-    """How both models fared on the same planted runs."""
+    """How both models fared on the same runs or steps."""
 
     wrong: Array  # (2, runs): the current model's, then the candidate's
     size: Array  # (runs,) in the same unit
 
     @property
     def shares(self) -> list[float]:
-        return list(self.wrong.sum(axis=1) / self.size.sum())
+        return list(self.wrong.sum(axis=1) / max(self.size.sum(), 1))
+
+    @property
+    def is_better(self) -> bool:
+        return _stands_out(self.wrong[0] - self.wrong[1], SURE_GAIN)
 
     def is_worse(self, forgiven: float) -> bool:
-        """A paired test. Two trainings differ on a run or two by chance, which must not decide."""
-        excess = self.wrong[1] - self.wrong[0] - forgiven * self.size
-        if len(excess) < 2:
-            return False
-        return bool(excess.mean() > STANDARD_ERRORS * excess.std(ddof=1) / np.sqrt(len(excess)))
+        return _stands_out(self.wrong[1] - self.wrong[0] - forgiven * self.size, SURE_LOSS)
+
+
+def _stands_out(excess: Array, standard_errors: int) -> bool:
+    """A paired test. Two trainings differ on a run or two by chance, which must not decide."""
+    if len(excess) < 2:
+        return False
+    return bool(excess.mean() > standard_errors * excess.std(ddof=1) / np.sqrt(len(excess)))
 
 
 def held_out(ts: Array) -> Array:
@@ -86,10 +95,11 @@ def validate(
             np.nansum(np.abs(_watts(*each, measured)[is_held] - truth_w)) / np.nansum(truth_w)
             for each in pair
         ]
-    else:
-        claim = "leaves {1} of the load's switching unexplained, against {0}"
-        errors = [_leftover(output, is_held) for _, output in pair]
-    return _verdict(errors[1] < (1 - LEAST_GAIN) * errors[0], claim, errors)
+        return _verdict(errors[1] < (1 - LEAST_GAIN) * errors[0], claim, errors)
+    left = np.array([_switching(output.other_w)[is_held] for _, output in pair])
+    steps = Trials(left, _switching(settled.minutes[:, LOAD_W])[is_held])
+    claim = "leaves {1} of the load's switching unexplained, against {0}"
+    return _verdict(steps.is_better, claim, steps.shares)
 
 
 def _verdict(accepted: bool, claim: str, errors: list[float]) -> Verdict:
@@ -101,10 +111,12 @@ def _watts(model: Model, output: Live, names: list[str]) -> Array:
     return output.estimate[:, [model.names.index(name) for name in names], WATTS]
 
 
-def _leftover(output: Live, is_held: Array) -> float:
-    """In squares, so that one kilowatt step outweighs a day of ripple."""
-    other, load = (np.diff(w)[is_held[1:]] for w in (output.other_w, output.minutes[:, LOAD_W]))
-    return float(np.sqrt((other**2).sum() / max((load**2).sum(), 1)))
+def _switching(power_w: Array) -> Array:
+    """(n,) each step's Cauchy loss: to explain a step whole earns much, and a part of one little.
+
+    In squares, a model would gain more by taking a bite of a large foreign load than by fitting.
+    """
+    return np.log1p((np.diff(power_w, prepend=power_w[0]) / RIPPLE_W) ** 2)
 
 
 def _plant(
