@@ -16,14 +16,14 @@ import numpy as np
 
 from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import nest
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
-from wattsplit_models.engines.hybrid import Hybrid
+from wattsplit_models.engines.hybrid import Hybrid, to_arrays
 from wattsplit_models.hmm.fitting import unmetered_w
 from wattsplit_models.hybrid import chain, remix, viterbi
 from wattsplit_models.scoring import as_slower, measure
-from wattsplit_models.training import train, tuning
+from wattsplit_models.training import train
+from wattsplit_models.training.calibration import calibration_error, verdicts
 
 FIELDS = [m.CURRENT_A, m.VOLTAGE_V, m.REACTIVE_VAR]
 REMAINDER = [viterbi.CHANGE, viterbi.LEVEL, viterbi.SHARING, viterbi.PERSISTENCE]
@@ -42,10 +42,10 @@ def calibration(model, test):
     on_w = np.array([appliance.on_w for appliance in model.appliances])
     overall, doubtful = [], []
     for stage in decode(model, test.minutes):
-        confidence, is_right = tuning.verdicts(stage, test, on_w)
+        confidence, is_right = verdicts(stage, test, on_w)
         unsure = confidence < 0.9
-        overall.append(f"{tuning.calibration_error(confidence, is_right):.3f}")
-        doubtful.append(f"{tuning.calibration_error(confidence[unsure], is_right[unsure]):.3f}")
+        overall.append(f"{calibration_error(confidence, is_right):.3f}")
+        doubtful.append(f"{calibration_error(confidence[unsure], is_right[unsure]):.3f}")
     return " / ".join(overall), " / ".join(doubtful)
 
 
@@ -55,38 +55,42 @@ def without_fields(home):
     return replace(home, minutes=minutes)
 
 
-def muted(trust, columns):
-    trust = np.array(trust)
-    trust[columns] = 0
-    return {"settings.trust": trust}
+def muted(evidence_weights, columns):
+    evidence_weights = np.array(evidence_weights)
+    evidence_weights[columns] = 0
+    return {"settings.trust": evidence_weights}
 
 
 def parts(known, test, effort):
     model = train(known, effort=effort)
-    engine, trust = model.engine, model.engine.settings.trust
+    engine, evidence_weights = model.engine, model.engine.settings.evidence_weights
 
     def changed(arrays):
         return errors(replace(model, engine=Hybrid(engine.arrays | arrays)), test)
 
     yield "The whole engine", errors(model, test)
-    yield "No remainder tracking", changed(muted(trust, REMAINDER))
+    yield "No remainder tracking", changed(muted(evidence_weights, REMAINDER))
     prepared = replace(known, minutes=decode(model, known.minutes).live.minutes)
     with patch.object(chain, "DWELL_EDGES_MIN", ()):
         plain = chain.fit_chain(engine.states, known.power_w, unmetered_w(prepared))
-    yield "No dwell times", changed(nest("chain", plain._asdict()))
-    yield "No transitions or remainder", changed(muted(trust, [*REMAINDER, viterbi.TRANSITION]))
-    deaf = {"network.heads": np.zeros_like(engine.weights.heads)}
-    alone = np.array(chain.TRUSTS[0.0])
+    yield (
+        "No dwell times",
+        changed(to_arrays(engine.weights, engine.states, plain, engine.settings, {})),
+    )
+    yield (
+        "No transitions or remainder",
+        changed(muted(evidence_weights, [*REMAINDER, viterbi.TRANSITION])),
+    )
+    no_heads = {"network.heads": np.zeros_like(engine.weights.heads)}
+    alone = np.array(chain.EVIDENCE_WEIGHTS[0.0])
     alone[viterbi.TRANSITION] = 1
-    yield "No learned scores", changed(deaf | muted(alone, [viterbi.NETWORK]))
+    yield "No learned scores", changed(no_heads | muted(alone, [viterbi.NETWORK]))
     with patch.object(remix, "UNCHANGED", 1):
         yield "No remixing", errors(train(known, effort=effort), test)
     if len(engine.settings.columns):
         plain_model = train(without_fields(known), effort=effort)
         yield "No current or reactive power", errors(plain_model, test)
         yield "Those fields lost after training", errors(model, without_fields(test))
-    yield "OBSA's match never used", changed({"pattern_share": np.array(0.0)})
-    yield "OBSA's match always used", changed({"pattern_share": np.array(tuning.PATTERN_SHARE)})
     overall, doubtful = calibration(model, test)
     yield "Calibration error", overall
     yield "Calibration error below 0.9", doubtful

@@ -187,10 +187,12 @@ def _write(rows: Array, count: int, head: Array, cells: Array) -> Array:
     minute = head[_OPEN]
     rows[count, :POWER_W] = np.nan
     rows[count, TS] = minute
-    follows_gap = -np.inf < head[_LAST_ROW] < minute - MINUTE_S
-    rows[count, FLAGS] = HELD * (minute > head[_LAST_READ]) + AFTER_GAP * follows_gap
-    pv = cells[PV_W - POWER_W]
-    rows[count, FLAGS] += PV_HELD * (pv[_SINCE] < minute and not np.isnan(pv[_SUM]))
+    flags, pv = HELD if minute > head[_LAST_READ] else 0, cells[PV_W - POWER_W]
+    if -np.inf < head[_LAST_ROW] < minute - MINUTE_S:
+        flags |= AFTER_GAP
+    if pv[_SINCE] < minute and not np.isnan(pv[_SUM]):
+        flags |= PV_HELD
+    rows[count, FLAGS] = flags
     for c in range(len(cells)):
         rows[count, POWER_W + c] = cells[c, _SUM]
     head[_LAST_ROW], head[_OPEN] = minute, minute + MINUTE_S

@@ -33,14 +33,17 @@ def last_numbers(text):
 
 def test_paper_1(folder):
     error = last_numbers(wattsplit("experiment", folder, "--paper", 1, "--days", 3))
-    assert 0 < error["bphmm on P, I"] < error["Classic HMM"] < 100
-    assert error["bphmm, generation"] < 100
+    assert 0 < error["bphmm on P, I"] < error["bphmm on P"] < 25  # current helps
+    assert 2 * error["bphmm on P, I"] < error["Classic HMM"] < 60
+    # Metered generation is added back, so it costs little.
+    assert error["bphmm, generation"] == pytest.approx(error["bphmm on P, I"], abs=3)
 
 
 def test_paper_2(folder):
     text = wattsplit("experiment", folder, "--paper", 2, "--days", 2, "--first-day", 2)
     numbers = last_numbers(text)
-    assert numbers["Patterns, OBSA"] < 100 and numbers["PQ model"] < 100
+    assert numbers["Patterns, OBSA"] + 5 < numbers["PQ model"] < 70  # misassigned energy
+    assert numbers["Patterns, OBSA"] == pytest.approx(numbers["Patterns, BSA"], abs=3)
     assert numbers["OBSA"] > 50 and numbers["BSA"] > 50  # the share that found the optimum
     assert "sampling interval" in text
 

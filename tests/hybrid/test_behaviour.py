@@ -117,9 +117,9 @@ def test_one_labelled_day_is_not_drowned_by_holes(odd_home, day):
 
 
 def test_training_on_two_threads_repeats_exactly(odd_home, monkeypatch):
-    monkeypatch.setattr("wattsplit_models.training.trainer.STEPS", 30)
+    monkeypatch.setattr("wattsplit_models.training.ensemble.STEPS", 30)
     first, second = (train(odd_home.rows(slice(0, 600))) for _ in range(2))
-    assert len(first.engine.weights.entry) == 2 and first.id == second.id
+    assert len(first.engine.weights.embedding) == 2 and first.id == second.id
 
 
 def test_further_training_keeps_what_was_learned(odd_home, trained, day):

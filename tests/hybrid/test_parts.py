@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import huber, log_softmax
 from scipy.stats import t as student_t
 
 from wattsplit_models import minutes as m
@@ -13,13 +13,13 @@ from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
 from wattsplit_models.hybrid import gradient, viterbi
 from wattsplit_models.hybrid.chain import fit_chain
+from wattsplit_models.hybrid.contributions import contributions
 from wattsplit_models.hybrid.features import describe_all
-from wattsplit_models.hybrid.footprints import footprints
 from wattsplit_models.hybrid.network import FORWARD_BLOCKS, project
 from wattsplit_models.hybrid.optimiser import Soap
 from wattsplit_models.hybrid.remix import Remixer
 from wattsplit_models.hybrid.states import fit_states
-from wattsplit_models.training import train, tuning
+from wattsplit_models.training import calibration, train
 
 
 @pytest.fixture
@@ -48,31 +48,49 @@ def test_projection_is_a_matrix_product(rng, used):
     np.testing.assert_allclose(out, values @ matrix, atol=1e-5)
 
 
-def test_gradient_matches_finite_differences(rng, monkeypatch):
-    monkeypatch.setattr(gradient, "WATTS_WEIGHT", 0)
-    power_w = rng.choice([0, 100, 2000, np.nan], (80, 2)).astype("f")
+@pytest.mark.parametrize("watts_weight", [0, gradient.WATTS_WEIGHT, 30])
+def test_gradient_matches_finite_differences(rng, monkeypatch, watts_weight):
+    """At 30, the loss on watts drowns that on states, so a mistake in it cannot hide."""
+    monkeypatch.setattr(gradient, "WATTS_WEIGHT", watts_weight)
+    power_w = (rng.choice([0, 100, 2000, np.nan], (80, 2)) * rng.normal(1, 0.02, (80, 2))).astype(
+        "f"
+    )
     states = fit_states(power_w, np.array([10, 10]))
     batch = gradient.Batch(rng.normal(size=(80, 5)).astype("f"), states.label(power_w), power_w)
     weights = gradient.new_weights(5, 8, 4, len(states.level_w), rng)
     weights.heads[:] *= 3
     cells = rng.uniform(-1, 1, (FORWARD_BLOCKS, 2, 4)).astype("f")
 
+    size, rows = len(states.level_w), np.arange(80)
+    fixed_heads = gradient.forward(weights, batch.inputs, cells.copy())[0]
+
+    def miss(head, a, true):
+        shift = (np.nan_to_num(power_w[:, a]) - states.level_w[true]) / states.spread_w[true]
+        return np.abs(head[rows, size + true].astype(float) - shift)
+
     def loss(weights):
         heads, total = gradient.forward(weights, batch.inputs, cells.copy())[0], 0
-        for head, worth in zip(heads, (1, np.where(np.arange(80) % 20 < 10, 1, 0.4)), strict=True):
+        minute_weights = 1, np.where(rows % 20 < 10, 1, 0.4)
+        for head, fixed, weight in zip(heads, fixed_heads, minute_weights, strict=True):
             for a, state in enumerate(batch.state.T):
+                true = states.first[a] + state.clip(0)
                 logs = log_softmax(head[:, states.of(a)] + states.log_prior[states.of(a)], axis=1)
-                total -= np.mean(worth * (state >= 0) * logs[np.arange(80), state].astype(float))
+                smooth_l1 = miss(head, a, true) - 0.05 * np.log(miss(head, a, true) + 0.05)
+                # The miss is the spread's target, so no gradient flows back through it.
+                spread = huber(1, head[rows, 2 * size + true] - np.sqrt(miss(fixed, a, true)))
+                scale = watts_weight * np.clip(states.spread_w[true] / 50, 0.1, 2)
+                each = scale * (smooth_l1 + 0.3 * spread) - logs[rows, state]
+                total += np.mean(weight * np.where(state >= 0, each, 0))
         return total
 
-    slopes = gradient.gradient(weights, states, batch, cells.copy())
-    for name in ("entry", "drives", "mixes", "heads"):
-        slope, now = getattr(slopes, name), getattr(weights, name)
-        nudge = 1e-2 * slope / np.linalg.norm(slope)
+    grads = gradient.gradient(weights, states, batch, cells.copy())
+    for name in ("embedding", "gating", "outputs", "heads"):
+        grad, now = getattr(grads, name), getattr(weights, name)
+        nudge = 3e-3 * grad / np.linalg.norm(grad)
         rise = loss(weights._replace(**{name: now + nudge})) - loss(
             weights._replace(**{name: now - nudge})
         )
-        assert rise / 2 == pytest.approx(np.vdot(slope, nudge), rel=0.05), name
+        assert rise / 2 == pytest.approx(np.vdot(grad, nudge), rel=0.05), name
 
 
 def test_optimiser_solves_an_ill_conditioned_fit(rng):
@@ -89,7 +107,7 @@ def test_compiled_steps_give_the_trained_networks_chances(home):
     minutes = home.minutes[2000:2200].copy()
     Generation({}).prepare(Generation({}).start(), minutes)
     weights = engine.weights._make(stack[0] for stack in engine.weights)
-    inputs = np.empty((200, len(weights.entry)), "f")
+    inputs = np.empty((200, len(weights.embedding)), "f")
     describe_all(minutes, engine.settings.knots_w, engine.settings.usual, inputs)
     cells = np.zeros((FORWARD_BLOCKS, 1, weights.gate_bias.shape[1]), "f")
     live, settled = gradient.forward(weights, inputs, cells)[0]
@@ -113,21 +131,23 @@ def test_beam_agrees_with_a_search_of_all_paths(rng):
     states = fit_states(power_w, np.array([10, 10]))
     chain = fit_chain(states, power_w, np.zeros(600))
     chain = chain._replace(dwell_bin=chain.dwell_bin * 0)
-    trust = np.zeros(7)
-    trust[[viterbi.NETWORK, viterbi.TRANSITION]] = 1
+    evidence_weights = np.zeros(7)
+    evidence_weights[[viterbi.NETWORK, viterbi.TRANSITION]] = 1
     row = np.zeros(m.WIDTH)
     for _ in range(10):
-        views, paths = np.empty((5, 4, 4)), np.empty((0, 3, 4), "f")
-        for view in views:
-            viterbi.read_heads(rng.normal(size=(1, 12)).astype("f"), states, view)
+        posteriors, paths = np.empty((5, 4, 4)), np.empty((0, 3, 4), "f")
+        for posterior in posteriors:
+            viterbi.read_heads(rng.normal(size=(1, 12)).astype("f"), states, posterior)
             out = np.empty((viterbi.BEAM, 3, 4), "f")
-            paths = out[: viterbi.advance(states, chain, trust, view, row, paths, out)]
+            paths = out[
+                : viterbi.advance(states, chain, evidence_weights, posterior, row, paths, out)
+            ]
         for a in range(2):
 
-            def score(path, a=a, views=views):
+            def score(path, a=a, posteriors=posteriors):
                 path = np.array(path)
                 moves = chain.log_next[2 * a + path[:-1], 0, path[1:]].sum()
-                return views[range(5), viterbi.LOG_CHANCE, 2 * a + path].sum() + moves
+                return posteriors[range(5), viterbi.LOG_PROBABILITY, 2 * a + path].sum() + moves
 
             assert (
                 paths[0, a, viterbi.STATE] == 2 * a + max(product((0, 1), repeat=5), key=score)[-1]
@@ -136,10 +156,10 @@ def test_beam_agrees_with_a_search_of_all_paths(rng):
 
 def test_the_remainders_density_is_a_mixture_of_student_t():
     shares = np.array([0.4, 0.3, 0.2, 0.1])
-    scales = np.sqrt((np.square(viterbi.JUMPS_W) + 25) / 2)
+    scales = np.sqrt((np.square(viterbi.MIXTURE_SCALES_W) + 25) / 2)
     for surprise_w in (0.0, 30.0, 2000.0):
         expected = shares @ student_t.pdf(surprise_w, 2, scale=scales)
-        assert viterbi._explain(surprise_w, 25.0, shares)[0] / 2 == pytest.approx(expected)
+        assert viterbi._surprise_density(surprise_w, 25.0, shares)[0] / 2 == pytest.approx(expected)
 
 
 def test_states_are_bands_of_power(rng):
@@ -164,9 +184,9 @@ def test_leaving_a_state_depends_on_its_dwell_time():
 def test_an_appliances_var_is_learned_from_the_grid_meter(rng):
     motor_w, heater_w = square_wave(3000, 13, 24, 400.0), square_wave(3000, 7, 46, 2000.0)
     home = prepared([motor_w, heater_w], 100, reactive_var=0.75 * motor_w + rng.normal(50, 3, 3000))
-    prints = footprints(home, fit_states(home.power_w, np.array([10, 10])))
-    assert np.median(prints[0, motor_w > 0, 1]) == pytest.approx(300, abs=5)
-    assert np.median(prints[1, heater_w > 0, 1]) == pytest.approx(0, abs=5)
+    parts = contributions(home, fit_states(home.power_w, np.array([10, 10])))
+    assert np.median(parts[0, motor_w > 0, 1]) == pytest.approx(300, abs=5)
+    assert np.median(parts[1, heater_w > 0, 1]) == pytest.approx(0, abs=5)
 
 
 def test_remixes_add_up_and_leave_out_holes_and_held_out_days(rng):
@@ -191,5 +211,5 @@ def test_calibration_mends_overconfidence(rng):
     log_odds = rng.uniform(0, 4, 100_000)
     is_right = rng.random(len(log_odds)) < 1 / (1 + np.exp(-log_odds))
     brash = 1 / (1 + np.exp(-2 * log_odds))
-    assert tuning.calibration_error(brash, is_right) > 0.07
-    assert tuning._calibrate(brash, is_right) == pytest.approx([0.5, 0], abs=0.05)
+    assert calibration.calibration_error(brash, is_right) > 0.07
+    assert calibration._platt_scale(brash, is_right) == pytest.approx([0.5, 0], abs=0.05)

@@ -1,9 +1,11 @@
 """A network scores each state, a Viterbi step decides, and OBSA matches each window."""
 
+from typing import Any
+
 import numpy as np
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays, unnest
+from wattsplit_models.arrays import Array, Arrays, nest, unnest
 from wattsplit_models.engine import WATTS, Settled
 from wattsplit_models.hybrid import stages
 from wattsplit_models.hybrid.features import input_count
@@ -16,17 +18,51 @@ from wattsplit_models.pattern.swarm import LENGTH
 
 BUDGET = Budget(birds=12, iterations=40, patience=12)  # one bird starts at the Viterbi's answer
 
+# Each part's prefix in a model file, and the fields that are stored under another name.
+_PARTS: dict[str, Any] = {
+    "network": Weights,
+    "states": States,
+    "chain": Chain,
+    "settings": stages.Settings,
+}
+_STORED_AS = {
+    "embedding": "entry",
+    "gating": "drives",
+    "outputs": "mixes",
+    "mean_change_w": "wobble_w",
+    "mixture_weights": "jump_shares",
+    "evidence_weights": "trust",
+}
+
+
+def to_arrays(
+    weights: Weights, states: States, chain: Chain, settings: stages.Settings, patterns: Arrays
+) -> Arrays:
+    """What `Hybrid` is made from."""
+    parts: tuple[Any, ...] = weights, states, chain, settings
+    arrays = {
+        _stored_name(prefix, field): array
+        for prefix, part in zip(_PARTS, parts, strict=True)
+        for field, array in part._asdict().items()
+    }
+    # Format 1 requires `pattern_share`, and it counts in a model's id. Nothing here reads it.
+    return arrays | nest("pattern", patterns) | {"pattern_share": np.array(0.0)}
+
+
+def _stored_name(prefix: str, field: str) -> str:
+    return f"{prefix}.{_STORED_AS.get(field, field)}"
+
 
 class Hybrid:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self.weights = Weights(**unnest("network", arrays))
-        self.states = States(**unnest("states", arrays))
-        self.settings = stages.Settings(**unnest("settings", arrays))
-        self.parts = self.weights, self.states, Chain(**unnest("chain", arrays)), self.settings
+        self.weights, self.states, chain, self.settings = (
+            part(*(arrays[_stored_name(prefix, field)] for field in part._fields))
+            for prefix, part in _PARTS.items()
+        )
+        self.parts = self.weights, self.states, chain, self.settings
         self.patterns = Patterns(unnest("pattern", arrays))
-        self.pattern_share = float(arrays["pattern_share"])
-        shape = self.weights.entry.shape[1], self.weights.heads.shape[3]
+        shape = self.weights.embedding.shape[1], self.weights.heads.shape[3]
         if shape != (input_count(self.settings.knots_w), 3 * self.states.first[-1]):
             raise ValueError("its network does not fit its inputs and states")
 
@@ -41,7 +77,6 @@ class Hybrid:
         load_w, power_w = _window(minutes, estimate)
         warm = self.patterns.nearest(power_w)
         match = self.patterns.match(load_w, window_seed(minutes), BUDGET, warm)
-        _blend(minutes, match.watts, self.pattern_share, estimate)
         return Settled(estimate, match.time_coefficients, match.distance_w)
 
 
@@ -55,14 +90,3 @@ def _window(minutes: Array, estimate: Array) -> tuple[Array, Array]:
         for a in range(estimate.shape[1]):
             power_w[slot, a] = estimate[t, a, WATTS]
     return load_w, power_w
-
-
-@kernel
-def _blend(minutes: Array, pattern_w: Array, share: float, estimate: Array) -> None:
-    """Move the watts towards the matched patterns', where the two tell the same story."""
-    for t in range(len(estimate)):
-        slot = int(minutes[t, m.TS] // m.MINUTE_S) % LENGTH
-        for a in range(estimate.shape[1]):
-            gap_w = pattern_w[slot, a] - estimate[t, a, WATTS]
-            if abs(gap_w) < 0.2 * estimate[t, a, WATTS]:
-                estimate[t, a, WATTS] += share * gap_w

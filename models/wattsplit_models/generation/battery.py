@@ -26,7 +26,8 @@ def holds_grid(
     watch[KNOWN_MIN] = max(watch[KNOWN_MIN] - 1, 0.0)
     if abs(grid_w) > _NEAR_ZERO_W:  # a battery takes a moment to follow a large step
         watch[_SCORE] = watch[_SCORE] / 4 if watch[_SCORE] >= 1 else 0.0
-        watch[_LIFE] *= watch[_SCORE] > 0
+        if watch[_SCORE] == 0:
+            watch[_LIFE] = 0.0
         return False
     if watch[_SCORE] > 0:
         watch[_LIFE] += stirred or grid_w < -2 * _ZERO_W

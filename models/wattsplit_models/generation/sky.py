@@ -40,8 +40,8 @@ def clouds(ts: Array, rng: np.random.Generator, cover: Array | None = None) -> A
 
     `cover` is the share of the sky under cloud; where it is NaN or absent, it is made up.
     """
-    mood, quickness, sharpness = (wander(ts, days * DAY_S, rng) for days in (0.8, 0.35, 0.3))
-    made_up = 0.42 + 0.48 * mood + 0.22 * wander(ts, 9000, rng)
+    weather, quickness, sharpness = (wander(ts, days * DAY_S, rng) for days in (0.8, 0.35, 0.3))
+    made_up = 0.42 + 0.48 * weather + 0.22 * wander(ts, 9000, rng)
     cover = np.clip(made_up if cover is None else np.where(np.isnan(cover), made_up, cover), 0, 1)
     small = 1 / (1 + np.exp(0.7 + 1.3 * quickness))  # small, quick clouds against banks
     field = (

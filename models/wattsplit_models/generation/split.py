@@ -16,22 +16,22 @@ BANDS = len(BAND_EDGES_W) - 1
 # `habits` is (BANDS + 3, BANDS): the chance of a jump from each band to each, then these rows.
 MEAN_W, VARIANCE, SHARE = range(BANDS, BANDS + 3)
 
-# `guesses` is (4, BANDS), flat, then one number for the sky. Unrest is the light's usual change.
-_WEIGHT, _PV, _PV_VARIANCE, _UNREST, _SLOW_UNREST = range(0, 5 * BANDS, BANDS)
-GUESSES_SIZE = _SLOW_UNREST + 1
+# `guesses` is (4, BANDS), flat, then the sky's slow volatility: the light's usual change.
+_WEIGHT, _PV, _PV_VARIANCE, _VOLATILITY, _SLOW_VOLATILITY = range(0, 5 * BANDS, BANDS)
+GUESSES_SIZE = _SLOW_VOLATILITY + 1
 
 _QUIET_W = 4.0  # how much a load that stays put moves in a minute
 _QUIET_SHARE = 0.01
 _JUMP_W, _JUMP_SHARE = 40.0, 0.03  # a larger move counts as a jump
 _PULL = 0.02  # back to its band's mean
-_DRIFT = 0.7  # of the light in a minute, in units of unrest
+_DRIFT = 0.7  # of the light in a minute, in units of volatility
 _LEAST_DRIFT = 0.0075
 _EDGE_CHANCE = 0.0005
-_EDGE_PER_UNREST = 1.0
+_EDGE_PER_VOLATILITY = 1.0
 _EDGE_SD = 0.19  # of the clear-sky output
 _EDGE_KEEP = 0.52
 _EDGE_MEAN = 0.6
-_UNREST_RATE = 0.3
+_VOLATILITY_RATE = 0.3
 _SLOW_RATE = 0.04
 _DARKEST = 0.1  # the least share of the clear-sky output that is common
 _DARK_COST = 0.5
@@ -61,7 +61,7 @@ def learn_habits(above_floor_w: Array) -> Array:
 
 @kernel
 def restart(
-    guesses: Array, habits: Array, above_w: float, clear_w: float, pv_w: float, unrest: float
+    guesses: Array, habits: Array, above_w: float, clear_w: float, pv_w: float, volatility: float
 ) -> None:
     """Start from a known output, or from none if `pv_w` is NaN. `above_w` is net less floor."""
     for j in range(BANDS):
@@ -72,8 +72,8 @@ def restart(
         guesses[_WEIGHT + j] = habits[SHARE, j] / (1 + miss / 4) ** 4
         guesses[_PV + j] = mean_w
         guesses[_PV_VARIANCE + j] = 0.0 if is_known else min(habits[VARIANCE, j], clear_w**2 / 9)
-        guesses[_UNREST + j] = unrest
-    guesses[_SLOW_UNREST] = unrest
+        guesses[_VOLATILITY + j] = volatility
+    guesses[_SLOW_VOLATILITY] = volatility
 
 
 @vector_kernel
@@ -85,7 +85,7 @@ def step(
     `before_w` and `now_w` are net power less the load's floor. `rise` is the ratio of this minute's
     clear-sky output to the last one's.
     """
-    sums = np.zeros((4, BANDS))  # weight, and weighted PV, its square and unrest
+    sums = np.zeros((4, BANDS))  # weight, and weighted PV, its square and volatility
     total = 0.0
     for i in range(BANDS):
         total += guesses[_WEIGHT + i]
@@ -93,10 +93,11 @@ def step(
         weight = guesses[_WEIGHT + i] / total
         if weight < _NEGLIGIBLE:
             continue
-        pv_w, variance, unrest = guesses[_PV + i], guesses[_PV_VARIANCE + i], guesses[_UNREST + i]
+        pv_w, variance = guesses[_PV + i], guesses[_PV_VARIANCE + i]
+        volatility = guesses[_VOLATILITY + i]
         scale_w = pv_w + 0.1 * clear_w + 20
-        mixed = 0.5 * (unrest + guesses[_SLOW_UNREST])
-        edge_chance = min(_EDGE_CHANCE + _EDGE_PER_UNREST * mixed, 0.4)
+        mixed = 0.5 * (volatility + guesses[_SLOW_VOLATILITY])
+        edge_chance = min(_EDGE_CHANCE + _EDGE_PER_VOLATILITY * mixed, 0.4)
         quiet_w = _QUIET_W + _QUIET_SHARE * abs(pv_w + before_w)
         stay_chance = 1.0
         for j in range(BANDS):
@@ -107,7 +108,7 @@ def step(
                 chance, sky_w = edge_chance, _EDGE_SD * clear_w
                 keep, add_w = _EDGE_KEEP, (1 - _EDGE_KEEP) * _EDGE_MEAN * clear_w
             else:
-                chance, sky_w = 1 - edge_chance, scale_w * (_DRIFT * unrest + _LEAST_DRIFT)
+                chance, sky_w = 1 - edge_chance, scale_w * (_DRIFT * volatility + _LEAST_DRIFT)
                 keep, add_w = rise, 0.0
             for option in range(BANDS + 1):
                 # The new load is hold * old + (1 - hold) * its band's mean.
@@ -137,9 +138,9 @@ def step(
                 sums[0, j] += fit
                 sums[1, j] += fit * possible_w
                 sums[2, j] += fit * (new_variance + possible_w**2)
-                sums[3, j] += fit * (unrest + _UNREST_RATE * (change - unrest))
+                sums[3, j] += fit * (volatility + _VOLATILITY_RATE * (change - volatility))
 
-    total = mean_w = square = unrest = sharp_total = sharp_w = 0.0
+    total = mean_w = square = volatility = sharp_total = sharp_w = 0.0
     for j in range(BANDS):
         total += sums[0, j]
     for j in range(BANDS):
@@ -147,14 +148,14 @@ def step(
         if weight > 0:
             pv_w = guesses[_PV + j] = sums[1, j] / sums[0, j]
             guesses[_PV_VARIANCE + j] = max(sums[2, j] / sums[0, j] - pv_w**2, 0.0)
-            guesses[_UNREST + j] = sums[3, j] / sums[0, j]
+            guesses[_VOLATILITY + j] = sums[3, j] / sums[0, j]
             mean_w += weight * pv_w
             square += sums[2, j] / total
-            unrest += sums[3, j] / total
+            volatility += sums[3, j] / total
             # Leaning to the likeliest guess keeps an appliance's edge whole.
             sharp_total += weight**2
             sharp_w += weight**2 * pv_w
-    guesses[_SLOW_UNREST] += _SLOW_RATE * (unrest - guesses[_SLOW_UNREST])
+    guesses[_SLOW_VOLATILITY] += _SLOW_RATE * (volatility - guesses[_SLOW_VOLATILITY])
     sharp_w /= sharp_total
     variance = max(square - 2 * sharp_w * mean_w + sharp_w**2, 0.0)
     return sharp_w, np.sqrt(variance + (_MODEL_SD * clear_w) ** 2)

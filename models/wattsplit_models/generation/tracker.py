@@ -201,8 +201,8 @@ def _estimate(state: Array, habits: Array, row: Array, net_w: float, steady_w: f
         clear_w = max(clear_w, floor_w - net_w)
         before_w = state[_LAST_NET_W] - floor_w
         if not state[_IS_TRACKING]:
-            unrest = 0.01 + 0.25 * state[_CLOUDINESS]
-            restart(guesses, habits, before_w, clear_w, state[_LAST_PV_W], unrest)
+            volatility = 0.01 + 0.25 * state[_CLOUDINESS]
+            restart(guesses, habits, before_w, clear_w, state[_LAST_PV_W], volatility)
         if state[_IS_TRACKING] and int(row[m.FLAGS]) & m.HELD and net_w == state[_LAST_NET_W]:
             pv_w, sd_w = min(state[_LAST_PV_W], clear_w), state[_LAST_SD_W]
         else:

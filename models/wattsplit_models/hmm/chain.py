@@ -62,8 +62,9 @@ def observe(minutes: Array, alphabet: Array, volts: float) -> tuple[Array, Array
     ts, symbols = np.empty(len(keys)), np.empty(len(keys), np.int64)
     for t in range(len(keys)):
         ts[t], symbols[t] = minutes[t, m.TS], nearest_symbol(alphabet, keys[t])
-        flags = m.UNSEEN_READING * (alphabet[symbols[t]] != keys[t])
-        flags |= m.MISSING_FIELD * (keys[t] >= POWER_ONLY and not np.isnan(volts))
+        flags = m.UNSEEN_READING if alphabet[symbols[t]] != keys[t] else 0
+        if keys[t] >= POWER_ONLY and not np.isnan(volts):
+            flags |= m.MISSING_FIELD
         minutes[t, m.FLAGS] = int(minutes[t, m.FLAGS]) | flags
     return ts, symbols
 
@@ -71,7 +72,8 @@ def observe(minutes: Array, alphabet: Array, volts: float) -> tuple[Array, Array
 @kernel
 def _flag_jumps(minutes: Array, jumped: Array) -> None:
     for t in range(len(minutes)):
-        minutes[t, m.FLAGS] = int(minutes[t, m.FLAGS]) | m.UNSEEN_TRANSITION * jumped[t]
+        if jumped[t]:
+            minutes[t, m.FLAGS] = int(minutes[t, m.FLAGS]) | m.UNSEEN_TRANSITION
 
 
 @kernel

@@ -21,15 +21,13 @@ class MixtureStates(NamedTuple):
     highest_w: Array
 
 
-def fit_states(
-    power_w: Array, on_w: float, current_a: Array | None = None, max_states: int = MAX_STATES
-) -> MixtureStates:
+def fit_states(power_w: Array, on_w: float, current_a: Array | None = None) -> MixtureStates:
     """Cluster one appliance's minutes, (n,) with NaN for holes. BIC picks the number of states."""
     labels = np.where(np.isnan(power_w), UNKNOWN, 0).astype(np.int8)
     is_on = power_w > on_w
     if is_on.any():
         features = _features(power_w[is_on], None if current_a is None else current_a[is_on])
-        labels[is_on] = 1 + _cluster(features, max_states - 1)
+        labels[is_on] = 1 + _cluster(features, MAX_STATES - 1)
     members = [power_w[labels == k].astype(float) for k in range(max(labels.max(), 0) + 1)]
     members = [watts.clip(min=0) if len(watts) else np.zeros(1) for watts in members]
     return MixtureStates(

@@ -6,11 +6,12 @@ from scipy.ndimage import gaussian_filter1d
 from wattsplit_models.arrays import Array
 from wattsplit_models.hybrid.states import MAX_STATES, States
 from wattsplit_models.hybrid.viterbi import (
-    JUMPS_W,
     LEVEL_BINS,
     LEVEL_ZERO,
     LONGEST_MIN,
-    MOODS,
+    MIXTURE_SCALES_W,
+    VOLATILITY_BINS,
+    VOLATILITY_RATE,
     Chain,
 )
 
@@ -18,7 +19,7 @@ DWELL_EDGES_MIN = (1, 2, 3, 5, 8, 12, 18, 27, 45, 90, 240)
 
 # Where the meter sees only the known appliances, the chain and the sum say most. Among other
 # loads, the network does. The columns are those of `viterbi`.
-TRUSTS = {
+EVIDENCE_WEIGHTS = {
     0.0: (0.5, 0.3, 0.5, 1.0, 0.15, 1.0, 0.85),
     0.15: (0.6, 0.4, 0.35, 0.45, 0.3, 0.3, 0.5),
     0.5: (1.0, 0.9, 0.15, 0.25, 0.1, 0.05, 0.3),
@@ -30,7 +31,7 @@ def fit_chain(states: States, power_w: Array, remainder_w: Array) -> Chain:
     dwell_bin = np.searchsorted(DWELL_EDGES_MIN, np.arange(LONGEST_MIN + 1))
     size = len(states.level_w)
     log_next = np.zeros((size, dwell_bin[-1] + 1, MAX_STATES), np.float32)
-    is_seen, wobble_w = np.zeros((size, MAX_STATES), bool), states.spread_w.copy()
+    is_seen, mean_change_w = np.zeros((size, MAX_STATES), bool), states.spread_w.copy()
     for a, state in enumerate(states.label(power_w).T):
         own = states.of(a)
         counts = _count_transitions(state, own.stop - own.start, dwell_bin)
@@ -38,17 +39,17 @@ def fit_chain(states: States, power_w: Array, remainder_w: Array) -> Chain:
         is_seen[own, : len(counts)] = counts.any(axis=1)
         stays = (state[1:] == state[:-1]) & (state[1:] >= 0)
         total_w = np.bincount(state[1:][stays], np.abs(np.diff(power_w[:, a]))[stays], len(counts))
-        wobble_w[own] = (total_w + wobble_w[own]) / (np.einsum("iji->i", counts) + 1)
+        mean_change_w[own] = (total_w + mean_change_w[own]) / (np.einsum("iji->i", counts) + 1)
     usual = np.array([np.median(remainder_w), remainder_w.var()])
-    jump_shares, log_level = _jump_shares(np.diff(remainder_w)), _log_level(remainder_w)
-    return Chain(dwell_bin, log_next, is_seen, wobble_w, jump_shares, log_level, usual)
+    mixture_weights, log_level = _mixture_weights(np.diff(remainder_w)), _log_level(remainder_w)
+    return Chain(dwell_bin, log_next, is_seen, mean_change_w, mixture_weights, log_level, usual)
 
 
-def fit_trust(load_w: Array, remainder_w: Array) -> Array:
+def fit_evidence_weights(load_w: Array, remainder_w: Array) -> Array:
     """The weights of the Viterbi's evidence, by the remainder's share of the load's movement."""
     share = np.abs(np.diff(remainder_w)).sum() / max(np.abs(np.diff(load_w)).sum(), 1)
-    shares, trusts = np.array(list(TRUSTS)), np.array(list(TRUSTS.values()))
-    return np.array([np.interp(np.sqrt(share), np.sqrt(shares), column) for column in trusts.T])
+    shares, weights = np.array(list(EVIDENCE_WEIGHTS)), np.array(list(EVIDENCE_WEIGHTS.values()))
+    return np.array([np.interp(np.sqrt(share), np.sqrt(shares), column) for column in weights.T])
 
 
 def _count_transitions(state: Array, size: int, dwell_bin: Array) -> Array:
@@ -72,20 +73,22 @@ def _smooth(counts: Array) -> Array:
     return blurred / blurred.sum(axis=2, keepdims=True)
 
 
-def _jump_shares(change_w: Array) -> Array:
-    """(MOODS, JUMPS_W) mixture weights by EM, for each degree of recent unrest."""
-    unrest = np.convolve(np.sqrt(np.abs(change_w)), [0, *0.25 * 0.75 ** np.arange(20)])
-    mood = np.minimum(np.sqrt(unrest[: len(change_w)]), MOODS - 1).astype(int)
-    stride = len(mood) // 50_000 + 1
-    mood, squares = mood[::stride], np.square(JUMPS_W)
+def _mixture_weights(change_w: Array) -> Array:
+    """(VOLATILITY_BINS, MIXTURE_SCALES_W) by EM."""
+    decay = VOLATILITY_RATE * (1 - VOLATILITY_RATE) ** np.arange(20)
+    volatility = np.convolve(np.sqrt(np.abs(change_w)), [0, *decay])
+    bins = np.minimum(np.sqrt(volatility[: len(change_w)]), VOLATILITY_BINS - 1).astype(int)
+    stride = len(bins) // 50_000 + 1
+    bins, squares = bins[::stride], np.square(MIXTURE_SCALES_W)
     density = squares / (squares + change_w[::stride, None] ** 2) ** 1.5
-    shares = np.ones((MOODS, len(JUMPS_W)))
+    weights = np.ones((VOLATILITY_BINS, len(MIXTURE_SCALES_W)))
     for _ in range(15):
-        blame = density * shares[mood]
-        blame /= blame.sum(axis=1, keepdims=True)
-        shares = np.eye(MOODS)[mood].T @ blame + 20 * (blame.mean(axis=0) + 0.002)
-        shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+        responsibility = density * weights[bins]
+        responsibility /= responsibility.sum(axis=1, keepdims=True)
+        prior = 20 * (responsibility.mean(axis=0) + 0.002)
+        weights = np.eye(VOLATILITY_BINS)[bins].T @ responsibility + prior
+        weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def _log_level(remainder_w: Array) -> Array:

@@ -62,8 +62,9 @@ def describe(memory: Array, row: Array, knots_w: Array, usual: Array, out: Array
     _others(memory, row, largest, out[_POWERS:])
     start = _POWERS + _OTHERS
     for i in range(_SPREAD):
-        _spread(abs(out[i]), knots_w, out, start + len(knots_w) * (out[i] < 0 and i < _SIGNED))
-        start += len(knots_w) * (1 + (i < _SIGNED))
+        negatives = len(knots_w) if i < _SIGNED else 0  # these get knots of their own
+        _spread(abs(out[i]), knots_w, out, start + negatives if out[i] < 0 else start)
+        start += len(knots_w) + negatives
     for i in range(_POWERS):
         out[i] = np.copysign(np.sqrt(abs(out[i]) * np.float32(1e-3)), out[i])
 
@@ -117,12 +118,12 @@ def _others(memory: Array, row: Array, largest: int, out: Array) -> None:
     n = 0
     for edge in (OPEN, OPEN + 3, largest):
         for half_min in (4, 30):
-            out[n], n = _fade(memory[edge + 2], half_min) * (memory[edge] > 0), n + 1
+            out[n], n = _fade(memory[edge + 2], half_min) if memory[edge] > 0 else 0.0, n + 1
     for pulse in (CLOSED, CLOSED + 3):
         out[n], n = 1 - _fade(memory[pulse + 1], 10), n + 1
         for half_min in (8, 60):
-            out[n], n = _fade(memory[pulse + 2], half_min) * (memory[pulse] > 0), n + 1
-    for i in range(past.ROUGH, LOADS):
+            out[n], n = _fade(memory[pulse + 2], half_min) if memory[pulse] > 0 else 0.0, n + 1
+    for i in range(past.VOLATILITY, LOADS):
         out[n], n = memory[i] / 8, n + 1
     day = row[m.TS] % m.DAY_S * (2 * np.pi / m.DAY_S)
     sine, cosine = np.sin(day) / 2, np.cos(day) / 2

@@ -6,14 +6,14 @@ from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
 
-ROUGHNESS_MIN = (4.0, 15.0, 60.0)
+VOLATILITY_MIN = (4.0, 15.0, 60.0)
 EDGE_W, PULSE_W = 150, 500  # the least rise that is remembered while it lasts, and after it ends
 RING, _BLOCK_MIN, _EDGES, _PULSES = 32, 20, 6, 2
 
 # The memory is a float32 vector, all zeros at first. Its series run from new to old.
 AGE, STEP, STEP_VAR, STEP_IS_OVER, SINCE_READ, HAS_VAR, MID_FLOOR, LONG_FLOOR = range(8)
-ROUGH = 8  # by ROUGHNESS_MIN: of the load, the var and the sun
-LOADS = ROUGH + 9
+VOLATILITY = 8  # by VOLATILITY_MIN: of the load, the var and the sun
+LOADS = VOLATILITY + 9
 VARS = LOADS + RING
 NETS = VARS + RING  # the load less the guess at unmetered panels: what was really measured
 BLOCKS = NETS + RING  # the least load in each block of minutes
@@ -54,16 +54,16 @@ def remember(memory: Array, row: Array, load: float, var: float) -> None:
 
     change, change_var = memory[LOADS] - memory[LOADS + 1], memory[VARS] - memory[VARS + 1]
     for i, value in enumerate((change, change_var, change - (memory[NETS] - memory[NETS + 1]))):
-        for j, span in enumerate(ROUGHNESS_MIN):
-            rough = memory[ROUGH + 3 * i + j]
-            rough += (np.sqrt(abs(value)) - rough) / span
-            memory[ROUGH + 3 * i + j] = rough if rough > 0.005 else 0  # rounding is not roughness
+        for j, span in enumerate(VOLATILITY_MIN):
+            at = VOLATILITY + 3 * i + j
+            mean = memory[at] + (np.sqrt(abs(value)) - memory[at]) / span
+            memory[at] = mean if mean > 0.005 else 0  # less is only rounding
 
     # A switch inside a minute shows as two changes of one sign: they make one step.
     last = memory[STEP]
     goes_on = not memory[STEP_IS_OVER] and last != 0 and 0.02 < change / last < 50
-    memory[STEP] = change + goes_on * last
-    memory[STEP_VAR] = change_var + goes_on * memory[STEP_VAR]
+    memory[STEP] = change + last if goes_on else change
+    memory[STEP_VAR] = change_var + memory[STEP_VAR] if goes_on else change_var
     memory[STEP_IS_OVER] = goes_on and abs(change) < min(0.3 * abs(last), 30)
     _track_edges(memory, goes_on and last >= EDGE_W)
 

@@ -1,8 +1,9 @@
 """The network, one minute at a time.
 
-Inputs enter a trunk, which passes through blocks. A block keeps cells, each a gated running mean,
-and adds to the trunk what it makes of both. The first blocks run forwards in time and give the
-live scores. The last runs backwards over the unsettled minutes and gives the settled scores.
+Inputs are embedded in a hidden vector, which passes through residual blocks. A block keeps cells,
+each a gated running mean, and adds to the hidden vector what it makes of both. The first blocks
+run forwards in time and give the live scores. The last runs backwards over the unsettled minutes
+and gives the settled scores.
 """
 
 from typing import NamedTuple
@@ -20,9 +21,9 @@ LIVE, SETTLED = 0, 1
 class Weights(NamedTuple):
     """Of one network. An engine stacks those of several along a new first axis."""
 
-    entry: Array  # (inputs, width)
-    drives: Array  # (blocks, width, 2 cells): gates, then targets
-    mixes: Array  # (blocks, width + cells, width)
+    embedding: Array  # (inputs, width)
+    gating: Array  # (blocks, width, 2 cells): gates, then candidates
+    outputs: Array  # (blocks, width + cells, width)
     heads: Array  # (stages, width, 3 states): log odds, shifts of watts, roots of their spreads
     gate_bias: Array  # (blocks, cells): fixed, so that cells start with a range of time scales
 
@@ -49,30 +50,30 @@ def project(values: Array, matrix: Array, out: Array) -> None:
 
 
 @vector_kernel
-def recur(drive: Array, bias: Array, cells: Array, out: Array) -> None:
-    """Move each cell towards its target as far as its gate says. Squashes `drive` in place."""
+def recur(gating: Array, bias: Array, cells: Array, out: Array) -> None:
+    """Move each cell towards its candidate as far as its gate says. Squashes `gating` in place."""
     size = len(cells)
-    gates, targets = drive[:size], drive[size:]
+    gates, candidates = gating[:size], gating[size:]
     for i in range(size):
         gates[i] += bias[i]
     for i in range(2 * size):
-        drive[i] /= np.sqrt(f32(1) + drive[i] * drive[i])
+        gating[i] /= np.sqrt(f32(1) + gating[i] * gating[i])
     for i in range(size):
         root = f32(0.5) + f32(0.5) * gates[i]  # squared, a gate can shut for hours
-        cells[i] += root * root * (targets[i] - cells[i])
+        cells[i] += root * root * (candidates[i] - cells[i])
     for i in range(size):
         out[i] = cells[i]
 
 
 @vector_kernel
 def run_block(
-    weights: Weights, network: int, block: int, cells: Array, trunk: Array, scratch: Array
+    weights: Weights, network: int, block: int, cells: Array, hidden: Array, scratch: Array
 ) -> None:
-    """`trunk` is (width + cells,), and its first part is changed in place."""
-    width = len(trunk) - len(cells)
-    drive, added = scratch[: 2 * len(cells)], scratch[:width]
-    project(trunk[:width], weights.drives[network, block], drive)
-    recur(drive, weights.gate_bias[network, block], cells, trunk[width:])
-    project(trunk, weights.mixes[network, block], added)
+    """`hidden` is (width + cells,), and its first part is changed in place."""
+    width = len(hidden) - len(cells)
+    gating, added = scratch[: 2 * len(cells)], scratch[:width]
+    project(hidden[:width], weights.gating[network, block], gating)
+    recur(gating, weights.gate_bias[network, block], cells, hidden[width:])
+    project(hidden, weights.outputs[network, block], added)
     for j in range(width):
-        trunk[j] += max(added[j], f32(0))
+        hidden[j] += max(added[j], f32(0))

@@ -1,4 +1,4 @@
-"""New histories from old: each appliance is lifted out of the load and put back somewhere else."""
+"""Data augmentation: each appliance is lifted out of the load and put back somewhere else."""
 
 import numpy as np
 from numpy.random import Generator
@@ -8,14 +8,14 @@ from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
-from wattsplit_models.hybrid.footprints import CHANNELS, footprints, last_read
+from wattsplit_models.hybrid.contributions import CHANNELS, contributions, last_read
 from wattsplit_models.hybrid.states import States
 
 # The chance that a stream...
 UNCHANGED = 0.05
 RESCALED = 0.5  # has its remainder scaled
-DECOY = 0.4  # gains the remainder of another time
-STRANGER = 0.3  # gains a load that this home never had
+DISTRACTOR = 0.4  # gains the remainder of another time
+SYNTHETIC = 0.3  # gains a load that this home never had
 FIELD_LOST = 0.12
 SLOWED = 0.03
 # ...and that an appliance in it stays in place, or moves together with others.
@@ -34,14 +34,14 @@ class Remixer:
         self.power_w = np.ascontiguousarray(home.power_w.T, np.float32)
         self.ts, self.is_slow = home.minutes[:, m.TS].copy(), home.period_s > 1.5 * m.MINUTE_S
         self.read = last_read(home.minutes)
-        self.prints, self.leaders = footprints(home, states), _leaders(self.power_w)
-        rest = home.minutes[:, CHANNELS] - self.prints.sum(axis=0)
+        self.contributions, self.leaders = contributions(home, states), _leaders(self.power_w)
+        rest = home.minutes[:, CHANNELS] - self.contributions.sum(axis=0)
         rest = np.nan_to_num(rest).astype(np.float32)
         self.floor_w = max(np.quantile(rest[:, 0], 0.05), 0)
         # The remainder over its floor, and over its floor of the hours around.
         self.raised = rest - np.quantile(rest, 0.05, axis=0).astype(np.float32)
         self.busy = rest - grey_opening(rest, (241, 1))
-        self.strangest_w = np.quantile(self.raised[:, 0], 0.995)
+        self.largest_synthetic_w = np.quantile(self.raised[:, 0], 0.995)
         load_w = home.minutes[:, m.LOAD_W]
         is_clipped = 10 <= (load_w == load_w.max()).sum() < 0.02 * len(load_w)
         self.limit_w = load_w.max() if is_clipped else np.inf  # the end of the meter's range
@@ -69,11 +69,12 @@ class Remixer:
         if rng.random() < FIELD_LOST:
             minutes[:, _FIELDS[rng.choice([0, 0, 1, 2]) :]] = np.nan
         load_w, change = minutes[:, m.LOAD_W], change[last_read(minutes)].astype(float)
-        change_w = np.minimum(change[:, 0], self.limit_w - load_w) * (load_w < self.limit_w)
+        headroom_w = self.limit_w - load_w
+        change_w = np.where(headroom_w > 0, np.minimum(change[:, 0], headroom_w), 0)
         minutes = self.generation.remix(minutes, change_w, rng, change[:, 1])
         if rng.random() < SLOWED and not self.is_slow:
             is_held = np.arange(length) % rng.choice([2, 5, 15]) > 0
-            minutes[:, m.FLAGS] = minutes[:, m.FLAGS].astype(int) | m.HELD * is_held
+            minutes[is_held, m.FLAGS] = minutes[is_held, m.FLAGS].astype(int) | m.HELD
             minutes[:, m.LOAD_W :] = minutes[last_read(minutes), m.LOAD_W :]
         power_w[:, minutes[:, m.FLAGS].astype(int) & m.BATTERY_SUSPECTED > 0] = np.nan
         return minutes, power_w.T
@@ -90,11 +91,11 @@ class Remixer:
             if known is not self.rows:  # in a hole it cannot be lifted out, so it stays unknown
                 source = np.where(np.isnan(power_w[a]), rows, source)
             scale = np.float32(np.exp(rng.normal(0, SCALE)))
-            moved = scale * self.prints[a].take(source, 0)
+            moved = scale * self.contributions[a].take(source, 0)
             power_w[a] = scale * self.power_w[a][source]
             if not self.is_slow:
                 _rephase(power_w[a], moved, rng)
-            change += moved - self.prints[a].take(rows, 0)
+            change += moved - self.contributions[a].take(rows, 0)
 
     def _vary_remainder(
         self, rows: Array, focus: Array, power_w: Array, change: Array, rng: Generator
@@ -103,13 +104,13 @@ class Remixer:
         if rng.random() < RESCALED:
             scale = np.float32(np.expm1(rng.normal(0, 0.25)))
             change += scale * kinds[rng.integers(2)].take(rows, 0)
-        if rng.random() < DECOY:
+        if rng.random() < DISTRACTOR:
             source = self._elsewhere(focus, rows, rng.random(), *rng.normal(0, [6, 0.3]))
             change += np.float32(rng.lognormal(-0.2, 0.4)) * kinds[rng.integers(2)].take(source, 0)
-            power_w[np.isnan(self.power_w[:, source])] = np.nan  # the decoy may hold that appliance
-        if rng.random() < STRANGER:
+            power_w[np.isnan(self.power_w[:, source])] = np.nan  # it may hold that appliance
+        if rng.random() < SYNTHETIC:
             for _ in range(rng.integers(1, 4)):
-                change += _stranger(len(rows), self.strangest_w, rng)
+                change += _synthetic_load(len(rows), self.largest_synthetic_w, rng)
         drift = np.interp(np.linspace(0, 15, len(rows)), range(16), rng.normal(0, 0.15, 16))
         change += drift[:, None] * self.busy.take(rows, 0) + rng.normal(0, 0.2, 2) * self.floor_w
 
@@ -135,17 +136,17 @@ def _leaders(power_w: Array) -> Array:
     return (products >= _LINKED * np.sqrt(np.outer(*[products.diagonal()] * 2))).argmax(axis=1)
 
 
-def _rephase(power_w: Array, footprint: Array, rng: Generator) -> None:
+def _rephase(power_w: Array, contribution: Array, rng: Generator) -> None:
     """Where a switch came part way through a minute, let it come at another second."""
     before_w, after_w = np.diff(power_w)[:-1], np.diff(power_w)[1:]
     step_w = before_w + after_w
     at = np.flatnonzero((before_w * after_w > 0.03 * step_w**2) & (np.abs(step_w) > 200))
     shift = rng.random(len(at)) - before_w[at] / step_w[at]
     power_w[at + 1] += shift * step_w[at]
-    footprint[at + 1] += shift[:, None] * (footprint[at + 2] - footprint[at])
+    contribution[at + 1] += shift[:, None] * (contribution[at + 2] - contribution[at])
 
 
-def _stranger(length: int, largest_w: float, rng: Generator) -> Array:
+def _synthetic_load(length: int, largest_w: float, rng: Generator) -> Array:
     """(length, CHANNELS): one block of power, steady or switched by a thermostat."""
     watts = largest_w * (0.03 + 0.97 * rng.random() ** 1.5)
     span, period, duty = 2 * (length / 2) ** rng.random(), 2 * 20 ** rng.random(), 1.0
@@ -155,4 +156,5 @@ def _stranger(length: int, largest_w: float, rng: Generator) -> Array:
     cycles, phase = np.divmod(clock, period)
     on_share = np.diff(cycles * duty * period + np.minimum(phase, duty * period))
     on_share *= 1 + 0.03 * rng.random() ** 2 * (rng.random(length) - 0.5)
-    return np.outer(on_share, [watts, watts * rng.uniform(0, 0.6) * (rng.random() < 0.4)])
+    var, is_inductive = watts * rng.uniform(0, 0.6), rng.random() < 0.4
+    return np.outer(on_share, [watts, var if is_inductive else 0])

@@ -73,5 +73,5 @@ def _split(band: Array, least: float) -> tuple[float, float]:
     count = len(band)
     below = np.arange(1, count)
     gain = np.cumsum(band - band.mean())[:-1] ** 2 * count / (below * (count - below))
-    gain *= (np.minimum(below, count - below) >= least) & (np.diff(band) > 0)
+    gain[(np.minimum(below, count - below) < least) | (np.diff(band) == 0)] = 0
     return (gain.max(), band[gain.argmax() :][:2].mean()) if count > 1 else (0, 0)

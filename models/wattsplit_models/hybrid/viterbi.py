@@ -1,7 +1,7 @@
 """One Viterbi step over all appliances at once, on a beam of paths.
 
 A path carries each appliance's state, dwell time and watts, and the remainder. A step scores the
-network's view of each state, the transition after that dwell, and the change in the remainder
+network's posterior for each state, the transition after that dwell, and the change in the remainder
 that the reading then implies. Eq. 28 of paper 1 shares out what is left.
 """
 
@@ -16,99 +16,133 @@ from wattsplit_models.hybrid.states import States
 from wattsplit_models.kernels import kernel
 
 BEAM = 8
-JUMPS_W = (2.0, 12.0, 80.0, 800.0)  # the remainder's changes mix Student's t at these scales
-MOODS = 6
+MIXTURE_SCALES_W = (2.0, 12.0, 80.0, 800.0)  # the remainder's changes mix Student's t at these
+VOLATILITY_BINS = 6  # the mixture's weights depend on how much the remainder has moved of late
+VOLATILITY_RATE = 0.25  # of that running mean
 LONGEST_MIN = 241  # dwell times stop counting here
 LEVEL_BINS, LEVEL_ZERO = 120, 20
 _MARGIN = 8.0  # a path this far behind the best is dropped
-_RULED_OUT = -10.0  # a state with a lower log probability from the network is not tried
 _MOVES = 8  # the likeliest departures from a path's own best guess; up to two are made at once
+_HOPELESS = -100.0  # a move that loses more is not tried...
+_RULED_OUT, _RULED_OUT_COST = -10.0, 1e3  # ...such as one to a state of lower log probability
+
+# The rest were tuned, not derived. Each comment gives the reason for the direction alone.
+_DEPTH_WEIGHT, _PROBABILITY_WEIGHT = 0.9, 0.1  # depth leads; probability breaks its ties
+# A false "on" costs few watts in a small state, so the bias has a part that fades with size.
+_ON_BIAS, _SMALL_ON_BIAS, _SMALL_W = 0.4, 0.6, 400
+# Within a state the last minute's watts say most, so the network's variance counts little.
+_STAY_NETWORK, _STAY_CHANGE = 0.15, 0.5
+# A switch may come part way through the minute, and leaves a trace of the state before.
+_SWITCH_NETWORK, _SWITCH_BEFORE = 2, 0.04
+_LEAST_VARIANCE_W2 = 0.1  # so that Eq. 28 can move every appliance
+_LEAST_ROOT_SPREAD = 0.15  # the network is never taken to be exact
 _DOUBTFUL_W = 500  # of the PV estimate's deviation, at which the load's evidence counts half
+_STEADY_W2 = 5  # a remainder with about this variance or less is pulled back to its median
 
 # The weight of each kind of evidence.
-NETWORK, LEANING, TRANSITION, CHANGE, LEVEL, SHARING, PERSISTENCE = range(7)
+NETWORK, ON_BIAS, TRANSITION, CHANGE, LEVEL, SHARING, PERSISTENCE = range(7)
 
-# A path is float32 (appliances + 1, 4). Its last row is about the whole path.
+# A path is float32 (appliances + 1, 4): a row for each appliance, and then a footer.
 STATE, DWELL, WATTS, OFFSET_W = range(4)
-SCORE, PARENT, REMAINDER_W, UNREST = range(4)
+SCORE, PARENT, REMAINDER_W, VOLATILITY = range(4)  # the footer's
 
-# A view is the network's, float64 (4, states). A state's depth is the lesser of the chances of
+# A posterior is the network's, float64 (4, states). A state's depth is the lesser of the chances of
 # being at most and at least that high. It peaks at the median, which misassigns the least energy.
-LOG_CHANCE, LOG_DEPTH, MEAN_W, SPREAD_W = range(4)
+LOG_PROBABILITY, LOG_DEPTH, MEAN_W, SPREAD_W = range(4)
+
+# `options` is (3, states): what each state would bring to one path.
+_SCORE, _MEAN_W, _VARIANCE_W2 = range(3)
 
 
 class Chain(NamedTuple):
     dwell_bin: Array  # (LONGEST_MIN + 1,) by minutes in the state
     log_next: Array  # (states, dwell bins, MAX_STATES)
     is_seen: Array  # (states, MAX_STATES) whether training had that transition
-    wobble_w: Array  # (states,) the mean change in a minute within the state
-    jump_shares: Array  # (MOODS, JUMPS_W)
+    mean_change_w: Array  # (states,) in a minute, within the state
+    mixture_weights: Array  # (VOLATILITY_BINS, MIXTURE_SCALES_W)
     log_level: Array  # (LEVEL_BINS,) of the remainder
     usual: Array  # the remainder's median and variance
 
 
+class Candidates(NamedTuple):
+    """The best extensions so far, before their watts are shared out. Each has BEAM rows."""
+
+    score: Array
+    key: Array
+    parent: Array
+    state: Array  # (BEAM, appliances)
+    mean_w: Array  # (BEAM, appliances + 1), with the remainder last
+    variance_w2: Array
+
+
 @kernel
-def read_heads(heads: Array, states: States, view: Array) -> None:
-    """Fill `view` from the mean of the networks' outputs, which it leaves in the first."""
+def read_heads(heads: Array, states: States, posterior: Array) -> None:
+    """Fill `posterior` from the mean of the networks' outputs, which it leaves in the first."""
     first, size, head = states.first, len(states.level_w), heads[0]
     for n in range(1, len(heads)):
         for j in range(len(head)):
             head[j] += (heads[n, j] - head[j]) / (n + 1)
+    odds = np.empty(size)
     for a in range(len(first) - 1):
         top, total = -np.inf, 0.0
         for s in range(first[a], first[a + 1]):
-            view[LOG_CHANCE, s] = head[s] + states.log_prior[s]
-            top = max(top, view[LOG_CHANCE, s])
+            posterior[LOG_PROBABILITY, s] = head[s] + states.log_prior[s]
+            top = max(top, posterior[LOG_PROBABILITY, s])
         for s in range(first[a], first[a + 1]):
-            view[LOG_DEPTH, s] = np.exp(view[LOG_CHANCE, s] - top)
-            total += view[LOG_DEPTH, s]
+            odds[s] = np.exp(posterior[LOG_PROBABILITY, s] - top)
+            total += odds[s]
         top, below = top + np.log(total), 0.0
         for s in range(first[a], first[a + 1]):
-            view[LOG_CHANCE, s] -= top
-            chance = view[LOG_DEPTH, s] / total
-            view[LOG_DEPTH, s] = np.log(max(min(below + chance, 1 - below), 1e-9))
-            below += chance
-            view[MEAN_W, s] = states.level_w[s] + states.spread_w[s] * head[size + s]
-            view[SPREAD_W, s] = states.spread_w[s] * max(head[2 * size + s], 0.15) ** 2
+            posterior[LOG_PROBABILITY, s] -= top
+            probability = odds[s] / total
+            posterior[LOG_DEPTH, s] = np.log(max(min(below + probability, 1 - below), 1e-9))
+            below += probability
+            posterior[MEAN_W, s] = states.level_w[s] + states.spread_w[s] * head[size + s]
+            root_spread = max(head[2 * size + s], _LEAST_ROOT_SPREAD)
+            posterior[SPREAD_W, s] = states.spread_w[s] * root_spread**2
 
 
 @kernel
 def advance(
     states: States,
     chain: Chain,
-    trust: Array,
-    view: Array,
+    weights: Array,
+    posterior: Array,
     row: Array,
     paths: Array,
     out: Array,
 ) -> int:
     """Extend `paths` into `out`, best first, and return their number. With none, start afresh."""
     size, load_w = len(states.first) - 1, row[m.LOAD_W]
-    options = np.empty((3, len(states.level_w)))  # each state's score, watts and variance
-    guess, moves, gains = (
-        np.empty(size, np.int64),
-        np.empty((_MOVES, 2), np.int64),
-        np.empty(_MOVES),
+    options, guess = np.empty((3, len(states.level_w))), np.empty(size, np.int64)
+    moves, gains = np.empty((_MOVES, 2), np.int64), np.empty(_MOVES)
+    kept = Candidates(
+        np.empty(BEAM),
+        np.empty(BEAM, np.int64),
+        np.empty(BEAM, np.int64),
+        np.empty((BEAM, size), np.int64),
+        np.empty((BEAM, size + 1)),
+        np.empty((BEAM, size + 1)),
     )
-    kept = np.empty((BEAM, size + 1, 4))  # as `out`, but means and variances stand for the watts
-    keys = np.empty(BEAM, np.int64)
     is_warm, count, bar = len(paths) > 0, 0, -np.inf
     # Under cloud the load is itself a guess, and its changes are weak evidence.
     sure = 1 / (1 + (row[m.PV_SD_W] / _DOUBTFUL_W) ** 2)
     for p in range(max(len(paths), 1)):
         score = paths[p, size, SCORE] if is_warm else 0.0
-        unrest = paths[p, size, UNREST] if is_warm else 0.0
+        volatility = paths[p, size, VOLATILITY] if is_warm else 0.0
         usual_w, usual_w2 = chain.usual[0], chain.usual[1]
         # Where nothing but the known appliances is metered, the remainder cannot drift.
         last_w = paths[p, size, REMAINDER_W] if is_warm else usual_w
-        last_w += (usual_w - last_w) * 5 / (usual_w2 + 5)
-        shares = chain.jump_shares[min(int(np.sqrt(unrest)), MOODS - 1)]
-        found = _weigh(states, chain, trust, view, paths, p, options, guess, moves, gains)
-        total_w = spread_w2 = 0.0
+        last_w += (usual_w - last_w) * _STEADY_W2 / (usual_w2 + _STEADY_W2)
+        mixture = chain.mixture_weights[min(int(np.sqrt(volatility)), VOLATILITY_BINS - 1)]
+        _score_states(states, chain, weights, posterior, paths, p, options)
+        found = _rank_moves(states.first, options[_SCORE], guess, moves, gains)
+        total_w = variance_w2 = 0.0
         key = 0
         for s in guess:
-            score, key = score + options[0, s], key + _key(int(s))
-            total_w, spread_w2 = total_w + options[1, s], spread_w2 + options[2, s]
+            score, key = score + options[_SCORE, s], key + _key(int(s))
+            total_w += options[_MEAN_W, s]
+            variance_w2 += options[_VARIANCE_W2, s]
         for i in range(found):  # move 0 changes nothing
             for j in range(max(i, 1)):
                 new_score = score + gains[i] + gains[j]
@@ -116,89 +150,100 @@ def advance(
                     break
                 if j and moves[i, 0] == moves[j, 0]:
                     continue
-                new_w, new_w2, new_key = total_w, spread_w2, key
+                new_w, new_w2, new_key = total_w, variance_w2, key
                 for move in (i, j):
                     old, new = guess[moves[move, 0]], moves[move, 1]
-                    new_w += options[1, new] - options[1, old]
-                    new_w2 += options[2, new] - options[2, old]
+                    new_w += options[_MEAN_W, new] - options[_MEAN_W, old]
+                    new_w2 += options[_VARIANCE_W2, new] - options[_VARIANCE_W2, old]
                     new_key += _key(new) - _key(old)
                 surprise_w = load_w - new_w - last_w
-                density, theirs = _explain(surprise_w, new_w2, shares)
-                theirs = max(theirs * trust[SHARING], 1e-6) if is_warm else 1e-6
+                density, theirs = _surprise_density(surprise_w, new_w2, mixture)
+                theirs = max(theirs * weights[SHARING], 1e-6) if is_warm else 1e-6
                 rest_w = last_w + (1 - theirs) * surprise_w
                 level = min(max(np.copysign(np.sqrt(abs(rest_w)), rest_w) + LEVEL_ZERO, 0), 1e4)
-                new_score += sure * trust[LEVEL] * chain.log_level[min(int(level), LEVEL_BINS - 1)]
-                new_score += is_warm * sure * trust[CHANGE] * np.log(2 * density)
-                slot = _slot(kept, keys, count, new_key, new_score) if new_score >= bar else -1
+                log_level = chain.log_level[min(int(level), LEVEL_BINS - 1)]
+                new_score += sure * weights[LEVEL] * log_level
+                if is_warm:
+                    new_score += sure * weights[CHANGE] * np.log(2 * density)
+                slot = _slot(kept, count, new_key, new_score) if new_score >= bar else -1
                 if slot < 0:
                     continue
-                count, bar, keys[slot] = (
-                    max(count, slot + 1),
-                    max(bar, new_score - _MARGIN),
-                    new_key,
-                )
+                count, bar = max(count, slot + 1), max(bar, new_score - _MARGIN)
+                kept.score[slot], kept.key[slot], kept.parent[slot] = new_score, new_key, p
                 for a in range(size):
                     s = moves[i, 1] if i and moves[i, 0] == a else guess[a]
                     s = moves[j, 1] if j and moves[j, 0] == a else s
-                    kept[slot, a, STATE] = s
-                    kept[slot, a, WATTS], kept[slot, a, OFFSET_W] = options[1, s], options[2, s]
-                whole = kept[slot, size]
-                whole[SCORE], whole[PARENT], whole[REMAINDER_W] = new_score, p, last_w
-                whole[UNREST] = new_w2 * (1 - theirs) / theirs + 1e-3
+                    kept.state[slot, a], kept.mean_w[slot, a] = s, options[_MEAN_W, s]
+                    kept.variance_w2[slot, a] = options[_VARIANCE_W2, s]
+                kept.mean_w[slot, size] = last_w
+                kept.variance_w2[slot, size] = new_w2 * (1 - theirs) / theirs + 1e-3
 
-    work = np.empty((4, size + 1))
+    work = np.empty((3, size + 1))
     for rank in range(count):
         best = 0
         for slot in range(count):
-            best = slot if kept[slot, size, SCORE] > kept[best, size, SCORE] else best
-        if kept[best, size, SCORE] < bar:
+            best = slot if kept.score[slot] > kept.score[best] else best
+        if kept.score[best] < bar:
             return rank
-        _share_out(states, view, row, kept[best], paths, work, out[rank])
-        out[rank, size, SCORE] = kept[best, size, SCORE] - bar - _MARGIN
-        kept[best, size, SCORE] = -np.inf
+        _share_out(states, posterior, row, kept, best, paths, work, out[rank])
+        out[rank, size, SCORE] = kept.score[best] - bar - _MARGIN
+        kept.score[best] = -np.inf
     return count
 
 
 @kernel
-def _weigh(
+def _score_states(
     states: States,
     chain: Chain,
-    trust: Array,
-    view: Array,
+    weights: Array,
+    posterior: Array,
     paths: Array,
     p: int,
     options: Array,
-    guess: Array,
-    moves: Array,
-    gains: Array,
-) -> int:
-    """Fill in the last four arguments for path `p`, and return the number of moves, best first."""
-    first, found = states.first, 1
-    for a in range(len(guess)):
+) -> None:
+    """Fill in `options` for path `p`."""
+    first = states.first
+    for a in range(len(first) - 1):
         was = int(paths[p, a, STATE]) if len(paths) else -1
-        best = first[a]
         for s in range(first[a], first[a + 1]):
-            score = 0.9 * view[LOG_DEPTH, s] + 0.1 * view[LOG_CHANCE, s]
-            if s > first[a]:  # lean towards on, the more so where a mistake costs few watts
-                score += trust[LEANING] * (0.4 + 0.6 / (1 + (states.level_w[s] / 400) ** 2))
-            score *= trust[NETWORK]
-            score -= 1e3 * (view[LOG_CHANCE, s] < _RULED_OUT)
-            mean_w, spread_w2 = view[MEAN_W, s], view[SPREAD_W, s] ** 2
+            log_probability = posterior[LOG_PROBABILITY, s]
+            score = _DEPTH_WEIGHT * posterior[LOG_DEPTH, s] + _PROBABILITY_WEIGHT * log_probability
+            if s > first[a]:
+                small_bias = _SMALL_ON_BIAS / (1 + (states.level_w[s] / _SMALL_W) ** 2)
+                score += weights[ON_BIAS] * (_ON_BIAS + small_bias)
+            score *= weights[NETWORK]
+            if log_probability < _RULED_OUT:
+                score -= _RULED_OUT_COST
+            mean_w, variance_w2 = posterior[MEAN_W, s], posterior[SPREAD_W, s] ** 2
             if was >= 0:
                 dwell = chain.dwell_bin[int(paths[p, a, DWELL])]
-                score += trust[TRANSITION] * chain.log_next[was, dwell, s - first[a]]
+                score += weights[TRANSITION] * chain.log_next[was, dwell, s - first[a]]
             if s == was:
-                mean_w += trust[PERSISTENCE] * paths[p, a, OFFSET_W]
-                spread_w2 = 0.15 * spread_w2 + 0.5 * chain.wobble_w[s] ** 2
+                mean_w += weights[PERSISTENCE] * paths[p, a, OFFSET_W]
+                variance_w2 *= _STAY_NETWORK
+                variance_w2 += _STAY_CHANGE * chain.mean_change_w[s] ** 2
             elif was >= 0:
-                spread_w2 = 2 * spread_w2 + 0.04 * states.spread_w[was] ** 2
-            options[0, s], options[2, s] = score, spread_w2 + 0.1
-            options[1, s] = min(max(mean_w, _lowest_w(states, a, s)), states.highest_w[s])
-            best = s if score > options[0, best] else best
+                variance_w2 *= _SWITCH_NETWORK
+                variance_w2 += _SWITCH_BEFORE * states.spread_w[was] ** 2
+            options[_SCORE, s], options[_VARIANCE_W2, s] = score, variance_w2 + _LEAST_VARIANCE_W2
+            options[_MEAN_W, s] = min(max(mean_w, _lowest_w(states, a, s)), states.highest_w[s])
+
+
+@kernel
+def _rank_moves(first: Array, score: Array, guess: Array, moves: Array, gains: Array) -> int:
+    """Fill in each appliance's best state, and the best (appliance, state) departures from that.
+
+    Returns the number of moves.
+    """
+    found = 1
+    for a in range(len(guess)):
+        best = first[a]
+        for s in range(first[a], first[a + 1]):
+            best = s if score[s] > score[best] else best
         guess[a] = best
         for s in range(first[a], first[a + 1]):
-            gain, at = options[0, s] - options[0, best], min(found, _MOVES - 1)
-            if s == best or gain < -100 or (found == _MOVES and gain <= gains[at]):
+            gain, at = score[s] - score[best], min(found, _MOVES - 1)
+            if s == best or gain < _HOPELESS or (found == _MOVES and gain <= gains[at]):
                 continue
             while at > 1 and gains[at - 1] < gain:
                 moves[at, 0], moves[at, 1] = moves[at - 1, 0], moves[at - 1, 1]
@@ -211,59 +256,64 @@ def _weigh(
 
 
 @kernel
-def _explain(surprise_w: float, spread_w2: float, shares: Array) -> tuple[float, float]:
+def _surprise_density(surprise_w: float, variance_w2: float, mixture: Array) -> tuple[float, float]:
     """The density of a surprise, and the share of it that is the appliances' own."""
     density = theirs = 0.0
-    for i, jump_w in enumerate(JUMPS_W):
-        scale_w2 = jump_w**2 + spread_w2
+    for i, scale_w in enumerate(MIXTURE_SCALES_W):
+        scale_w2 = scale_w**2 + variance_w2
         reach_w2 = scale_w2 + surprise_w**2
-        part = shares[i] / (reach_w2 * np.sqrt(reach_w2))
-        density, theirs = density + part * scale_w2, theirs + part * spread_w2
+        part = mixture[i] / (reach_w2 * np.sqrt(reach_w2))
+        density, theirs = density + part * scale_w2, theirs + part * variance_w2
     return density, theirs / density
 
 
 @kernel
-def _slot(kept: Array, keys: Array, count: int, key: int, score: float) -> int:
+def _slot(kept: Candidates, count: int, key: int, score: float) -> int:
     """Where a new path goes: over a worse one in the same states, or the worst; else -1."""
     worst = 0
     for slot in range(count):
-        if keys[slot] == key:
-            return slot if score > kept[slot, -1, SCORE] else -1
-        worst = slot if kept[slot, -1, SCORE] < kept[worst, -1, SCORE] else worst
+        if kept.key[slot] == key:
+            return slot if score > kept.score[slot] else -1
+        worst = slot if kept.score[slot] < kept.score[worst] else worst
     if count < BEAM:
         return count
-    return worst if score > kept[worst, -1, SCORE] else -1
+    return worst if score > kept.score[worst] else -1
 
 
 @kernel
 def _share_out(
-    states: States, view: Array, row: Array, kept: Array, paths: Array, work: Array, out: Array
+    states: States,
+    posterior: Array,
+    row: Array,
+    kept: Candidates,
+    slot: int,
+    paths: Array,
+    work: Array,
+    out: Array,
 ) -> None:
     """Finish a path: give the appliances their watts by Eq. 28, and the remainder the rest."""
-    size, parent = len(kept) - 1, int(kept[-1, PARENT])
-    mean_w, variance_w2, highest_w, shared_w = work[0], work[1], work[2], work[3]
+    size, parent = len(out) - 1, kept.parent[slot]
+    mean_w, highest_w, shared_w = work[0], work[1], work[2]
     # Unmetered panels may be giving more than we think.
     slack_w = max(row[m.PV_CLEAR_W] - row[m.PV_W], 0) if row[m.PV_CLEAR_W] > 0 else 0.0
     load_w = row[m.LOAD_W] + slack_w
     for a in range(size):
-        s = int(kept[a, STATE])
+        s = kept.state[slot, a]
         lowest_w = _lowest_w(states, a, s)
-        mean_w[a], highest_w[a] = kept[a, WATTS] - lowest_w, states.highest_w[s] - lowest_w
-        variance_w2[a], load_w = kept[a, OFFSET_W], load_w - lowest_w
-    mean_w[size], variance_w2[size] = max(kept[size, REMAINDER_W] + slack_w, 0), kept[size, UNREST]
-    highest_w[size] = np.inf
-    allocate(load_w, mean_w, variance_w2, highest_w, shared_w)
+        mean_w[a], highest_w[a] = kept.mean_w[slot, a] - lowest_w, states.highest_w[s] - lowest_w
+        load_w -= lowest_w
+    mean_w[size], highest_w[size] = max(kept.mean_w[slot, size] + slack_w, 0), np.inf
+    allocate(load_w, mean_w, kept.variance_w2[slot], highest_w, shared_w)
     for a in range(size):
-        s = int(kept[a, STATE])
+        s = kept.state[slot, a]
         stays = len(paths) > 0 and paths[parent, a, STATE] == s
-        out[a, STATE], out[a, DWELL] = (
-            s,
-            min(paths[parent, a, DWELL] + 1, LONGEST_MIN) if stays else 1,
-        )
+        out[a, STATE] = s
+        out[a, DWELL] = min(paths[parent, a, DWELL] + 1, LONGEST_MIN) if stays else 1
         out[a, WATTS] = shared_w[a] + _lowest_w(states, a, s)
-        out[a, OFFSET_W] = out[a, WATTS] - view[MEAN_W, s]
-    unrest = paths[parent, size, UNREST] if len(paths) else 0.0
-    out[size, UNREST] = 0.75 * unrest + 0.25 * np.sqrt(abs(shared_w[size] - mean_w[size]))
+        out[a, OFFSET_W] = out[a, WATTS] - posterior[MEAN_W, s]
+    volatility = paths[parent, size, VOLATILITY] if len(paths) else 0.0
+    root_change = np.sqrt(abs(shared_w[size] - mean_w[size]))
+    out[size, VOLATILITY] = (1 - VOLATILITY_RATE) * volatility + VOLATILITY_RATE * root_change
     out[size, PARENT], out[size, REMAINDER_W] = parent, shared_w[size] - slack_w
 
 

@@ -109,7 +109,7 @@ def _forage(flock: Array, u: Array, best: int, size: int, elapsed: float, optimi
     for i in range(flock.shape[1]):
         x, p, g, w = flock[_X, i], flock[_P, i], flock[_G, i], least_w + range_w * u[2, i]
         flock[_MOVED, i] = w * x + (p - x) * c * u[0, i] + (g - x) * s * u[1, i]  # Eq. 11
-    for i in range(best, best + size * optimised):
+    for i in range(best, best + size if optimised else best):
         flock[_MOVED, i] += f32(0.4) * (f32(1) - u[2, i]) * flock[_X, i]  # its w is 0.4 + 0.5 u
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from wattsplit_models.appliance import describe
-from wattsplit_models.arrays import Arrays
 from wattsplit_models.engine import DEFAULT_ENGINE, Progress, check_engine
 from wattsplit_models.engines import load_engine
+from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
@@ -36,7 +36,7 @@ def train(
     `generation` is what an earlier model knew of them.
 
     For `hybrid` alone, `effort` scales the training steps, and `assess` holds some days out for
-    a time, to tune on them and to fill `info["scores"]`. `start`, a hybrid model of the same
+    a time, to calibrate on them and to fill `info["scores"]`. `start`, a hybrid model of the same
     appliances, is trained further instead, and is not assessed: it may have seen any of the days.
     """
     check_engine(engine)
@@ -61,21 +61,19 @@ def train(
         arrays = fit_arrays(prepared, on_w, progress) | ({"on_w": on_w} if engine == "obsa" else {})
         return Model(engine, appliances, load_engine(engine, arrays), generation, info)
 
-    from wattsplit_models.engines.hybrid import Hybrid
-    from wattsplit_models.training import (
-        assessment,  # these load SciPy, which serving does without
-        trainer,
-        tuning,
-    )
+    # These load SciPy, which serving does without.
+    from wattsplit_models.training import assessment
+    from wattsplit_models.training.calibration import calibrate, held_out
+    from wattsplit_models.training.ensemble import Ensemble
 
     earlier = Hybrid(start.engine.arrays) if start else None
-    learner = trainer.Trainer(prepared, on_w, generation, effort, earlier)
-    tuned: Arrays = {}
-    is_held_out = tuning.held_out(home)
+    ensemble = Ensemble(prepared, on_w, generation, effort, earlier)
+    is_held_out = held_out(home)
     if assess and not start and is_held_out.any():
-        learner.learn(~is_held_out, _ASSESS_AT, progress)
-        early = Model(engine, appliances, Hybrid(learner.arrays), generation)
-        tuned, live = tuning.tune(early, home.rows(is_held_out))
+        ensemble.train(~is_held_out, _ASSESS_AT, progress)
+        early = Model(engine, appliances, Hybrid(ensemble.arrays), generation)
+        calibration, live = calibrate(early, home.rows(is_held_out))
+        ensemble.settings = ensemble.settings._replace(calibration=calibration)
         info["scores"] = assessment.assess(appliances, prepared, is_held_out, live)
-    learner.learn(np.ones_like(is_held_out), 1.0, progress)
-    return Model(engine, appliances, Hybrid(learner.arrays | tuned), generation, info)
+    ensemble.train(np.ones_like(is_held_out), 1.0, progress)
+    return Model(engine, appliances, Hybrid(ensemble.arrays), generation, info)

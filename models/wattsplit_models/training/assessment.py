@@ -11,7 +11,7 @@ from wattsplit_models.decoder import Live
 from wattsplit_models.engine import WATTS
 from wattsplit_models.home import Home
 from wattsplit_models.scoring import measure
-from wattsplit_models.training.tuning import calibration_error, verdicts
+from wattsplit_models.training.calibration import calibration_error, verdicts
 
 GOOD_ERROR, FAIR_ERROR = 0.35, 0.7  # answering "off" scores 1
 FEW_RUNS = 8
@@ -27,7 +27,7 @@ def assess(
     miss_w = np.nan_to_num(live.estimate[:, :, WATTS] - test.power_w)
     other_w = (home.minutes[:, m.LOAD_W] - np.nansum(home.power_w, axis=1)).clip(min=0)
     # How far the rest of the home moves in a busy quarter of an hour.
-    unrest_w = float(np.quantile(np.abs(other_w[15:] - other_w[:-15]), 0.75))
+    noise_w = float(np.quantile(np.abs(other_w[15:] - other_w[:-15]), 0.75))
     found = {}
     for a, appliance in enumerate(appliances):
         power_w = home.power_w[:, a]
@@ -41,7 +41,7 @@ def assess(
             "labelled_minutes": int((~np.isnan(power_w)).sum()),
         }
         facts["verdict"] = _verdict(facts["error"])
-        facts["reason"] = _reason(facts, unrest_w, home, _mix_up(miss_w, a))
+        facts["reason"] = _reason(facts, noise_w, home, _mix_up(miss_w, a))
         found[appliance.name] = facts
     return {
         "held_out_minutes": len(test.minutes),
@@ -78,7 +78,7 @@ def _mix_up(miss_w: Array, a: int) -> tuple[int, float]:
     return int(swapped.argmax()), swapped.max() / max(np.abs(own_w).sum(), 1)
 
 
-def _reason(facts: dict[str, Any], unrest_w: float, home: Home, mix_up: tuple[int, float]) -> str:
+def _reason(facts: dict[str, Any], noise_w: float, home: Home, mix_up: tuple[int, float]) -> str:
     runs, typical_w, (twin, share) = facts["runs"], facts["typical_w"], mix_up
     if facts["verdict"] == "good":
         return ""
@@ -92,9 +92,9 @@ def _reason(facts: dict[str, Any], unrest_w: float, home: Home, mix_up: tuple[in
         return f"too few runs to learn from: {runs}; record it for longer"
     if share >= _ALIKE:
         return f"too like {home.names[twin]}: {share:.0%} of its error is a mix-up of the two"
-    if typical_w < 2 * unrest_w:
+    if typical_w < 2 * noise_w:
         return (
-            f"too small: {typical_w} W, where the rest of the home often moves by {unrest_w:.0f} W"
+            f"too small: {typical_w} W, where the rest of the home often moves by {noise_w:.0f} W"
         )
     if home.period_s > 1.5 * m.MINUTE_S:
         return f"the meter reports only every {home.period_s:g} s, which hides its shape"

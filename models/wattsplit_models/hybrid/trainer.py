@@ -1,4 +1,4 @@
-"""One network, and its lessons on remixed history."""
+"""Trains one network on remixed history."""
 
 from collections.abc import Iterator
 
@@ -15,41 +15,42 @@ from wattsplit_models.hybrid.stages import Settings
 STREAMS, SPAN_MIN, SPANS = 32, 40, 16  # a step sees one span of each stream
 
 
-class Student:
+class NetworkTrainer:
     def __init__(self, weights: Weights, rate: float, steps: int, rng: np.random.Generator) -> None:
         self.weights, self.rate, self.steps, self.rng = weights, rate, steps, rng
         self.average = Weights(*map(np.copy, weights))
         self.optimisers = [Soap(matrix) for matrix in weights[:-1]]
-        self.done, self.usual_norm = 0, np.inf
-        self.is_seen = np.zeros(len(weights.entry), bool)
+        self.done, self.mean_norm = 0, np.inf
+        self.is_seen = np.zeros(len(weights.embedding), bool)
 
     @property
-    def learned(self) -> Weights:
-        """The recent average, deaf to inputs that were never set, such as a field it never had."""
-        return self.average._replace(entry=self.average.entry * self.is_seen[:, None])
+    def averaged(self) -> Weights:
+        """The recent average, less its weights on inputs that were never set."""
+        mask = self.is_seen[:, None]
+        return self.average._replace(embedding=self.average.embedding * mask)
 
-    def lessons(self, remixer: Remixer, settings: Settings, until: float) -> Iterator[int]:
+    def run(self, remixer: Remixer, settings: Settings, until: float) -> Iterator[int]:
         """Take the steps up to this share of all, yielding the count after each."""
         batches = self._batches(remixer, settings)
         while self.done < until * self.steps:
             self._step(gradient(self.weights, remixer.states, *next(batches)))
             yield self.done
 
-    def _step(self, slopes: Weights) -> None:
-        norm = float(np.sqrt(sum(np.vdot(slope, slope) for slope in slopes))) + 1e-12
-        clipped = min(norm, 1.5 * self.usual_norm)
-        self.usual_norm = 0.95 * self.usual_norm + 0.05 * clipped if self.done else norm
-        self.is_seen |= slopes.entry.any(axis=1)
+    def _step(self, grads: Weights) -> None:
+        norm = float(np.sqrt(sum(np.vdot(grad, grad) for grad in grads))) + 1e-12
+        clipped = min(norm, 1.5 * self.mean_norm)
+        self.mean_norm = 0.95 * self.mean_norm + 0.05 * clipped if self.done else norm
+        self.is_seen |= grads.embedding.any(axis=1)
         rate = self.rate * min((self.done + 1) / 20, 1, (1 - self.done / self.steps) / 0.7)
         self.done += 1
         recent = min(12 / self.done, 1)
-        for optimiser, slope, mean in zip(self.optimisers, slopes, self.average, strict=False):
-            optimiser.step(slope * (clipped / norm), rate)
+        for optimiser, grad, mean in zip(self.optimisers, grads, self.average, strict=False):
+            optimiser.step(grad * (clipped / norm), rate)
             mean += recent * (optimiser.weights - mean)
 
     def _batches(self, remixer: Remixer, settings: Settings) -> Iterator[tuple[Batch, Array]]:
         """Each batch, and the cells that its streams carry. Every stream starts as a new meter."""
-        inputs = np.empty((STREAMS, SPANS, SPAN_MIN, len(self.weights.entry)), np.float32)
+        inputs = np.empty((STREAMS, SPANS, SPAN_MIN, len(self.weights.embedding)), np.float32)
         power_w = np.empty((STREAMS, SPANS, SPAN_MIN, len(remixer.power_w)), np.float32)
         while True:
             for stream in range(STREAMS):

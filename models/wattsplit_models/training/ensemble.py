@@ -1,4 +1,4 @@
-"""Fits the hybrid engine's parts, and has its networks taught side by side."""
+"""Fits the hybrid engine's parts, and trains its networks side by side."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,21 +8,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays, nest
+from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.engine import Progress
-from wattsplit_models.engines.hybrid import Hybrid
+from wattsplit_models.engines.hybrid import Hybrid, to_arrays
 from wattsplit_models.generation import Generation
 from wattsplit_models.hmm.fitting import unmetered_w
 from wattsplit_models.home import Home
-from wattsplit_models.hybrid.chain import fit_chain, fit_trust
+from wattsplit_models.hybrid.chain import fit_chain, fit_evidence_weights
+from wattsplit_models.hybrid.contributions import last_read
 from wattsplit_models.hybrid.features import fill_nonactive, input_count
-from wattsplit_models.hybrid.footprints import last_read
 from wattsplit_models.hybrid.gradient import new_weights
 from wattsplit_models.hybrid.network import Weights
 from wattsplit_models.hybrid.remix import Remixer
 from wattsplit_models.hybrid.stages import Settings
 from wattsplit_models.hybrid.states import fit_states
-from wattsplit_models.hybrid.student import Student
+from wattsplit_models.hybrid.trainer import NetworkTrainer
 from wattsplit_models.pattern.extraction import fit_patterns
 
 WIDTH, CELLS, KNOTS = 64, 32, 28
@@ -33,7 +33,7 @@ RATE = 0.008
 SEED = 0
 
 
-class Trainer:
+class Ensemble:
     def __init__(
         self,
         home: Home,
@@ -49,40 +49,35 @@ class Trainer:
         self.settings = start.settings if start else _settings(home, on_w, remainder_w)
         fill_nonactive(home.minutes, self.settings.usual)
         self.remixer = Remixer(home, states, generation)
-        patterns = fit_patterns(home.minutes[:, m.TS], home.power_w, on_w, remainder_w)
-        self.fixed = (
-            nest("states", states._asdict())
-            | nest("settings", self.settings._asdict())
-            | nest("chain", fit_chain(states, home.power_w, remainder_w)._asdict())
-            | nest("pattern", patterns)
-            | {"pattern_share": np.array(start.pattern_share if start else 0.0)}
-        )
+        self.patterns = fit_patterns(home.minutes[:, m.TS], home.power_w, on_w, remainder_w)
+        self.chain = fit_chain(states, home.power_w, remainder_w)
 
         length = np.clip((len(home.minutes) / FULL_MINUTES) ** 0.7, 0.35, 1)
-        steps, self.students = max(round(effort * length * STEPS), 30), []
-        count = len(start.weights.entry) if start else NETWORKS if effort >= 0.5 else 1
+        steps, self.trainers = max(round(effort * length * STEPS), 30), []
+        count = len(start.weights.embedding) if start else NETWORKS if effort >= 0.5 else 1
         for i, rng in enumerate(np.random.default_rng(SEED).spawn(count)):
             if start:
                 weights = Weights(*(stack[i].copy() for stack in start.weights))
             else:
                 inputs = input_count(self.settings.knots_w)
                 weights = new_weights(inputs, WIDTH, CELLS, len(states.level_w), rng)
-            self.students.append(Student(weights, RATE / 4 if start else RATE, steps, rng))
+            self.trainers.append(NetworkTrainer(weights, RATE / 4 if start else RATE, steps, rng))
 
     @property
     def arrays(self) -> Arrays:
         """The engine as it stands."""
-        learned = zip(*(student.learned for student in self.students), strict=True)
-        return self.fixed | nest("network", Weights(*map(np.stack, learned))._asdict())
+        averaged = zip(*(trainer.averaged for trainer in self.trainers), strict=True)
+        weights = Weights(*map(np.stack, averaged))
+        return to_arrays(weights, self.remixer.states, self.chain, self.settings, self.patterns)
 
-    def learn(self, is_usable: Array, until: float, progress: Progress) -> None:
+    def train(self, is_usable: Array, until: float, progress: Progress) -> None:
         """Take the steps up to this share of all, on these minutes."""
         self.remixer.use(is_usable)
-        first, *others = (s.lessons(self.remixer, self.settings, until) for s in self.students)
+        first, *others = (t.run(self.remixer, self.settings, until) for t in self.trainers)
         is_over = False
 
-        def follow(lessons: Iterator[int]) -> None:
-            for _ in lessons:
+        def follow(steps: Iterator[int]) -> None:
+            for _ in steps:
                 if is_over:
                     return
 
@@ -91,7 +86,7 @@ class Trainer:
             try:
                 followers = pool.map(follow, others)
                 for done in first:
-                    progress(done / self.students[0].steps)
+                    progress(done / self.trainers[0].steps)
                 list(followers)
             finally:
                 is_over = True  # so that Ctrl-C need not wait
@@ -112,7 +107,7 @@ def _settings(home: Home, on_w: Array, remainder_w: Array) -> Settings:
         knots_w=_knots_w(home, on_w),
         usual=np.array([highest_w, usual_v, has[m.REACTIVE_VAR]], float),
         columns=np.array([column for column in used if has[column]], np.int64),
-        trust=fit_trust(home.minutes[:, m.LOAD_W], remainder_w),
+        evidence_weights=fit_evidence_weights(home.minutes[:, m.LOAD_W], remainder_w),
         calibration=np.array([[1.0, 0.0]] * 2),
     )
 

@@ -1,22 +1,17 @@
-"""Sets the few things that differ by home, on days that the network has not seen."""
-
-from dataclasses import replace
+"""Calibrates the confidence, on days that the network has not seen."""
 
 import numpy as np
 from scipy.special import expit, logit
 
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Live, decode
-from wattsplit_models.engine import CONFIDENCE, STATE, WATTS
-from wattsplit_models.engines.hybrid import Hybrid
+from wattsplit_models.engine import CONFIDENCE, STATE
 from wattsplit_models.home import Home
 from wattsplit_models.model import Model
 
 MOST_BLOCKS = 7
 _EVERY = 5
-_WORTH_CHANGING = 0.995  # OBSA's match is used only if it cuts the error to this share
-PATTERN_SHARE = 0.3
 
 
 def held_out(home: Home) -> Array:
@@ -29,23 +24,14 @@ def held_out(home: Home) -> Array:
     return np.isin(block, chosen) & is_labelled
 
 
-def tune(model: Model, test: Home) -> tuple[Arrays, Live]:
-    """The arrays to change in the engine, and its live estimate of `test` with them."""
-
-    def run(changes: Arrays) -> tuple[Live, Live]:
-        return decode(replace(model, engine=Hybrid(model.engine.arrays | changes)), test.minutes)
-
-    def miss(stage: Live) -> float:
-        return float(np.nansum(np.abs(stage.estimate[:, :, WATTS] - test.power_w)))
-
-    best, changes = run({}), {"pattern_share": np.array(PATTERN_SHARE)}
-    if miss(run(changes)[1]) > _WORTH_CHANGING * miss(best[1]):
-        changes = {}
+def calibrate(model: Model, test: Home) -> tuple[Array, Live]:
+    """Each stage's slope and offset, and the live estimate of `test` with them."""
+    decoded = decode(model, test.minutes)
     on_w = np.array([appliance.on_w for appliance in model.appliances])
-    fits = np.array([_calibrate(*verdicts(stage, test, on_w)) for stage in best])
-    confidence = best[0].estimate[:, :, CONFIDENCE]
+    fits = np.array([_platt_scale(*verdicts(stage, test, on_w)) for stage in decoded])
+    confidence = decoded.live.estimate[:, :, CONFIDENCE]
     confidence[:] = expit(fits[0, 0] * _log_odds(confidence) + fits[0, 1])
-    return changes | {"settings.calibration": fits}, best[0]
+    return fits, decoded.live
 
 
 def verdicts(stage: Live, home: Home, on_w: Array) -> tuple[Array, Array]:
@@ -65,13 +51,13 @@ def _log_odds(confidence: Array) -> Array:
     return logit(confidence.clip(1e-4, 1 - 1e-4))
 
 
-def _calibrate(confidence: Array, is_right: Array) -> Array:
+def _platt_scale(confidence: Array, is_right: Array) -> Array:
     """Logistic regression on the log odds, pulled towards leaving them alone."""
     inputs = np.array([_log_odds(confidence), np.ones(len(confidence))])
-    fit, pull = np.array([1.0, 0.0]), np.diag([300.0, 100.0])
+    fit, prior = np.array([1.0, 0.0]), np.diag([300.0, 100.0])
     for _ in range(30):
-        chance = expit(fit @ inputs)
-        slope = inputs @ (chance - is_right) + pull @ (fit - [1, 0])
-        step = np.linalg.solve(inputs * (chance * (1 - chance)) @ inputs.T + pull, slope)
-        fit -= step.clip(-0.2, 0.2)
+        probability = expit(fit @ inputs)
+        gradient = inputs @ (probability - is_right) + prior @ (fit - [1, 0])
+        hessian = inputs * (probability * (1 - probability)) @ inputs.T + prior
+        fit -= np.linalg.solve(hessian, gradient).clip(-0.2, 0.2)
     return fit

@@ -19,13 +19,13 @@ def last_read(minutes: Array) -> Array:
     return np.maximum.accumulate(np.where(is_held, 0, np.arange(len(minutes))))
 
 
-def footprints(home: Home, states: States) -> Array:
+def contributions(home: Home, states: States) -> Array:
     """float32 (appliances, n, CHANNELS); 0 in holes, whose power stays in the remainder."""
     read = last_read(home.minutes)
-    prints = np.zeros((len(home.names), len(read), len(CHANNELS)), np.float32)
+    parts = np.zeros((len(home.names), len(read), len(CHANNELS)), np.float32)
     largest_w, owner = np.zeros(len(read)), np.zeros(len(read), int)
     for a, column in enumerate(home.power_w.T):
-        prints[a, :, 0] = _as_seen(np.nan_to_num(column[read]), home.minutes[read, m.LOAD_W])
+        parts[a, :, 0] = _as_seen(np.nan_to_num(column[read]), home.minutes[read, m.LOAD_W])
         jump_w = np.abs(np.nan_to_num(np.diff(column[read], prepend=np.nan, append=np.nan)))
         near_w = np.maximum(jump_w[1:], jump_w[:-1])
         owner[near_w > largest_w] = a
@@ -34,17 +34,17 @@ def footprints(home: Home, states: States) -> Array:
     rest_var = home.minutes[read, m.NONACTIVE_VAR]
     for _ in range(2 if np.isfinite(rest_var).any() else 0):
         for a, column in enumerate(home.power_w.T):
-            rest_var += prints[a, :, 1]
-            prints[a, :, 1] = _fit_var(column[read], rest_var, states.level_w[states.of(a)])
-            rest_var -= prints[a, :, 1]
+            rest_var += parts[a, :, 1]
+            parts[a, :, 1] = _fit_var(column[read], rest_var, states.level_w[states.of(a)])
+            rest_var -= parts[a, :, 1]
 
     # Two meters disagree on when a switch came. The spike that this leaves belongs with the run.
     for channel, column in enumerate(CHANNELS):
-        rest = np.nan_to_num(home.minutes[read, column] - prints[:, :, channel].sum(axis=0))
+        rest = np.nan_to_num(home.minutes[read, column] - parts[:, :, channel].sum(axis=0))
         spike = rest - median_filter(rest, 7, mode="nearest")
         at = np.flatnonzero((largest_w > _EDGE_W) & (np.abs(spike) < 1.2 * largest_w))
-        prints[owner[at], at, channel] += spike[at]
-    return prints
+        parts[owner[at], at, channel] += spike[at]
+    return parts
 
 
 def _as_seen(power_w: Array, load_w: Array) -> Array:
@@ -52,10 +52,9 @@ def _as_seen(power_w: Array, load_w: Array) -> Array:
     is_calm = np.abs(np.diff(power_w, prepend=power_w[0], append=power_w[-1])) < 1.3 * _EDGE_W
     smooth_w = power_w.astype(float)
     for _ in range(6):  # diffusion, stopped at the edges
-        smooth_w += (
-            np.diff(np.diff(smooth_w, prepend=smooth_w[0], append=smooth_w[-1]) * is_calm) / 3
-        )
-    ripple_w = np.diff(power_w - smooth_w) * (np.abs(np.diff(load_w)) < 3 * _EDGE_W)
+        flow_w = np.diff(smooth_w, prepend=smooth_w[0], append=smooth_w[-1])
+        smooth_w += np.diff(np.where(is_calm, flow_w, 0)) / 3
+    ripple_w = np.where(np.abs(np.diff(load_w)) < 3 * _EDGE_W, np.diff(power_w - smooth_w), 0)
     is_shared = ripple_w @ np.diff(load_w) >= 0.3 * ripple_w @ np.diff(power_w)
     return power_w if is_shared else smooth_w
 
