@@ -39,12 +39,20 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wattsplit(*args):
-    """Run a command in this process and return what it printed. An InputError is raised."""
+def _invoke(args):
     words = list(map(str, args))
     result = CliRunner().invoke(build((words[0],)), words, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return result.output
+    return result
+
+
+def wattsplit(*args):
+    """Run a command in this process and return what it printed. An InputError is raised."""
+    return _invoke(args).output
+
+
+def printed_json(*args):
+    return json.loads(_invoke(args).stdout)
 
 
 class Mosquitto:

@@ -1,55 +1,52 @@
-"""Cross-validation: every minute is estimated by a model that never saw it."""
+"""Held-out scores: every minute is estimated by a model that never saw it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoded, decode
 from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.home import Home
-from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model
-from wattsplit_models.scoring import Scores, folds, measure
-
-STAGES = Decoded._fields
+from wattsplit_models.scoring import Scores, measure
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    home: Home
-    folds: list[slice]
+    home: Home  # the minutes that are scored
+    folds: list[slice]  # of those minutes
     estimate_w: dict[str, Array]  # stage -> (n, appliances)
-
-    @cached_property
-    def on_w(self) -> Array:
-        """From the truth alone, so that every engine and fold is judged alike."""
-        return np.array([a.on_w for a in map(describe, self.home.names, self.home.power_w.T)])
+    on_w: Array  # (appliances,)
 
     def scores(self, stage: str, rows: slice = slice(None)) -> Scores:
         return measure(self.home.power_w[rows], self.estimate_w[stage][rows], self.on_w)
 
 
-def cross_validate(
+def hold_out(
     home: Home,
-    count: int,
+    folds: list[slice],
     fit: Callable[[Home, Progress], Model],
+    on_w: Array,
     progress: Progress = lambda share: None,
 ) -> Evaluation:
-    """Each fold is decoded as a new meter would be, from a cold start."""
-    held_out = folds(home.minutes[:, TS], count)
-    estimate_w = {stage: np.empty(home.power_w.shape, np.float32) for stage in STAGES}
+    """Train without each fold, and decode it from a cold start, as a new meter would be.
+
+    The folds follow one another. Minutes before the first are only trained on.
+    """
+    first = folds[0].start
+    scored = home.rows(slice(first, folds[-1].stop))
+    own_folds = [slice(rows.start - first, rows.stop - first) for rows in folds]
+    estimate_w = {stage: np.empty(scored.power_w.shape, np.float32) for stage in Decoded._fields}
 
     def part(start: float, size: float) -> Progress:
-        return lambda share: progress((start + size * share) / count)
+        return lambda share: progress((start + size * share) / len(folds))
 
-    for done, rows in enumerate(held_out):
+    for done, rows in enumerate(folds):
         rest = np.r_[: rows.start, rows.stop : len(home.minutes)]
         model = fit(home.rows(rest), part(done, 0.9))
         decoded = decode(model, home.minutes[rows], part(done + 0.9, 0.1))
-        for stage, result in zip(STAGES, decoded, strict=True):
-            estimate_w[stage][rows] = result.estimate[:, :, WATTS]
-    return Evaluation(home, held_out, estimate_w)
+        for stage, result in decoded._asdict().items():
+            estimate_w[stage][own_folds[done]] = result.estimate[:, :, WATTS]
+    return Evaluation(scored, own_folds, estimate_w, on_w)

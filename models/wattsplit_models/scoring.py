@@ -21,6 +21,7 @@ class Scores:
     estimated_kwh: Array
     misassigned_kwh: Array  # the sum of |estimate - truth|
     state_accuracy: Array  # on or off, 0 to 1: paper 1, Eq. 29; paper 2, Eq. 13
+    mae_w: Array  # the mean of |estimate - truth|
     rmse_w: Array  # paper 1, Eq. 30; paper 2, Eq. 14
     normalised_rmse: Array  # over the mean power while on: paper 2, Table 4
     precision: Array
@@ -54,6 +55,7 @@ def measure(truth_w: Array, estimate_w: Array, on_w: Array) -> Scores:
         estimated_kwh=said * kwh,
         misassigned_kwh=absolute * kwh,
         state_accuracy=1 - _ratio(on + said_on - 2 * both, count),
+        mae_w=_ratio(absolute, count),
         rmse_w=rmse_w,
         normalised_rmse=_ratio(rmse_w, _ratio(while_on, on)),
         precision=_ratio(both, said_on),

@@ -1,1 +1,20 @@
-"""The wattsplit service and command line: everything that touches the world."""
+"""Splits a home's power into appliances. These names are the library: see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wattsplit_models.errors import InputError
+
+__all__ = ["InputError", "TrainedModel", "disaggregate", "evaluate", "load", "train"]
+
+if TYPE_CHECKING:
+    from wattsplit.library.api import TrainedModel, disaggregate, evaluate, load, train
+else:
+    # Every command imports this package, so the numerics wait until they are asked for.
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("wattsplit.library.api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

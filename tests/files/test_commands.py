@@ -1,9 +1,10 @@
 import re
+import subprocess
 
 import polars as pl
 import pytest
 
-from support import wattsplit
+from support import WATTSPLIT, printed_json, wattsplit
 from wattsplit.core.meter import Meter
 from wattsplit.importing.homes import read_readings
 from wattsplit.store.model_files import load_model
@@ -78,6 +79,63 @@ def test_evaluate_writes_a_report_that_stands_alone(small_csv, tmp_path):
     assert "simulated, metered generation" in page
     assert page.count('class="truth"') == page.count('class="estimate"') == 3
     assert not re.search(r"<script|src=|href=|url\(", page)
+
+
+def test_evaluate_from_a_date_equals_training_and_scoring_by_hand(home_csv, tmp_path):
+    past, future, model, parts = (tmp_path / name for name in ("a.csv", "b.csv", "m", "c.csv"))
+    pl.read_csv(home_csv)[: 3 * 1440].write_csv(past)
+    pl.read_csv(home_csv)[3 * 1440 :].write_csv(future)
+    wattsplit("train", past, "-o", model, "--engine", "bphmm")
+    wattsplit("disaggregate", future, "--model", model, "-o", parts)
+    by_hand = printed_json("evaluate", home_csv, "--estimates", parts, "--json")
+    words = "--test-from", "09.05.2024 02:00", "--timezone", "Europe/Berlin"
+    at_once = printed_json("evaluate", home_csv, "--engine", "bphmm", "--json", *words)
+    assert at_once["minutes"] == by_hand["minutes"] == 1440
+    assert at_once["stages"]["settled"] == by_hand["stages"]["given"]
+
+
+def test_another_methods_holes_count_as_off(small_csv, write, tmp_path, caplog):
+    truth = pl.read_csv(small_csv).select("ts", (pl.col(NAME) / 1000).alias("b_tv_b (kW)"))
+    theirs, report = tmp_path / "theirs.csv", tmp_path / "report.html"
+    truth[:70].write_csv(theirs)
+    words = "evaluate", small_csv, "--estimates", theirs, "--json"
+    assert printed_json(*words)["stages"]["given"]["error_pct"] == 0
+    scores = printed_json(*words, "--test-from", truth["ts"][56], "-o", report)
+    assert scores["minutes"] == 64
+    assert scores["stages"]["given"]["recall"] == pytest.approx(7 / 29, abs=1e-6)
+    assert scores["stages"]["given"]["mae_w"] == pytest.approx(22 * 200 / 64)
+    assert "50 minute(s) lack an estimate" in caplog.text
+    assert "Estimates of theirs.csv" in report.read_text()
+    assert printed_json(*words, "--on-watts", "b_tv_b=500")["stages"]["given"]["f1"] is None
+    with pytest.raises(InputError, match="has no column named as any of"):
+        wattsplit("evaluate", small_csv, "--json", "--estimates", write("ts,x", "60,1", name="x"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("--test-from", "soon"), "takes a date"),
+        (("--test-from", "01/02/2023"), "day or the month first"),
+        (("--test-from", "2030-01-01"), "nothing to score: the data runs from 2023-11-14"),
+        (("--test-from", "2020-01-01"), "nothing to train on"),
+        (("--test-from", "2020-01-01", "--folds", 3), "drop one"),
+        (("--folds", 1), "2 to 100"),
+        (("--on-watts", "tv=lots"), "a number of watts"),
+        (("--on-watts", "fridge=5"), "'fridge' is none of"),
+        (("--decimal", "dot"), "point or comma"),
+        (("--period", "nan"), "0.01 to 3600"),
+    ],
+)
+def test_evaluate_names_a_mistake(small_csv, words, message):
+    with pytest.raises(InputError, match=message):
+        wattsplit("evaluate", small_csv, "--json", *words)
+
+
+def test_the_blank_engine_cannot_be_trained(small_csv, tmp_path):
+    words = "train", small_csv, "-o", tmp_path / "model", "--engine", "blank"
+    done = subprocess.run([*WATTSPLIT, *words], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "wattsplit: unknown engine 'blank': choose hybrid, bphmm, obsa\n"
 
 
 def test_a_private_output_stays_private(small_csv, model_path, tmp_path):

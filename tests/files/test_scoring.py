@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
-from wattsplit_models.evaluation import cross_validate
+from wattsplit_models.evaluation import hold_out
 from wattsplit_models.scoring import as_slower, folds, measure
 
 
@@ -18,6 +18,7 @@ def test_measures_agree_with_scikit_learn_and_skip_holes():
     assert_allclose(scores.f1, metrics.f1_score(true > 80, said > 80))
     assert_allclose(scores.precision, metrics.precision_score(true > 80, said > 80))
     assert_allclose(scores.recall, metrics.recall_score(true > 80, said > 80))
+    assert_allclose(scores.mae_w, metrics.mean_absolute_error(true, said))
     assert_allclose(scores.rmse_w, metrics.root_mean_squared_error(true, said))
     assert_allclose(scores.error, 100 * metrics.mean_absolute_error(true, said) / true.mean())
 
@@ -38,8 +39,9 @@ def test_folds_are_whole_days_when_there_are_enough():
 
 def test_no_model_sees_the_minutes_that_it_is_scored_on(home, model):
     seen = []
-    evaluation = cross_validate(
-        home, 2, lambda rest, _: seen.append(rest.minutes[:, m.TS]) or model
+    days, on_w = folds(home.minutes[:, m.TS], 2), np.zeros(len(home.names))
+    evaluation = hold_out(
+        home, days, lambda rest, _: seen.append(rest.minutes[:, m.TS]) or model, on_w
     )
     for trained, fold in zip(seen, evaluation.folds, strict=True):
         assert sorted([*trained, *home.minutes[fold, m.TS]]) == home.minutes[:, m.TS].tolist()

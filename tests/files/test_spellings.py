@@ -99,19 +99,34 @@ def test_block_edges_change_nothing(write, read, monkeypatch, name):
 
 def test_gzip_parquet_and_encoding(tmp_path, read):
     text = "\r\n".join(CLEAN)
-    (tmp_path / "a").write_bytes(gzip.compress(text.encode()))
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text.encode()))
     (tmp_path / "b").write_bytes(text.encode("utf-16"))
     pl.DataFrame({"ts": TIMES, "power_w": POWER, "fridge": FRIDGE}, strict=False).write_parquet(
-        tmp_path / "c[1]"
+        tmp_path / "c[1].parquet"
     )
-    assert_is_the_home(read(tmp_path / "a").home)
+    assert_is_the_home(read(tmp_path / "a.csv.gz").home)
     assert_is_the_home(read(tmp_path / "b", encoding="utf-16").home)
-    assert_is_the_home(read(tmp_path / "c[1]").home)
+    assert_is_the_home(read(tmp_path / "c[1].parquet").home)
     with pytest.raises(InputError, match="--encoding"):
         read(tmp_path / "b")
-    (tmp_path / "a").write_bytes(gzip.compress(text.encode())[:-12])
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text.encode())[:-12])
     with pytest.raises(InputError, match="damaged"):
-        read(tmp_path / "a")
+        read(tmp_path / "a.csv.gz")
+
+
+def test_a_files_name_says_what_it_is(write, read, tmp_path):
+    pl.read_csv(write(*CLEAN), infer_schema_length=None).write_parquet(tmp_path / "a.parquet.gzip")
+    assert_is_the_home(read(tmp_path / "a.parquet.gzip").home)
+    with pytest.raises(InputError, match="is a workbook"):
+        read(write(*CLEAN, name="a.XLSX"))
+    (tmp_path / "packed").write_bytes(gzip.compress(b"ts,power_w"))
+    with pytest.raises(InputError, match=r"gzip must end in \.gz"):
+        read(tmp_path / "packed")
+
+
+def test_the_end_of_a_day_may_be_24_00(write, read):
+    home = read(write("ts,power_w", "13.02.2024 23:59,50", "13.02.2024 24:00,60")).home
+    assert home.minutes[:, TS].tolist() == STAMPS[1:3]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +140,7 @@ def test_gzip_parquet_and_encoding(tmp_path, read):
         (["ts,power_w", "13/02/2024 10:00,50", "02/14/2024 10:00,50"], "mix the order"),
         (table(number=german), "line 2 has more cells"),
         (table(time=lambda t: f"{t:%R}"), "line 2: '23:58' is not a time"),
+        (["ts,power_w", "30.02.2024 10:00,50"], "is not a time"),
         (table(time=lambda t: f"{t:%Y%m%d%H%M}"), "is not a time"),
         (table(time=lambda t: "1.70787E+09"), "repeated time"),
         (table(number=lambda value: f"about {value}"), "line 2: 'about 1234.5'"),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.text import print_table
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 
@@ -33,15 +34,7 @@ def command(
         if paper in (None, number):
             with progress_bar(f"Paper {number}") as progress:
                 tables = run(home, first_day, days, progress)
-            for table in tables:
-                print(_as_text(*table))
-
-
-def _as_text(title: str, header: list[str], rows: list[list[str]], note: str) -> str:
-    """A Markdown table that also lines up on a terminal."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [
-        "| " + " | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) + " |"
-        for row in (header, ["-" * width for width in widths], *rows)
-    ]
-    return "\n\n".join(filter(None, [title, "\n".join(lines), note])) + "\n"
+            for title, header, rows, note in tables:
+                print(f"{title}\n")
+                print_table([header, *rows], markdown=True)
+                print(f"\n{note}\n" if note else "")

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wattsplit.cli.data import split_names
 from wattsplit.cli.text import print_wrapped
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
-from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
     from wattsplit_models.home import Home
@@ -24,9 +22,7 @@ Appliances = Annotated[
 ]
 Every = Annotated[
     int | None,
-    typer.Option(
-        metavar="MINUTES", min=1, max=60, help="Thin the mains to what a slower meter would report."
-    ),
+    typer.Option(metavar="MINUTES", help="Thin the mains to what a slower meter would report."),
 ]
 Location = Annotated[
     str | None,
@@ -37,6 +33,7 @@ Location = Annotated[
 def read_and_list(data: list[Path], options: FileOptions, appliances: str | None) -> "Home":
     """Read a home, and print the columns that were taken and left."""
     from wattsplit.importing.homes import load
+    from wattsplit.importing.names import split_names
     from wattsplit.importing.zones import show
     from wattsplit_models.minutes import FIELDS, TS
 
@@ -49,7 +46,7 @@ def read_and_list(data: list[Path], options: FileOptions, appliances: str | None
     print(
         f"Read {len(ts):,} minutes, {show(ts[0])} to {show(ts[-1])} UTC, "
         f"a reading every {home.period_s:g} s"
-        + (f"; {missing:,} minutes are missing" * (missing > 0))
+        + (f"; {missing:,} minutes are missing" if missing else "")
     )
     told = {
         name: name if name == header else f"{name} ({header})" for name, header in taken.items()
@@ -58,16 +55,3 @@ def read_and_list(data: list[Path], options: FileOptions, appliances: str | None
     print_wrapped("Took appliances", [text for name, text in told.items() if name not in FIELDS])
     print_wrapped("Left", [f"{header} ({why})" for header, why in left.items()])
     return home
-
-
-def require_appliances(home: "Home", otherwise: str = "") -> None:
-    if not home.names:
-        raise InputError(
-            f"the data has no appliance's column: add one, or a plug's file{otherwise}"
-        )
-
-
-def slowed(home: "Home", every: int | None) -> "Home":
-    from wattsplit_models.scoring import as_slower
-
-    return home if every is None else as_slower(home, 60 * every)

@@ -1,7 +1,6 @@
 """The options of every command that can add simulated panels, a turbine and a battery."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,15 +26,17 @@ class Simulation:
     def __bool__(self) -> bool:
         return bool(self.plant)
 
+    def __str__(self) -> str:
+        plant = self.plant
+        return (
+            f"simulated, {'metered' if self.metered else 'unmetered'} generation: "
+            f"PV {plant.pv_kw:g} kW, wind {plant.wind_kw:g} kW, battery {plant.battery_kwh:g} kWh"
+        )
+
     def apply(self, home: "Home") -> "Home":
         from wattsplit_models.simulate import add_generation
 
         return add_generation(home, self.plant, self.weather, self.seed, self.metered)
-
-
-class Policy(StrEnum):
-    self_consumption = "self-consumption"
-    tariff = "tariff"
 
 
 def _option(*names: str, **settings: Any) -> Any:
@@ -50,8 +51,12 @@ def _simulation(
         float | None, _option(metavar="KW", help="Its power limit. Else full in two hours.")
     ] = None,
     battery_policy: Annotated[
-        Policy, _option(help="Hold the grid at zero, or charge by night for the peak hours.")
-    ] = Policy.self_consumption,
+        str,
+        _option(
+            metavar="self-consumption|tariff",
+            help="Hold the grid at zero, or charge by night for the peak hours.",
+        ),
+    ] = "self-consumption",
     site: Annotated[
         str, _option(metavar="LAT,LON", help="Where the simulated sun shines.")
     ] = "48,0",
@@ -67,7 +72,7 @@ def _simulation(
     from wattsplit_models.simulate import Plant
 
     place = parse_place("--site", site)
-    plant = Plant(pv_kw, wind_kw, battery_kwh, battery_kw, battery_policy.value, place)
+    plant = Plant(pv_kw, wind_kw, battery_kwh, battery_kw, battery_policy, place)
     if battery_kw and not battery_kwh:
         raise InputError("--battery-kw needs the battery's capacity: add --battery-kwh")
     if hidden and not plant:

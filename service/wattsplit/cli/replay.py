@@ -68,11 +68,11 @@ def _parse_speed(text: str) -> float:
 
 def _read(data: list[Path], options: FileOptions, simulation: Simulation) -> "Array":
     from wattsplit.bus.replay import as_readings
-    from wattsplit.importing.homes import read_minutes, read_readings
+    from wattsplit.importing.homes import read_readings
     from wattsplit_models.home import Home
     from wattsplit_models.minutes import MINUTE_S
 
-    rows, timing = read_readings(data, options)
+    rows, timing = readings = read_readings(data, options)
     is_fast = timing.period_s < MINUTE_S
     if timing.period_s >= 1.5 * MINUTE_S:
         typer.echo(
@@ -84,6 +84,6 @@ def _read(data: list[Path], options: FileOptions, simulation: Simulation) -> "Ar
     if not (simulation or is_fast or is_in_parts):
         return rows
     # Sent as minutes, these readings need no settings in the service.
-    minutes = read_minutes(data, options, lambda _: None)
+    minutes = readings.minutes()
     home = simulation.apply(Home(minutes, (), minutes[:, :0]))
     return as_readings(home.minutes, with_held=is_fast)

@@ -14,10 +14,15 @@ def print_wrapped(label: str, items: list[str]) -> None:
     )
 
 
-def print_table(rows: Sequence[Sequence[str]], *, last_is_text: bool = False) -> None:
+def print_table(
+    rows: Sequence[Sequence[str]], *, last_is_text: bool = False, markdown: bool = False
+) -> None:
     """The first row is the header, and the first column holds names."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if last_is_text:
         widths[-1] = 0
-    for name, *cells in rows:
-        print("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip())
+    if markdown:
+        rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    for name, *others in rows:
+        cells = [name.ljust(widths[0]), *map(str.rjust, others, widths[1:])]
+        print(f"| {' | '.join(cells)} |" if markdown else "  ".join(cells).rstrip())

@@ -44,23 +44,17 @@ def command(
     every: learning.Every = None,
 ) -> None:
     """Learn a home's appliances from its meter, and their own watts or their kinds."""
-    from wattsplit.importing.catalogue import read_kinds
     from wattsplit.importing.gather import data_files
+    from wattsplit.library.training import Recipe
     from wattsplit.outputs.tables import check_output
-    from wattsplit.store.model_files import save_model
-    from wattsplit_models.adaptation.teaching import train_taught
-    from wattsplit_models.engine import check_engine
 
     place = parse_place("--location", location) if location else None
     check_output(output, [*data_files(data), *filter(None, [catalogue])])
-    check_engine(engine)  # a wrong name is told before the files are read
-    lessons, known_kinds = read_kinds(kinds, catalogue, volts)
-    home = learning.slowed(learning.read_and_list(data, options, appliances), every)
-    if not lessons:
-        learning.require_appliances(home, ", or name the appliances with --kinds")
+    recipe = Recipe(engine, place, every, kinds, catalogue, volts)
+    home = learning.read_and_list(data, options, appliances)
     with progress_bar("Training") as progress:
-        model = train_taught(home, lessons, known_kinds, engine, location=place, progress=progress)
-    save_model(model, output)
+        model = recipe.train(home, progress)
+    model.save(output)
     print(f"Wrote {output}: {engine} model {model.id}")
     for sentence in model.generation.summary():
         print(sentence)

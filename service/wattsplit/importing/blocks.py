@@ -1,20 +1,21 @@
-"""A file's rows, a block at a time, so that memory holds its numbers and never all its text."""
+"""A table's rows, a block at a time, so that memory holds its numbers and never all its text."""
 
 import csv
 import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 import polars as pl
 
-from wattsplit.importing.header import MAX_TITLE_LINES, Header, clean, find_header, split_cells
+from wattsplit.importing.header import MAX_TITLE_LINES, Header, find_header, split_cells
 from wattsplit.importing.names import is_time_name
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 
 MAX_COLUMNS = 1000
@@ -24,6 +25,7 @@ BLOCK_CHARS = 4_000_000
 BLOCK_CELLS = 50_000_000  # the most that a block of empty lines could unfold to
 LINE = "line"  # a block's column of line numbers; the others are "0", "1", ...
 IS_COMMENT = pl.col("0").cast(pl.String).str.starts_with("#").fill_null(False)
+_PARQUET_NAME = re.compile(r"\.(parquet(\.(gz|gzip|snappy|zstd?))?|parq|pq)$", re.IGNORECASE)
 _DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, csv.Error, pl.exceptions.PolarsError
 
 
@@ -33,44 +35,61 @@ class Chunk(NamedTuple):
     is_plain: bool  # no cell can hold a decimal comma
 
 
-def read_blocks(
-    path: Path, options: FileOptions, progress: Callable[[float], None]
-) -> Iterator[Chunk]:
-    size = path.stat().st_size
+class Frame(NamedTuple):
+    """A table that is already in memory, or in Parquet."""
+
+    name: str
+    header: Header
+    rows: pl.LazyFrame
+    first_line: int = 0
+
+
+def read_blocks(source: Path | Frame, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
+    try:
+        if isinstance(source, Frame):
+            yield from _frame_blocks(source, progress)
+        else:
+            yield from _file_blocks(source, options, progress)
+    except UnicodeError as error:
+        raise InputError(
+            f"is not {options.encoding.removesuffix('-sig')} text: save it as CSV UTF-8, "
+            "or pass --encoding (such as cp1252 or utf-16); gzip must end in .gz, "
+            "and Parquet in .parquet"
+        ) from error
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0][:120]
+        raise InputError(f"is damaged, or has an unmatched quote: {cause}") from error
+
+
+def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods", ".zip"):
+        raise InputError("is a workbook or a zip archive: save or unpack it as CSV")
+    if _PARQUET_NAME.search(path.name):
+        scan = pl.scan_parquet(path.resolve(), glob=False)
+        header = Header.of(scan.collect_schema().names())
+        yield from _frame_blocks(Frame(path.name, header, scan, first_line=1), progress)
+        return
     with path.open("rb") as raw:
-        magic = raw.peek(4)[:4]
-        if magic == b"PK\x03\x04":
-            raise InputError("is a workbook or a zip archive: save or unpack it as CSV")
-        try:
-            if magic == b"PAR1":
-                yield from _parquet_blocks(path, progress)
-                return
-            stream = gzip.GzipFile(fileobj=raw) if magic[:2] == b"\x1f\x8b" else raw
-            with io.TextIOWrapper(stream, options.encoding) as file:
-                for block in _csv_blocks(file, options):
-                    yield block
-                    progress(raw.tell() / size if size else 0)
-        except UnicodeError as error:
-            raise InputError(
-                f"is not {options.encoding.removesuffix('-sig')} text: "
-                "save it as CSV UTF-8, or pass --encoding (such as cp1252 or utf-16)"
-            ) from error
-        except _DAMAGE as error:
-            cause = str(error).partition("\n")[0][:120]
-            raise InputError(f"is damaged, or has an unmatched quote: {cause}") from error
+        stream = gzip.GzipFile(fileobj=raw) if suffix in (".gz", ".gzip") else raw
+        with io.TextIOWrapper(stream, options.encoding) as file:
+            for block in _csv_blocks(file, options):
+                yield block
+                progress(raw.tell() / size if size else 0)
 
 
-def _parquet_blocks(path: Path, progress: Callable[[float], None]) -> Iterator[Chunk]:
-    scan = pl.scan_parquet(path.resolve(), glob=False)
-    names = scan.collect_schema().names()
-    height = scan.select(pl.len()).collect().item()
-    _check_size(len(names), height * len(names))
-    header = Header(tuple(map(clean, names)), (None,) * len(names), ",")
-    step = BLOCK_CHARS // len(names)
+def _frame_blocks(frame: Frame, progress: Progress) -> Iterator[Chunk]:
+    width, height = len(frame.header.names), frame.rows.select(pl.len()).collect().item()
+    _check_size(width, height * width)
+    step = BLOCK_CHARS // max(width, 1)
     for start in range(0, height, step):
-        rows = scan.slice(start, step).collect()
-        rows.columns = list(map(str, range(len(names))))
-        yield Chunk(header, rows.with_row_index(LINE, start + 1), is_plain=False)
+        rows = frame.rows.slice(start, step).collect()
+        rows.columns = list(map(str, range(width)))
+        rows = rows.with_columns(
+            pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String),
+            pl.selectors.duration().dt.to_string(),
+        )
+        yield Chunk(frame.header, rows.with_row_index(LINE, start + frame.first_line), False)
         progress(start / height)
 
 
@@ -87,7 +106,8 @@ def _csv_blocks(file: TextIO, options: FileOptions) -> Iterator[Chunk]:
             _check_size(len(header.names), cells)
             is_plain = header.separator == "," and '"' not in part
             yield Chunk(header, _rows(part, header, line + 1), is_plain)
-            header, line = following, line + count + (following is not header)
+            line += count if following is header else count + 1
+            header = following
         text = ""
 
 

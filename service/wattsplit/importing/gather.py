@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -10,15 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from wattsplit.importing import names
-from wattsplit.importing.blocks import MAX_CELLS
+from wattsplit.importing.blocks import MAX_CELLS, Frame
 from wattsplit.importing.layouts import recognise, stem
 from wattsplit.importing.options import FileOptions
+from wattsplit.importing.roles import AT_METER
 from wattsplit.importing.series import Series, disagree, join
 from wattsplit.importing.tables import read_series
 from wattsplit.importing.zones import show
 from wattsplit.settings.fields import zone_named
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S, FIELDS
+
+Tables = Sequence[Path] | Frame
 
 MAX_FILES = 1000
 MAX_YEARS = 20
@@ -43,20 +47,20 @@ def data_files(paths: Sequence[Path]) -> list[Path]:
     return list(files.values())
 
 
-def gather(
-    paths: Sequence[Path], options: FileOptions, progress: Callable[[float], None]
-) -> list[Series]:
+def gather(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> list[Series]:
     if options.timezone:
         zone_named(options.timezone)
-    files, found = data_files(paths), list[Series]()
+    sources: Sequence[Path | Frame] = [data] if isinstance(data, Frame) else data_files(data)
+    found: list[Series] = []
 
-    def progress_after(done: int) -> Callable[[float], None]:
-        return lambda share: progress((done + share) / len(files))
+    def progress_after(done: int) -> Progress:
+        return lambda share: progress((done + share) / len(sources))
 
-    for done, path in enumerate(files):
-        tagged = read_series(path, options, progress_after(done))
+    for done, source in enumerate(sources):
+        tagged = read_series(source, options, progress_after(done))
         if not tagged or not (series := recognise(tagged)):
-            raise InputError(f"{path}: has times and no values")
+            name = source.name if isinstance(source, Frame) else source
+            raise InputError(f"{name}: has times and no values")
         found += _with_field_names(series)
         if sum(len(one.values) for one in found) > MAX_CELLS:
             raise InputError(f"the files have more than {MAX_CELLS:,} values: pass fewer")
@@ -110,11 +114,7 @@ def _clash(group: list[Series]) -> bool:
 
 
 def _is_shared(series: Series, counts: Counter[str]) -> bool:
-    return counts[names.key(series.name)] > 1 or series.name in (
-        "current_a",
-        "voltage_v",
-        "reactive_var",
-    )
+    return counts[names.key(series.name)] > 1 or series.name in AT_METER
 
 
 def _after_its_file(series: Series) -> Series:

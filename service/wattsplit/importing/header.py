@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -29,6 +30,10 @@ class Header(NamedTuple):
     names: tuple[str, ...]
     units: tuple[str | None, ...]  # from a row of units below the names
     separator: str
+
+    @classmethod
+    def of(cls, names: Sequence[str]) -> "Header":
+        return cls(tuple(map(clean, names)), (None,) * len(names), ",")
 
 
 def clean(cell: str) -> str:
@@ -58,8 +63,10 @@ def find_header(lines: list[str], options: FileOptions) -> tuple[Header, int]:
             below = [split_cells(lines[j], separator) for j in filled[place + 1 : place + 4]]
             if sum(map(bool, cells)) < 2 or not below or any(map(_TIME.fullmatch, cells)):
                 continue
-            units = [names.unit_of(cell) for cell in below[0]]
-            has_units = any(units) and not any(map(_NUMBER_OR_TIME.fullmatch, below[0]))
+            has_units = any(map(names.unit_of, below[0])) and not any(
+                map(_NUMBER_OR_TIME.fullmatch, below[0])
+            )
+            above_data = 2 if has_units else 1
             if needs_name:
                 times = [
                     c
@@ -70,10 +77,11 @@ def find_header(lines: list[str], options: FileOptions) -> tuple[Header, int]:
                 is_header = any(re.search(r"\d", cell) for cell in under)
                 is_header &= not all(map(_NUMBER_OR_TIME.fullmatch, cells[1:]))
             else:
-                is_header = any(_TIME.fullmatch(c) for row in below[: 1 + has_units] for c in row)
+                is_header = any(_TIME.fullmatch(c) for row in below[:above_data] for c in row)
             if is_header:
-                units = (units * has_units + [None] * len(cells))[: len(cells)]
-                return Header(tuple(cells), tuple(units), separator), filled[place + has_units] + 1
+                stated = dict(enumerate(map(names.unit_of, below[0]))) if has_units else {}
+                header = Header(tuple(cells), tuple(map(stated.get, range(len(cells)))), separator)
+                return header, filled[place + above_data - 1] + 1
     raise InputError(
         f"has no header with a time column and rows below it in its first {MAX_TITLE_LINES} lines: "
         "start it with a line such as ts,power_w, or pass --column ts=COLUMN"

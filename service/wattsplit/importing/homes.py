@@ -1,13 +1,12 @@
-"""From users' files to readings for the grid, and to a home for training."""
+"""From users' tables to readings for the grid, and to a home for training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from wattsplit.importing.gather import gather
+from wattsplit.importing.gather import Tables, gather
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.roles import BESIDE, Roles, assign
 from wattsplit.importing.series import Series, log, repeated, shared_times
@@ -21,11 +20,17 @@ from wattsplit_models.minutes import FIELDS, MINUTE_S, POWER_W, TS, WIDTH
 
 ON_CHANGE_HOLD_S = HOUR_S  # of the mains; a plug that is off may say nothing for weeks
 CHUNK_ROWS = 8192
+_NO_OPTIONS = FileOptions()
 
 
 class Readings(NamedTuple):
     rows: Array  # (n, 1 + FIELDS) in time order, for `Grid.push`
     timing: Timing
+
+    def minutes(self) -> Array:
+        minutes, late = Grid(self.timing).push(self.rows, end=True)
+        _tell_late("the readings", late)
+        return minutes
 
 
 class Loaded(NamedTuple):
@@ -34,24 +39,22 @@ class Loaded(NamedTuple):
     left: dict[str, str]  # the file's name -> why
 
 
-def read_readings(paths: Sequence[Path], options: FileOptions | None = None) -> Readings:
-    options = _mains_only(options or FileOptions())
-    fields, timing = _timed_fields(assign(gather(paths, options, lambda _: None), options), options)
+def read_readings(data: Tables, options: FileOptions = _NO_OPTIONS) -> Readings:
+    options = _mains_only(options)
+    fields, timing = _timed_fields(assign(gather(data, options), options), options)
     return Readings(np.concatenate(list(_chunks(fields))), timing)
 
 
-def read_home(paths: Sequence[Path], options: FileOptions | None = None) -> Home:
-    return load(paths, options or FileOptions()).home
+def read_home(data: Tables, options: FileOptions = _NO_OPTIONS) -> Home:
+    return load(data, options).home
 
 
-def read_minutes(paths: Sequence[Path], options: FileOptions, progress: Progress) -> Array:
-    return load(paths, _mains_only(options), progress).home.minutes
+def read_minutes(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> Array:
+    return load(data, _mains_only(options), progress).home.minutes
 
 
-def load(
-    paths: Sequence[Path], options: FileOptions, progress: Progress = lambda _: None
-) -> Loaded:
-    roles = assign(gather(paths, options, progress), options)
+def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> Loaded:
+    roles = assign(gather(data, options, progress), options)
     fields, timing = _timed_fields(roles, options)
     further = [*roles.appliances.values(), *roles.beside.values()]
     minutes, values = _on_grid(fields, further, timing, options)
@@ -142,14 +145,18 @@ def _on_grid(
         for one, column in zip(along, done[:, WIDTH:].T, strict=True):
             values[one][part] = column
         count, late = part.stop, late + dropped
-    if late:
-        message = "%s: left out %d row(s) in a minute that had one: pass --period for a fast meter"
-        log.warning(message, power.path, late)
+    _tell_late(str(power.path), late)
     ts = minutes[:count, TS]
     return minutes[:count], {
-        one: values[one][:count] if one in values else _on_own_grid(one, ts, options)
+        one: values[one][:count] if one in values else on_own_grid(one, ts, options)
         for one in further
     }
+
+
+def _tell_late(source: str, count: int) -> None:
+    if count:
+        message = "%s: left out %d row(s) in a minute that had one: give a fast meter's period"
+        log.warning(message, source, count)
 
 
 def _with_end(chunks: Iterator[Array], further: int) -> Iterator[Array]:
@@ -166,7 +173,7 @@ def _is_along(series: Series, power: Series, timing: Timing) -> bool:
     return 0.67 < series.period_s / timing.period_s < 1.5
 
 
-def _on_own_grid(series: Series, ts: Array, options: FileOptions) -> Array:
+def on_own_grid(series: Series, ts: Array, options: FileOptions) -> Array:
     """A plug that keeps its own time: its mean over each of the minutes `ts`."""
     period_s = series.period_s
     timing = Timing(period_s, None if period_s < MINUTE_S else period_s + 30)

@@ -64,6 +64,10 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", folded).strip("_") or folded
 
 
+def split_names(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
 def unit_of(text: str) -> str | None:
     unit = text.strip(" ()[]").casefold()
     unit = _SPELLINGS.get(unit, unit)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,9 @@ def _shows(mark: str, other: str) -> str:
     return _cell(rf"({whole})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})|\d+([{other}]\d{{3}}){{2,}}")
 
 
-def find_decimal(cells: list[pl.Series], lines: pl.Series, separator: str) -> str | None:
+def find_decimal(
+    cells: list[pl.Series], separator: str, quote: Callable[[pl.Series, int], str]
+) -> str | None:
     """The decimal mark that these cells show, or None if none of them depends on it."""
     texts = [column for column in cells if column.dtype == pl.String]
     marks = [
@@ -45,9 +48,9 @@ def find_decimal(cells: list[pl.Series], lines: pl.Series, separator: str) -> st
         # Beside 430 and 975, and with no shorter fraction anywhere, 1,234 is thousands.
         if len(rows) and not marks and column.str.contains(_cell(r"[1-9]\d\d")).sum() >= 3:
             return "." if "," in column[rows[0]] else ","
-        for row in rows[:1]:
+        if len(rows):
             raise InputError(
-                f"line {lines[row]}: {column[row].strip()!r} may be a fraction or thousands: "
+                f"{quote(column, rows[0])} may be a fraction or thousands: "
                 "pass --decimal point or --decimal comma"
             )
     return None

@@ -1,7 +1,11 @@
 """What users can say about their files, where the files do not say it themselves."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+
+from wattsplit_models.errors import InputError
+
+_DECIMAL_MARKS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
+_MAX_HOLD_S = 7 * 86_400
 
 
 @dataclass(frozen=True)
@@ -10,8 +14,26 @@ class FileOptions:
     appliances: tuple[str, ...] | None = None  # None takes all that can be; () takes none
     units: dict[str, str] = field(default_factory=dict)  # column, or "*" for all -> unit
     timezone: str | None = None  # of times that carry none
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal: Literal[".", ","] | None = None
+    date_order: str | None = None
+    decimal: str | None = None
     encoding: str = "utf-8-sig"
     period_s: float | None = None
     hold_s: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}")
+        if self.decimal not in _DECIMAL_MARKS:
+            raise InputError(f"--decimal takes point or comma, not {self.decimal!r}")
+        if self.period_s is not None and not 0.01 <= self.period_s <= 3600:
+            raise InputError(f"--period takes 0.01 to 3600 seconds, not {self.period_s:g}")
+        if self.hold_s is not None and not 1 <= self.hold_s <= _MAX_HOLD_S:
+            raise InputError(f"--hold takes 1 to {_MAX_HOLD_S} seconds, not {self.hold_s:g}")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"unknown encoding {self.encoding!r}: try cp1252 or utf-16") from None
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return _DECIMAL_MARKS[self.decimal]

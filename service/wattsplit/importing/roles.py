@@ -16,7 +16,7 @@ from wattsplit_models.minutes import FIELDS
 
 MAX_NAME_CHARS = 64
 BESIDE = ("current_a", "reactive_var")  # what may go with an appliance's watts
-_AT_METER = (*BESIDE, "voltage_v")
+AT_METER = (*BESIDE, "voltage_v")
 _GENERATION = ("pv_w", "wind_w", "battery_w")
 
 Terms = list[tuple[int, Series]]  # a sum: each sign and column
@@ -159,7 +159,7 @@ class _Chooser:
                 continue
             one = self._find(name, "--appliances")
             if reason := self._why_left(one):
-                fix = f"; if it is one, pass --unit '{one.name}=W'" * (not _why_never(one))
+                fix = "" if _why_never(one) else f"; if it is one, pass --unit '{one.name}=W'"
                 raise InputError(
                     f"--appliances: column {one.header!r} is no appliance: {reason}{fix}"
                 )
@@ -175,7 +175,7 @@ class _Chooser:
     def _beside(self, terms: Terms, what: str) -> Terms:
         """The current, voltage or reactive power that goes with a sum of meters."""
         found = [self.by_key.get(names.key(f"{one.name}.{what}")) for _, one in terms]
-        if what not in _AT_METER or any(one is None or one.is_empty for one in found):
+        if what not in AT_METER or any(one is None or one.is_empty for one in found):
             return []
         more = [(sign, one) for (sign, _), one in zip(terms, found, strict=True) if one]
         if what == "reactive_var":

@@ -118,7 +118,8 @@ def disagree(one: Series, other: Series) -> bool:
 def repeated(series: Series, every_s: float, hold_s: float) -> Series:
     """Write out what a source that reports on change leaves unsaid."""
     spans_s = np.minimum(np.diff(series.ts, append=series.ts[-1]), hold_s)
-    counts = np.maximum(np.rint(spans_s / every_s), 1).astype(int) * ~np.isnan(series.values)
+    counts = np.maximum(np.rint(spans_s / every_s), 1).astype(int)
+    counts[np.isnan(series.values)] = 0
     beats = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     ts = np.repeat(series.ts, counts) + beats * every_s
     return replace(series, ts=ts, values=np.repeat(series.values, counts), on_change=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from wattsplit.importing import names, zones
-from wattsplit.importing.blocks import IS_COMMENT, LINE, MAX_COLUMNS, Chunk, read_blocks
+from wattsplit.importing.blocks import IS_COMMENT, LINE, MAX_COLUMNS, Chunk, Frame, read_blocks
 from wattsplit.importing.header import Header, clean, find_time_columns, sort_columns
 from wattsplit.importing.numbers import find_decimal, parse_numbers
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.ordering import Column, in_order
 from wattsplit.importing.series import Series, is_many, log
 from wattsplit.importing.times import Times, choose_date_order, parse_times
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 
 Tags = tuple[tuple[str, str], ...]  # what a row says of its sensor: (column's key, text)
@@ -34,14 +36,15 @@ class _Table:
 
 
 def read_series(
-    path: Path,
+    source: Path | Frame,
     options: FileOptions,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
     words: Words | None = None,
 ) -> list[tuple[Tags, Series]]:
+    path, row_word = (Path(source.name), "row") if isinstance(source, Frame) else (source, "line")
     try:
-        reader = _TableReader(path, options, words or {})
-        for block in read_blocks(path, options, progress):
+        reader = _TableReader(path, row_word, options, words or {})
+        for block in read_blocks(source, options, progress):
             reader.take(block)
         return list(reader.finish())
     except InputError as error:
@@ -49,9 +52,9 @@ def read_series(
 
 
 class _TableReader:
-    def __init__(self, path: Path, options: FileOptions, words: Words) -> None:
-        self.path, self.options, self.words = path, options, words
-        self.decimal: str | None = options.decimal
+    def __init__(self, path: Path, row_word: str, options: FileOptions, words: Words) -> None:
+        self.path, self.row_word, self.options, self.words = path, row_word, options, words
+        self.decimal = options.decimal_mark
         self.tables: dict[tuple[Header, Tags], _Table] = {}
         self.plans: dict[Header, tuple[list[int], list[int], list[int]]] = {}
         self.rows = self.untimed = 0
@@ -69,7 +72,7 @@ class _TableReader:
         time_columns, tag_columns, value_columns = self.plans[header]
         if self.decimal is None and not block.is_plain:
             cells = [rows[str(c)] for c in value_columns]
-            self.decimal = find_decimal(cells, rows[LINE], header.separator)
+            self.decimal = find_decimal(cells, header.separator, partial(self._quote, rows[LINE]))
         rows, times = self._timed(rows, time_columns, value_columns)
         parts: dict[tuple[Any, ...], pl.DataFrame] = {(): rows}
         if tag_columns:
@@ -98,19 +101,17 @@ class _TableReader:
         times = parse_times(cells, self.decimal)
         is_timed = ~np.isnan(np.fmax(times.day_first, times.month_first))
         self.rows += int(is_timed.sum())
-        for row in np.flatnonzero(is_timed)[: not self.first_time].tolist():
-            self.first_time = f"line {rows[LINE][row]}: {str(cells[row])!r}"
+        if is_timed.any() and not self.first_time:
+            self.first_time = self._quote(rows[LINE], cells, int(is_timed.argmax()))
         if is_timed.all():
             return rows, times
-        has_digit = (pl.col(str(c)).cast(pl.String).str.contains(r"\d") for c in value_columns)
-        lost = (
-            rows.with_columns(time=cells)
-            .filter(~is_timed)
-            .filter(pl.any_horizontal(False, *has_digit))
-        )
+        plain = (str(c) for c in value_columns if not rows[str(c)].dtype.is_nested())
+        has_digit = (pl.col(name).cast(pl.String).str.contains(r"\d") for name in plain)
+        lost = rows.with_columns(time=cells).filter(~is_timed)
+        lost = lost.filter(pl.any_horizontal(False, *has_digit))
         self.untimed += len(lost)
         if len(lost) and not self.first_untimed:
-            self.first_untimed = f"line {lost[LINE][0]}: {str(lost['time'][0] or '')[:40]!r}"
+            self.first_untimed = self._quote(lost[LINE], lost["time"], 0)
         return rows.filter(is_timed), times.rows(is_timed)
 
     def _add(self, column: Column, cells: pl.Series, lines: pl.Series) -> None:
@@ -127,8 +128,11 @@ class _TableReader:
         column.pieces.append(small if np.array_equal(small, values, equal_nan=True) else values)
         column.unit = unit or column.unit
         column.bad_count += len(bad_rows)
-        for row in bad_rows[: not column.first_bad].tolist():
-            column.first_bad = f"line {lines[row]}: {str(cells[row])[:40]!r}"
+        if len(bad_rows) and not column.first_bad:
+            column.first_bad = self._quote(lines, cells, int(bad_rows[0]))
+
+    def _quote(self, lines: pl.Series, cells: pl.Series, row: int) -> str:
+        return f"{self.row_word} {lines[row]}: {str(cells[row] or '').strip()[:40]!r}"
 
     def finish(self) -> Iterator[tuple[Tags, Series]]:
         if is_many(self.untimed, self.rows + self.untimed):
@@ -137,12 +141,8 @@ class _TableReader:
                 "such as 2024-01-31 18:00, or pass --column ts=COLUMN"
             )
         if self.untimed:
-            log.warning(
-                "%s: left out %d row(s) with no time (%s)",
-                self.path,
-                self.untimed,
-                self.first_untimed,
-            )
+            message = "%s: left out %d row(s) with no time (%s)"
+            log.warning(message, self.path, self.untimed, self.first_untimed)
         tables = [
             table for table in self.tables.values() if any(len(t.is_local) for t in table.times)
         ]

@@ -13,16 +13,18 @@ from wattsplit_models.minutes import DAY_S
 
 YEAR_1990, YEAR_2100 = 631_152_000, 4_102_444_800
 _SPREADSHEET_1970 = 25_569  # days
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
 _ISO_BASIC = r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})"
 _SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?<mark>[-/. ]) *(?<b>[0-9]{1,2}|[a-z]{3,9})[-/., ]+"
-    r"(?<c>[0-9]{1,4})(?:[t,_ ]+(?<hour>[0-9]{1,2})[:.](?<minute>[0-9]{2})"
+    r"(?<date>(?:[0-9]{1,4}|[a-z]{3,9})[-/. ] *(?:[0-9]{1,2}|[a-z]{3,9})[-/., ]+[0-9]{1,4})"
+    r"(?:[t,_ ]+(?<hour>[0-9]{1,2})[:.](?<minute>[0-9]{2})"
     r"(?:[:.](?<second>[0-9]{2}(?:[.,][0-9]+)?))?\s*(?<half>[ap]m)?)?"
     r" *(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
 )
+# The first form that fits counts. Short years come first, as %Y would take 24 for the year 24.
+_DAY_FIRST, _MONTH_FIRST = ("%d-%m-%y", "%d-%m-%Y"), ("%m-%d-%y", "%m-%d-%Y")
+_UNAMBIGUOUS = ("%d-%b-%y", "%d-%b-%Y", "%b-%d-%y", "%b-%d-%Y", "%Y-%m-%d", "%Y-%b-%d")
 
 
 class Times(NamedTuple):
@@ -49,10 +51,9 @@ def parse_times(cells: pl.Series, decimal: str | None) -> Times:
         return _of_texts(cells)
     times = _of_numbers(parse_numbers(cells.set(is_date, None), decimal)[0])
     rest = np.isnan(times.day_first) & cells.is_not_null().to_numpy()
-    for values, more in (
-        zip(times, _of_texts(cells.filter(rest)), strict=True) if rest.any() else ()
-    ):
-        values[rest] = more
+    if rest.any():
+        for values, more in zip(times, _of_texts(cells.filter(rest)), strict=True):
+            values[rest] = more
     return times
 
 
@@ -101,55 +102,30 @@ def _of_texts(cells: pl.Series) -> Times:
             return _of_datetimes(parsed, not zone)
     cells = cells.str.to_lowercase().str.replace(_ISO_BASIC, "${1}-${2}-${3}t${4}:${5}:${6}")
     parts = cells.str.extract_groups(_SPELLED).struct.unnest()
-
-    def number(name: str) -> Array:
-        return parts[name].str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
-
-    def month(name: str) -> Array:
-        months = parts[name].str.slice(0, 3)
-        return months.replace_strict(
-            _MONTHS, range(1, 13), default=np.nan, return_dtype=pl.Float64
-        ).to_numpy()
-
-    def holds(name: str, text: str) -> Array:
-        return parts[name].eq_missing(text).to_numpy()
-
-    a, b, c, named_a, named_b = *map(number, "abc"), month("a"), month("b")
     hour, minute, second, hours, minutes = (
-        np.nan_to_num(number(name)) for name in ("hour", "minute", "second", "hours", "minutes")
+        pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second", "hours", "minutes")
     )
-    hour = np.where(parts["half"].is_null(), hour, hour % 12 + 12 * holds("half", "pm"))
-    clock_s = np.where((hour <= 24) & (minute < 60) & (second < 61), hour * 3600, np.nan)
-    offset_s = (hours * 3600 + minutes * 60) * np.where(holds("sign", "-"), -1, 1)
-    clock_s += minute * 60 + second - offset_s
-    year = np.where(c < 100, c + 2000, c)
-    day_first, month_first = (
-        _days(year, np.fmax(b, named_b), a),
-        _days(year, np.fmax(a, named_a), b),
-    )
-    is_year_first = a > 31
-    is_day_first = (named_b > 0) | (holds("mark", ".") & ~(named_a > 0))
-    sure = np.where(
-        is_year_first,
-        _days(a, np.fmax(b, named_b), c),
-        np.where(is_day_first, day_first, month_first),
-    )
-    is_sure = is_year_first | is_day_first | (named_a > 0)
+    hour = pl.when(half="am").then(hour % 12).when(half="pm").then(hour % 12 + 12).otherwise(hour)
+    ahead_s = hours * 3600 + minutes * 60
+    ahead_s = pl.when(sign="-").then(-ahead_s).otherwise(ahead_s)
+    is_clock = (hour <= 24) & (minute < 60) & (second < 61)
+    clock_s = parts.select(pl.when(is_clock).then(hour * 3600 + minute * 60 + second - ahead_s))[
+        :, 0
+    ]
+    day_first, month_first = (_midnights(parts["date"], f) for f in (_DAY_FIRST, _MONTH_FIRST))
+    month_first = day_first.zip_with(parts["date"].str.contains(r"^\d+\."), month_first)
+    is_local = parts["utc"].is_null() & parts["sign"].is_null()
     return _checked(
-        np.where(is_sure, sure, day_first) * DAY_S + clock_s,
-        np.where(is_sure, sure, month_first) * DAY_S + clock_s,
-        (parts["utc"].is_null() & parts["sign"].is_null()).to_numpy(),
+        (day_first + clock_s).to_numpy(), (month_first + clock_s).to_numpy(), is_local.to_numpy()
     )
 
 
-def _days(year: Array, month: Array, day: Array) -> Array:
-    """Days since 1970, or NaN where there is no such date."""
-    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
-    first, following = (
-        m.astype("datetime64[D]").astype(float) for m in (months, months + np.timedelta64(1, "M"))
-    )
-    is_real = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    return np.where(is_real, first + day - 1, np.nan)
+def _midnights(dates: pl.Series, forms: tuple[str, ...]) -> pl.Series:
+    known = dates.unique()  # a day has many rows
+    plain = known.str.replace_all(r"([a-z]{3})[a-z]*", "${1}").str.replace_all(r"\W+", "-")
+    tries = (plain.str.to_date(form, strict=False) for form in (*forms, *_UNAMBIGUOUS))
+    return dates.replace_strict(known, pl.select(pl.coalesce(tries)).to_series().dt.epoch("s"))
 
 
 def _checked(day_first: Array, month_first: Array, is_local: Array) -> Times:

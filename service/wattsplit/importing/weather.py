@@ -47,7 +47,7 @@ def read_weather(path: Path) -> Weather:
     if not fields:
         raise InputError(f"{path}: has no column ghi_wm2, temp_c, wind_ms, wind_kmh or weather")
     is_ampds = series.is_zoneless and {"wind_spd_km_h", "data_quality"} <= columns.keys()
-    return Weather(series.ts + is_ampds * _AMPDS_BEHIND_UTC_S, **fields)
+    return Weather(series.ts + _AMPDS_BEHIND_UTC_S if is_ampds else series.ts, **fields)
 
 
 def _cloud_cover(words: str) -> float:

@@ -3,14 +3,17 @@
 from datetime import UTC, datetime
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import numpy as np
 
 from wattsplit.outputs.report.charts import chart
 from wattsplit.outputs.report.tables import cell, score_rows
+from wattsplit.outputs.stages import STAGES
+from wattsplit.store.atomic import replacing
 from wattsplit_models.arrays import Array
-from wattsplit_models.evaluation import STAGES, Evaluation
+from wattsplit_models.evaluation import Evaluation
 from wattsplit_models.minutes import DAY_S, MINUTE_S, TS, WATT_MINUTES_PER_KWH
 from wattsplit_models.scoring import Scores
 
@@ -18,27 +21,33 @@ DAY_MINUTES = DAY_S // MINUTE_S
 _HOURS = [(hour / 24, f"{hour:02}:00") for hour in range(0, 24, 4)]
 
 
-def render(evaluation: Evaluation, title: str, facts: str) -> str:
+def write_report(evaluation: Evaluation, title: str, method: str, path: Path) -> None:
     home = evaluation.home
     ts = home.minutes[:, TS]
-    scores = {stage: evaluation.scores(stage) for stage in STAGES}
-    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.substitute(
+    scores = {stage: evaluation.scores(stage) for stage in reversed(evaluation.estimate_w)}
+    plotted = next(iter(scores))  # the one with the most hindsight
+    tiles = [(cell(one.error / 100, ".1%"), f"misassigned, {s}") for s, one in scores.items()]
+    tiles += [(cell(one.mean_f1, ".3f"), f"F-score, {s}") for s, one in scores.items()]
+    page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         facts=escape(
-            f"{facts}. {len(ts):,} minutes, {_span(ts)}, in {len(evaluation.folds)} folds."
+            f"Estimates of {method}. A reading every {home.period_s:g} s; "
+            f"{len(ts):,} minutes are scored, {_span(ts)}."
         ),
-        **{f"{stage}_error": cell(one.error / 100, ".1%") for stage, one in scores.items()},
-        **{f"{stage}_f1": cell(one.mean_f1, ".3f") for stage, one in scores.items()},
-        **{
-            f"{stage}_table": _table(score_rows(home.names, one), "totals")
+        tiles="".join(f"<div><b>{figure}</b>{label}</div>" for figure, label in tiles),
+        stages="".join(
+            f"<h2>{stage.capitalize()}</h2><p>{STAGES.get(stage, '')}</p>"
+            + _table(score_rows(home.names, one), "totals")
             for stage, one in scores.items()
-        },
-        folds=_table(_fold_rows(evaluation)),
+        ),
+        folds=_folds(evaluation) if len(evaluation.folds) > 1 else "",
+        plotted=plotted,
         appliances="".join(
-            _appliance(evaluation, i, scores["settled"]) for i in range(len(home.names))
+            _appliance(evaluation, plotted, i, scores[plotted]) for i in range(len(home.names))
         ),
     )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
 
 
 def _date(ts: float) -> str:
@@ -59,29 +68,25 @@ def _table(rows: list[tuple[str, ...]], kind: str = "") -> str:
     )
 
 
-def _fold_rows(evaluation: Evaluation) -> list[tuple[str, ...]]:
-    rows = [
-        (
-            "Held out",
-            *(f"{what}, {stage}" for what in ("Misassigned", "F-score") for stage in STAGES),
-        )
-    ]
+def _folds(evaluation: Evaluation) -> str:
+    stages = evaluation.estimate_w
+    rows = [("Held out", *(f"{what}, {s}" for what in ("Misassigned", "F-score") for s in stages))]
     for fold in evaluation.folds:
-        scores = [evaluation.scores(stage, fold) for stage in STAGES]
+        scores = [evaluation.scores(stage, fold) for stage in stages]
         errors = (cell(one.error / 100, ".1%") for one in scores)
         f1s = (cell(one.mean_f1, ".3f") for one in scores)
         rows.append((_span(evaluation.home.minutes[fold, TS]), *errors, *f1s))
-    return rows
+    return f"<h2>Folds</h2>{_table(rows)}"
 
 
-def _appliance(evaluation: Evaluation, index: int, scores: Scores) -> str:
+def _appliance(evaluation: Evaluation, stage: str, index: int, scores: Scores) -> str:
     """Its energy by day, a typical day and its worst. The days are chosen by rule, not by eye."""
     home, on_w = evaluation.home, evaluation.on_w[index]
     is_known = ~np.isnan(home.power_w[:, index])
     if not is_known.any():
         return ""
     ts, truth_w = home.minutes[is_known, TS], home.power_w[is_known, index]
-    estimate_w = evaluation.estimate_w["settled"][is_known, index]
+    estimate_w = evaluation.estimate_w[stage][is_known, index]
     first_s = ts[0] // DAY_S * DAY_S
     days = ((ts - first_s) // DAY_S).astype(int)
 

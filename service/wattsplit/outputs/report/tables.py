@@ -15,6 +15,7 @@ def score_rows(names: tuple[str, ...], scores: Scores) -> list[tuple[str, ...]]:
         ("Misassigned", ".1%", scores.errors / 100, scores.error / 100),
         ("F-score", ".3f", scores.f1, scores.mean_f1),
         ("State accuracy", ".1%", scores.state_accuracy, known_mean(scores.state_accuracy)),
+        ("MAE W", ",.1f", scores.mae_w, known_mean(scores.mae_w)),
         ("RMSE W", ",.1f", scores.rmse_w, known_mean(scores.rmse_w)),
         ("NRMSE", ".1%", scores.normalised_rmse, known_mean(scores.normalised_rmse)),
         ("True kWh", ",.2f", scores.true_kwh, scores.true_kwh.sum()),

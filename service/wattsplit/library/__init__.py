@@ -1,0 +1,1 @@
+"""Training, disaggregating and evaluating: for the commands, and through `api` for Python."""

@@ -1,0 +1,13 @@
+"""The stages that a user may ask for. Each is a field of the decoder's `Decoded`."""
+
+from wattsplit_models.errors import InputError
+
+STAGES = {
+    "live": "From the past alone.",
+    "settled": "With up to 20 minutes of hindsight. These estimates feed the kWh counters.",
+}
+
+
+def check_stage(name: str) -> None:
+    if name not in STAGES:
+        raise InputError(f"unknown stage {name!r}: choose {', '.join(STAGES)}")
