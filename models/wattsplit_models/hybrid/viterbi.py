@@ -52,6 +52,8 @@ LOG_PROBABILITY, LOG_DEPTH, MEAN_W, SPREAD_W = range(4)
 
 # `options` is (3, states): what each state would bring to one path.
 _SCORE, _MEAN_W, _VARIANCE_W2 = range(3)
+# A path that is kept, until its watts are shared out, is (3, appliances + 1), the remainder last.
+_KEPT_STATE, _KEPT_MEAN_W, _KEPT_VARIANCE_W2 = range(3)
 
 
 class Chain(NamedTuple):
@@ -62,17 +64,6 @@ class Chain(NamedTuple):
     mixture_weights: Array  # (VOLATILITY_BINS, MIXTURE_SCALES_W)
     log_level: Array  # (LEVEL_BINS,) of the remainder
     usual: Array  # the remainder's median and variance
-
-
-class Candidates(NamedTuple):
-    """The best extensions so far, before their watts are shared out. Each has BEAM rows."""
-
-    score: Array
-    key: Array
-    parent: Array
-    state: Array  # (BEAM, appliances)
-    mean_w: Array  # (BEAM, appliances + 1), with the remainder last
-    variance_w2: Array
 
 
 @kernel
@@ -116,14 +107,8 @@ def advance(
     size, load_w = len(states.first) - 1, row[m.LOAD_W]
     options, guess = np.empty((3, len(states.level_w))), np.empty(size, np.int64)
     moves, gains = np.empty((_MOVES, 2), np.int64), np.empty(_MOVES)
-    kept = Candidates(
-        np.empty(BEAM),
-        np.empty(BEAM, np.int64),
-        np.empty(BEAM, np.int64),
-        np.empty((BEAM, size), np.int64),
-        np.empty((BEAM, size + 1)),
-        np.empty((BEAM, size + 1)),
-    )
+    kept = np.empty((BEAM, 3, size + 1))
+    scores, keys, parents = np.empty(BEAM), np.empty(BEAM, np.int64), np.empty(BEAM, np.int64)
     is_warm, count, bar = len(paths) > 0, 0, -np.inf
     # Under cloud the load is itself a guess, and its changes are weak evidence.
     sure = 1 / (1 + (row[m.PV_SD_W] / _DOUBTFUL_W) ** 2)
@@ -165,29 +150,30 @@ def advance(
                 new_score += sure * weights[LEVEL] * log_level
                 if is_warm:
                     new_score += sure * weights[CHANGE] * np.log(2 * density)
-                slot = _slot(kept, count, new_key, new_score) if new_score >= bar else -1
+                slot = _slot(scores, keys, count, new_key, new_score) if new_score >= bar else -1
                 if slot < 0:
                     continue
                 count, bar = max(count, slot + 1), max(bar, new_score - _MARGIN)
-                kept.score[slot], kept.key[slot], kept.parent[slot] = new_score, new_key, p
+                scores[slot], keys[slot], parents[slot] = new_score, new_key, p
                 for a in range(size):
                     s = moves[i, 1] if i and moves[i, 0] == a else guess[a]
                     s = moves[j, 1] if j and moves[j, 0] == a else s
-                    kept.state[slot, a], kept.mean_w[slot, a] = s, options[_MEAN_W, s]
-                    kept.variance_w2[slot, a] = options[_VARIANCE_W2, s]
-                kept.mean_w[slot, size] = last_w
-                kept.variance_w2[slot, size] = new_w2 * (1 - theirs) / theirs + 1e-3
+                    kept[slot, _KEPT_STATE, a] = s
+                    kept[slot, _KEPT_MEAN_W, a] = options[_MEAN_W, s]
+                    kept[slot, _KEPT_VARIANCE_W2, a] = options[_VARIANCE_W2, s]
+                kept[slot, _KEPT_MEAN_W, size] = last_w
+                kept[slot, _KEPT_VARIANCE_W2, size] = new_w2 * (1 - theirs) / theirs + 1e-3
 
     work = np.empty((3, size + 1))
     for rank in range(count):
         best = 0
         for slot in range(count):
-            best = slot if kept.score[slot] > kept.score[best] else best
-        if kept.score[best] < bar:
+            best = slot if scores[slot] > scores[best] else best
+        if scores[best] < bar:
             return rank
-        _share_out(states, posterior, row, kept, best, paths, work, out[rank])
-        out[rank, size, SCORE] = kept.score[best] - bar - _MARGIN
-        kept.score[best] = -np.inf
+        _share_out(states, posterior, row, kept[best], parents[best], paths, work, out[rank])
+        out[rank, size, SCORE] = scores[best] - bar - _MARGIN
+        scores[best] = -np.inf
     return count
 
 
@@ -268,16 +254,16 @@ def _surprise_density(surprise_w: float, variance_w2: float, mixture: Array) -> 
 
 
 @kernel
-def _slot(kept: Candidates, count: int, key: int, score: float) -> int:
+def _slot(scores: Array, keys: Array, count: int, key: int, score: float) -> int:
     """Where a new path goes: over a worse one in the same states, or the worst; else -1."""
     worst = 0
     for slot in range(count):
-        if kept.key[slot] == key:
-            return slot if score > kept.score[slot] else -1
-        worst = slot if kept.score[slot] < kept.score[worst] else worst
+        if keys[slot] == key:
+            return slot if score > scores[slot] else -1
+        worst = slot if scores[slot] < scores[worst] else worst
     if count < BEAM:
         return count
-    return worst if score > kept.score[worst] else -1
+    return worst if score > scores[worst] else -1
 
 
 @kernel
@@ -285,27 +271,27 @@ def _share_out(
     states: States,
     posterior: Array,
     row: Array,
-    kept: Candidates,
-    slot: int,
+    kept: Array,
+    parent: int,
     paths: Array,
     work: Array,
     out: Array,
 ) -> None:
     """Finish a path: give the appliances their watts by Eq. 28, and the remainder the rest."""
-    size, parent = len(out) - 1, kept.parent[slot]
+    size = len(out) - 1
     mean_w, highest_w, shared_w = work[0], work[1], work[2]
     # Unmetered panels may be giving more than we think.
     slack_w = max(row[m.PV_CLEAR_W] - row[m.PV_W], 0) if row[m.PV_CLEAR_W] > 0 else 0.0
     load_w = row[m.LOAD_W] + slack_w
     for a in range(size):
-        s = kept.state[slot, a]
+        s = int(kept[_KEPT_STATE, a])
         lowest_w = _lowest_w(states, a, s)
-        mean_w[a], highest_w[a] = kept.mean_w[slot, a] - lowest_w, states.highest_w[s] - lowest_w
+        mean_w[a], highest_w[a] = kept[_KEPT_MEAN_W, a] - lowest_w, states.highest_w[s] - lowest_w
         load_w -= lowest_w
-    mean_w[size], highest_w[size] = max(kept.mean_w[slot, size] + slack_w, 0), np.inf
-    allocate(load_w, mean_w, kept.variance_w2[slot], highest_w, shared_w)
+    mean_w[size], highest_w[size] = max(kept[_KEPT_MEAN_W, size] + slack_w, 0), np.inf
+    allocate(load_w, mean_w, kept[_KEPT_VARIANCE_W2], highest_w, shared_w)
     for a in range(size):
-        s = kept.state[slot, a]
+        s = int(kept[_KEPT_STATE, a])
         stays = len(paths) > 0 and paths[parent, a, STATE] == s
         out[a, STATE] = s
         out[a, DWELL] = min(paths[parent, a, DWELL] + 1, LONGEST_MIN) if stays else 1

@@ -24,6 +24,7 @@ COMMANDS = (
     "simulate",
     "download",
     "experiment",
+    "compile",
 )
 
 

@@ -47,7 +47,7 @@ def run_demo(seconds: float | None, http_port: int, *, open_browser: bool) -> No
     console = Console(highlight=False)
     start_ts = (time.time() // DAY_S - DAYS_BEHIND) * DAY_S
     first_ts = start_ts - HISTORY_DAYS * DAY_S
-    console.print("Training on a simulated home. The first run also compiles, for a minute or so.")
+    console.print("Training on a simulated home.")
     past = simulate_home(TRAINING_DAYS, 1, first_ts - TRAINING_DAYS * DAY_S, PLANT)
     metered = {n: w for n, w in zip(past.names, past.power_w.T, strict=True) if n != UNMETERED}
     with progress_bar("Training") as progress:

@@ -1,11 +1,9 @@
 """The models that the user gives, and a copy of each that a replay can rely on."""
 
 import hashlib
-import logging
 import os
 import time
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from wattsplit.core.jobs import BLANK
@@ -20,14 +18,11 @@ from wattsplit_models.model import MAX_MODEL_BYTES, Model
 
 RECHECK_S = 1.0
 
-log = logging.getLogger("wattsplit")
-
 _Stamp = tuple[int, ...] | None  # of a file; None if it is missing
 
 
 def try_out(model: Model) -> None:
     """Run a model over a window, which also compiles its kernels before any reading waits."""
-    _announce(model.engine_name)
     meter = Meter(model, Timing())
     try:
         for minute in range(21):
@@ -35,12 +30,6 @@ def try_out(model: Model) -> None:
         meter.silence()
     except Exception as error:
         raise InputError(f"it does not run ({error!r})") from error
-
-
-@cache
-def _announce(engine: str) -> None:
-    if engine != "blank":
-        log.info("loading the %s engine; the first time, compiling it may take a minute", engine)
 
 
 class Archive:

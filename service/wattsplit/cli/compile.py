@@ -1,0 +1,16 @@
+"""`wattsplit compile`."""
+
+
+def command() -> None:
+    """Compile for this processor now, so that no later command waits for it."""
+    from wattsplit.store.models import try_out
+    from wattsplit_models.catalogue import builtin
+    from wattsplit_models.discovery.search import discover
+    from wattsplit_models.minutes import POWER_W, TS
+    from wattsplit_models.simulate import simulate_home
+    from wattsplit_models.training import train
+
+    home = simulate_home(days=3)
+    for engine in ("hybrid", "bphmm"):  # obsa has no kernel of its own
+        try_out(train(home, engine, effort=0))
+    discover(home.minutes[:, TS], home.minutes[:, POWER_W], home.power_w[:, :0], builtin())
