@@ -1,9 +1,13 @@
-FROM python:3.12-slim
+FROM python:3.11-slim
 
-COPY pyproject.toml README.md /source/
+# Add old-cpu for an x86 processor without AVX2.
+ARG EXTRAS=nats
+
+COPY pyproject.toml constraints.txt README.md /source/
 COPY models /source/models
 COPY service /source/service
-RUN pip install --no-cache-dir '/source[nats]' && rm -r /source \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]" \
+    && rm -r /source \
     && useradd --uid 1000 --create-home wattsplit \
     && install -d -o wattsplit /data
 
@@ -11,8 +15,8 @@ USER wattsplit
 WORKDIR /data
 ENV WATTSPLIT_STATE_DIR=/data/state NUMBA_CACHE_DIR=/home/wattsplit/kernels
 
-# Compiles the kernels now, so that a new container starts at once.
-RUN wattsplit demo --seconds 0
+# So that a new container starts at once, if its processor is like the builder's.
+RUN wattsplit compile
 
 VOLUME /data
 EXPOSE 8000

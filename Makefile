@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install constraints test-lowest
 
-demo: install
+demo: .venv/installed
 	$(BIN)/wattsplit demo $(ARGS)
 
+install: .venv/installed
+	$(BIN)/wattsplit compile
+
 test: .venv/dev
+	$(BIN)/wattsplit compile
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/dev
@@ -15,15 +19,32 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-install: .venv/installed
+# Pins what is new in pyproject.toml. ARGS=--upgrade moves the other pins too.
+constraints: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 \
+		--python-platform linux --no-annotate --custom-compile-command 'make constraints' \
+		--output-file constraints.txt $(ARGS)
+
+# The tests, with each of the package's own dependencies at its lower bound.
+test-lowest: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/lowest/kernels
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 .venv/lowest
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra nats --python .venv/lowest \
+		--resolution lowest-direct --no-deps --output-file .venv/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/pins.txt --editable '.[dev]'
+	.venv/lowest/bin/wattsplit compile
+	.venv/lowest/bin/pytest $(or $(ARGS),-n 2)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/installed

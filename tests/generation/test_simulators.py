@@ -7,7 +7,8 @@ from support import wattsplit
 from wattsplit.importing.homes import read_home
 from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
-from wattsplit_models.generation.sky import clear_sky_wm2, sun_height
+from wattsplit_models.generation.site import tilted_wm2
+from wattsplit_models.generation.sky import clear_sky_wm2, sun_direction, sun_height
 from wattsplit_models.simulate import Plant, Weather, add_generation, simulate_home
 from wattsplit_models.simulate.household import START_TS
 from wattsplit_models.simulate.plant import battery_power_w, pv_power_w, wind_power_w
@@ -34,6 +35,19 @@ def test_the_sun_is_where_pvlib_has_it(site):
     np.testing.assert_allclose(np.degrees(np.arcsin(height)), sun["elevation"], atol=1)
     expected = pvlib.clearsky.haurwitz(sun["zenith"])["ghi"]
     np.testing.assert_allclose(clear_sky_wm2(height), expected, atol=15)
+
+
+@pytest.mark.parametrize("site", [(48, 0), (-34, 151), (69, 19)])
+@pytest.mark.parametrize("facing", [(0, 0), (40, 180), (20, 90), (40, 330)])
+def test_a_tilted_panel_gets_the_light_that_pvlib_gives_it(site, facing):
+    """They differ most at sunrise, where pvlib lifts the sun by refraction."""
+    ts = 1_767_225_600 + 40_000.0 * np.arange(800)
+    sun = pvlib.solarposition.get_solarposition(pd.to_datetime(ts, unit="s"), *site)
+    sky = pvlib.clearsky.simplified_solis(sun["apparent_elevation"])
+    angles = *facing, sun["apparent_zenith"], sun["azimuth"]
+    expected = pvlib.irradiance.get_total_irradiance(*angles, sky["dni"], sky["ghi"], sky["dhi"])
+    miss = np.abs(tilted_wm2(sun_direction(ts, *site), *facing) - expected["poa_global"])
+    assert miss.max() < 30 and miss.mean() < 2
 
 
 def test_the_turbine_follows_its_curve():

@@ -17,6 +17,7 @@ from wattsplit_models.generation.envelope import (
 )
 from wattsplit_models.generation.remix import other_sun_w, shift_grid
 from wattsplit_models.generation.signs import CHOICE
+from wattsplit_models.generation.site import fit_season, sunny_dip_w
 from wattsplit_models.generation.split import learn_habits
 from wattsplit_models.generation.tracker import GUESSES, SHAPE, SIGNS, WATCH, new_state, track
 from wattsplit_models.home import Home
@@ -159,8 +160,6 @@ class Generation:
         return Generation(self.arrays | {"state": new_state(state)}), minutes
 
     def _at(self, location: tuple[float, float], minutes: Array) -> "Generation":
-        from wattsplit_models.generation.site import fit_season, sunny_dip_w  # loads pvlib
-
         state, ts = self.start(), minutes[:, m.TS]
         envelope_w = state[SHAPE : SHAPE + KNOTS]
         if not state[tracker.EXPECTED]:

@@ -1,15 +1,14 @@
-"""What a clear sky gives through the year at a known place. Only training imports this."""
+"""What a clear sky gives through the year at a known place."""
 
 import numpy as np
-import pandas as pd
-from pvlib import clearsky, irradiance, solarposition
 
 from wattsplit_models.arrays import Array
 from wattsplit_models.generation.envelope import KNOT_S, KNOTS, WEEKS
-from wattsplit_models.generation.sky import YEAR_S, sun_height
+from wattsplit_models.generation.sky import YEAR_S, sun_direction, sun_height
 from wattsplit_models.minutes import DAY_S
 
 _FACINGS = [(0, 0)] + [(tilt, azimuth) for tilt in (20, 40) for azimuth in range(0, 360, 30)]
+_ALBEDO = 0.25
 
 
 def sunny_dip_w(location: tuple[float, float], ts: Array, load_w: Array) -> Array:
@@ -31,16 +30,27 @@ def sunny_dip_w(location: tuple[float, float], ts: Array, load_w: Array) -> Arra
 def fit_season(location: tuple[float, float], envelope_w: Array, ts: float) -> Array:
     """(WEEKS, KNOTS) output per watt of panels, facing the way that best explains the envelope."""
     days = ((54 + (np.arange(WEEKS) + 0.5) / WEEKS) * YEAR_S) // DAY_S
-    times = pd.to_datetime((days[:, None] * DAY_S + np.arange(KNOTS) * KNOT_S).ravel(), unit="s")
-    sun = solarposition.get_solarposition(times, *location)
-    zenith, azimuth = sun["apparent_zenith"].to_numpy(), sun["azimuth"].to_numpy()
-    sky = clearsky.simplified_solis(90 - zenith)
-    light = sky["dni"], sky["ghi"], sky["dhi"]
-    seasons = [
-        irradiance.get_total_irradiance(*facing, zenith, azimuth, *light)["poa_global"]
-        for facing in _FACINGS
-    ]
-    tables = np.nan_to_num(seasons).reshape(-1, WEEKS, KNOTS) / 1000
+    sun = sun_direction(days[:, None] * DAY_S + np.arange(KNOTS) * KNOT_S, *location)
+    tables = np.array([tilted_wm2(sun, *facing) for facing in _FACINGS]) / 1000
     now = tables[:, int(ts % YEAR_S / YEAR_S * WEEKS)]
     likeness = now @ envelope_w / np.maximum(np.linalg.norm(now, axis=1), 1e-9)
     return tables[np.argmax(likeness)].round(3)
+
+
+def tilted_wm2(sun: tuple[Array, Array, Array], tilt: float, azimuth: float) -> Array:
+    """Clear-sky irradiance on a panel, from `sun_direction`. Degrees; azimuth runs from north.
+
+    Ineichen's simplified Solis model, at sea level with 1 cm of water vapour and an aerosol depth
+    of 0.1. The diffuse light is isotropic.
+    """
+    (east, north, up), (tilt, azimuth) = sun, np.radians([tilt, azimuth])
+    height = np.maximum(up, 1e-30)
+    beam, level, diffuse = (
+        1607 * np.exp(-depth / height**power)
+        for depth, power in ((0.512, 0.4987), (0.394, 0.4052), (2.515, 0.1756))
+    )
+    incidence = (
+        np.sin(tilt) * (east * np.sin(azimuth) + north * np.cos(azimuth)) + np.cos(tilt) * up
+    )
+    sky_view = (1 + np.cos(tilt)) / 2
+    return beam * incidence.clip(0) + diffuse * sky_view + _ALBEDO * level * height * (1 - sky_view)

@@ -9,16 +9,24 @@ YEAR_S = 365.2422 * DAY_S
 _EQUINOX_TS = 1_710_903_960  # 20 March 2024
 
 
-def sun_height(ts: Array, latitude: float, longitude: float) -> Array:
-    """The sine of the sun's elevation, to about a degree."""
+def sun_direction(ts: Array, latitude: float, longitude: float) -> tuple[Array, Array, Array]:
+    """A unit vector's parts towards east, north and up, to about a degree."""
     season = 2 * np.pi * (ts - _EQUINOX_TS) / YEAR_S
     ecliptic = season + 0.0334 * (np.sin(season + 1.34) - np.sin(1.34))
     declination = np.arcsin(0.3978 * np.sin(ecliptic))
     ahead_min = 9.87 * np.sin(2 * ecliptic) - 7.66 * np.sin(season + 1.34)  # equation of time
     hour_angle = 2 * np.pi * ((ts + ahead_min * MINUTE_S) / DAY_S - 0.5) + np.radians(longitude)
-    north = np.radians(latitude)
-    height = np.cos(north) * np.cos(declination) * np.cos(hour_angle)
-    return height + np.sin(north) * np.sin(declination)
+    sine, cosine = np.sin(np.radians(latitude)), np.cos(np.radians(latitude))
+    return (
+        -np.cos(declination) * np.sin(hour_angle),
+        cosine * np.sin(declination) - sine * np.cos(declination) * np.cos(hour_angle),
+        cosine * np.cos(declination) * np.cos(hour_angle) + sine * np.sin(declination),
+    )
+
+
+def sun_height(ts: Array, latitude: float, longitude: float) -> Array:
+    """The sine of the sun's elevation."""
+    return sun_direction(ts, latitude, longitude)[2]
 
 
 def clear_sky_wm2(height: Array) -> Array:
