@@ -134,7 +134,7 @@ def test_metrics_are_valid_and_capped(mosquitto, bus, tmp_path, home, model, mod
         send(bus, "c", [{"ts": START + 21 * 60, "power_w": -50}])
         ask(bus, "c")
         ask(bus, "c")
-        served.running.meter_metrics.set_drift("a", 0.25)
+        served.running.meter_metrics.drift = {"a": 0.25}.get
         text = generate_latest(served.running.registry).decode()
         assert served.metric("result_flags_total", flag="negative_load") == 1
         assert served.metric("obsa_distance_watts_count") == 3
