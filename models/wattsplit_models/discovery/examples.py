@@ -85,7 +85,9 @@ def _signature(
             if fit.runs and np.isin(members, np.concatenate(fit.runs)).mean() > 0.5:
                 return fit.signature
     pauses = bursts.start[members[1:]] - bursts.stop[members[:-1]]
-    longest = LONGEST_PAUSE_MIN if not kind else 1.5 * kind.pause_minutes[1] * (kind.bursts[1] > 1)
+    longest: float = LONGEST_PAUSE_MIN
+    if kind:
+        longest = 1.5 * kind.pause_minutes[1] if kind.bursts[1] > 1 else 0
     runs = np.split(members, np.flatnonzero((pauses < 0) | (pauses >= longest)) + 1)
     kind = kind or _kind_of(bursts, runs)
     fitted = Signature.of(kind.rated(watts), watts).refit(bursts, runs, scene.weeks)

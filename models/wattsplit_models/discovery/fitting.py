@@ -85,7 +85,8 @@ class _Board:
         self.worth, owner = np.zeros(len(log_usual)), np.full(len(log_usual), -1)
         found = {}
         for key, signature in sorted(self.signatures.items(), key=lambda item: item[1].kind.bursts):
-            price = log_usual + self.worth - FAVOUR * (key < self.asked) * (self.worth == 0)
+            favour = FAVOUR if key < self.asked else 0
+            price = log_usual + np.where(self.worth == 0, -favour, self.worth)
             found[key], scores = self.scene.match(signature, price)
             if found[key]:
                 members, sizes = np.concatenate(found[key]), [len(run) for run in found[key]]
@@ -114,7 +115,7 @@ def _fill(board: _Board, given: list[Kind | Signature]) -> None:
         while (best := max(pool, key=bounds.__getitem__)) not in fresh:
             is_asked = best < board.asked
             rivals = [] if is_asked else list(board.signatures.values())
-            price = board.price - FAVOUR * is_asked
+            price = board.price - FAVOUR if is_asked else board.price
             bounds[best], fresh[best] = _search(board.scene, kinds[best], price, rivals)
         if best < board.asked or bounds[best] >= LEAST_EVIDENCE:
             board.add(best, fresh[best])

@@ -62,7 +62,8 @@ class Signature(Record):
         ended = np.bincount([min(len(run), PLACES) - 1 for run in runs], minlength=PLACES)
         goes_on = (reached - ended + PRIOR_RUNS * np.array(prior.goes_on)) / (reached + PRIOR_RUNS)
         # Or else stray bursts would teach a dishwasher that one is enough.
-        goes_on[0] = max(goes_on[0], prior.goes_on[0] * (self.kind.bursts[0] > 1))
+        if self.kind.bursts[0] > 1:
+            goes_on[0] = max(goes_on[0], prior.goes_on[0])
         return Signature(
             kind=self.kind,
             watts=(watts, min(float(variation), 1.5 * prior.watts[1])),

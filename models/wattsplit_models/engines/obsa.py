@@ -23,6 +23,6 @@ class Obsa(Bphmm):
         states = (watts[:, :, None] > self.edges_w).sum(axis=2)
         # The swarm has no probabilities, so the HMM judges its answer.
         differs = (states > 0) != (estimate[:, :, STATE] > 0)
-        estimate[:, :, CONFIDENCE] = abs(differs - estimate[:, :, CONFIDENCE])
+        estimate[differs, CONFIDENCE] = 1 - estimate[differs, CONFIDENCE]
         estimate[:, :, WATTS], estimate[:, :, STATE] = watts, states
         return Settled(estimate, match.time_coefficients, match.distance_w)

@@ -43,11 +43,7 @@ class Events(Protocol):
 
 class Link:
     def __init__(
-        self,
-        settings: BrokerSettings,
-        client_id: str,
-        former_topics: list[str],
-        events: Events,
+        self, settings: BrokerSettings, client_id: str, former_topics: list[str], events: Events
     ) -> None:
         self.inbox, self.outbox, self.clock = Inbox(), Outbox(), ListeningClock()
         self.is_subscribed = False
@@ -78,7 +74,8 @@ class Link:
             for source in wake:
                 selector.register(source, selectors.EVENT_READ)
             if connection and not connection.loss:
-                mask = selectors.EVENT_READ * reads | selectors.EVENT_WRITE * connection.wants_write
+                mask = selectors.EVENT_READ if reads else 0
+                mask |= selectors.EVENT_WRITE if connection.wants_write else 0
                 if mask:
                     selector.register(connection.socket, mask)
             if timeout_s and not (connection and (connection.loss or connection.has_buffered)):

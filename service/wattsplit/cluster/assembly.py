@@ -34,6 +34,20 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
     health = Health(metrics, config.limits.stall_s)
     models = Models(config, partial(metrics.error, "model"))
     try_out(models.load(models.shared))  # compiling later would let our leases run out
+
+    async def serve() -> None:
+        async with connected(config, partial(metrics.warn, "nats")) as session:
+            count = await layout.prepare(session, config)
+            await layout.route_sources(session, config, count)
+            await models.upload_named(session)
+            name = secrets.token_hex(6)
+            shared = Shared(name, config, Router.of(config), session, models, metrics)
+            worker = Worker(shared, count)
+            health.running = session, worker
+            log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
+            on_ready(worker)
+            await worker.run(stop)
+
     with ExitStack() as stack:
         if config.http.enabled:
             no_history = History(config.state_dir, HistorySettings(enabled=False))
@@ -43,27 +57,7 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             )
             stack.callback(server.close)
             log.info("metrics at %s/metrics", server.url)
-        asyncio.run(_serve(config, stop, models, metrics, health, on_ready))
-
-
-async def _serve(
-    config: Config,
-    stop: threading.Event,
-    models: Models,
-    metrics: Metrics,
-    health: Health,
-    on_ready: Callable[[object], None],
-) -> None:
-    async with connected(config, partial(metrics.warn, "nats")) as session:
-        count = await layout.prepare(session, config)
-        await layout.route_sources(session, config, count)
-        await models.upload_named(session)
-        name = secrets.token_hex(6)
-        worker = Worker(Shared(name, config, Router.of(config), session, models, metrics), count)
-        health.running = session, worker
-        log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
-        on_ready(worker)
-        await worker.run(stop)
+        asyncio.run(serve())
 
 
 def _refuse_single_machine_settings(config: Config) -> None:

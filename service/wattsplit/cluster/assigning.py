@@ -12,15 +12,15 @@ from wattsplit.cluster.session import connected
 from wattsplit.cluster.states import EVERY_METER, assign
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 
 PATIENCE_S = 20  # without progress
 
+Files = dict[str, Path | None]  # by meter, or for EVERY_METER. None takes an assignment back.
 
-def assign_models(
-    config: Config, files: dict[str, Path | None], progress: Callable[[float], None]
-) -> None:
-    """`files` are by meter, or for EVERY_METER. None takes an assignment back."""
+
+def assign_models(config: Config, files: Files, progress: Progress) -> None:
     troubles = ["no answer"]
     try:
         with TemporaryDirectory() as folder:
@@ -30,11 +30,7 @@ def assign_models(
 
 
 async def _assign(
-    config: Config,
-    files: dict[str, Path | None],
-    archive: Archive,
-    progress: Callable[[float], None],
-    warn: Callable[[str], None],
+    config: Config, files: Files, archive: Archive, progress: Progress, warn: Callable[[str], None]
 ) -> None:
     async with asyncio.timeout(PATIENCE_S) as limit, connected(config, warn) as session:
         limit.reschedule(time.monotonic() + 6 * PATIENCE_S)  # a new cluster has streams to make

@@ -36,22 +36,12 @@ class Health:
             "Workers in the cluster.",
             lambda: len(self.running[1].workers) if self.running else 0,
         )
-        metrics.watch(
-            "models_loaded_bytes", "Memory in models.", total(lambda p: p.output.model_bytes)
-        )
-        metrics.watch_each(
-            "backlog_messages",
-            "Work that waits in the service.",
-            "queue",
+        metrics.watch_fleet(
+            model_bytes=total(lambda p: p.output.model_bytes),
+            meters=total(lambda p: len(p.intake.models)),
+            active=total(lambda p: p.output.active_meters),
             outbox=total(lambda p: len(p.publisher.outbox)),
             windows=total(lambda p: p.output.windows_due),
-        )
-        metrics.watch_each(
-            "meters",
-            "Known meters; a stale one has gone silent.",
-            "state",
-            active=total(lambda p: p.output.active_meters),
-            stale=total(lambda p: len(p.intake.models) - p.output.active_meters),
         )
 
     def unhealthy(self) -> str | None:

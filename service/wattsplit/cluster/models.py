@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from pathlib import Path
 
 from nats.js.errors import DigestMismatchError, NotFoundError
 
@@ -41,19 +40,17 @@ class Models:
         self._archive, self._warn = Archive(config.state_dir / "cluster"), warn
         self._load = lru_cache(2)(self._archive.load)  # partitions share a shared model
         self._has_failed = False
-        self._present = {BLANK}
         self._bad_s: dict[str, float] = {}
         self._downloads: dict[str, asyncio.Task[None]] = {}
         self._turns = asyncio.Semaphore(DOWNLOADS_AT_ONCE)
-        self._named_keys: set[str] = set()
-        self.shared = self._add(config.model) if config.model else BLANK
-        self.named = {
-            meter: self._add(own.model) for meter, own in config.meters.items() if own.model
-        }
+        add = self._archive.add_file
+        self.shared = add(config.model) if config.model else BLANK
+        self.named = {meter: add(own.model) for meter, own in config.meters.items() if own.model}
+        self._present = {BLANK, self.shared, *self.named.values()}
 
     async def upload_named(self, session: Session) -> None:
         """Whoever takes over from this worker may need them for a replay."""
-        for key in self._named_keys:
+        for key in {self.shared, *self.named.values()} - {BLANK}:
             await upload(session, key, self._archive.path(key).read_bytes())
 
     def is_bad(self, key: str) -> bool:
@@ -80,12 +77,6 @@ class Models:
         if self._has_failed:
             self._has_failed = False
             raise Outdated("a copy of a model was damaged, and is fetched again")
-
-    def _add(self, path: Path) -> str:
-        key = self._archive.add_file(path)
-        self._named_keys.add(key)
-        self._present.add(key)
-        return key
 
     async def _download(self, session: Session, key: str) -> None:
         async def get() -> bytes:

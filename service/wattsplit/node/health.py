@@ -42,19 +42,11 @@ def watch(service: Service) -> None:
         "Inputs that a restart would replay.",
         lambda: journal.last + 1 - journal.first_needed,
     )
-    metrics.watch("models_loaded_bytes", "Memory in models.", lambda: service.output.model_bytes)
-    metrics.watch_each(
-        "backlog_messages",
-        "Work that waits in the service.",
-        "queue",
+    metrics.watch_fleet(
+        model_bytes=lambda: service.output.model_bytes,
+        meters=lambda: len(service.intake.models),
+        active=lambda: service.output.active_meters,
         inbox=lambda: len(link.inbox.waiting),
         outbox=lambda: len(link.outbox),
         windows=lambda: service.output.windows_due,
-    )
-    metrics.watch_each(
-        "meters",
-        "Known meters; a stale one has gone silent.",
-        "state",
-        active=lambda: service.output.active_meters,
-        stale=lambda: len(service.intake.models) - service.output.active_meters,
     )

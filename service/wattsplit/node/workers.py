@@ -6,31 +6,13 @@ import signal
 import zlib
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from typing import Protocol
 
 from wattsplit.core.fleet import Fleet
-from wattsplit.core.jobs import BLANK, Job, JobOutput
+from wattsplit.core.jobs import Job, JobOutput
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.models import Archive, try_out
 from wattsplit_models.errors import InputError
-
-
-class Workers(Protocol):
-    """Does one job at a time."""
-
-    pipes: list[Connection]  # those that `collect` still waits for
-
-    def submit(self, job: Job) -> None: ...
-
-    def collect(self, *, wait: bool = False) -> JobOutput | None:
-        """None while the job is not done."""
-
-    def close(self) -> None: ...
-
-
-def start_workers(config: Config, shared_key: str) -> Workers:
-    return InProcess(config, shared_key) if config.workers == 1 else Pool(config, shared_key)
 
 
 def collect_garbage_rarely() -> None:
@@ -40,7 +22,7 @@ def collect_garbage_rarely() -> None:
 
 
 class InProcess:
-    def __init__(self, config: Config, shared_key: str = BLANK) -> None:
+    def __init__(self, config: Config, shared_key: str) -> None:
         archive = Archive(config.state_dir)
         try_out(archive.load(shared_key))
         self.fleet = Fleet(config, Router.of(config), archive.load)
@@ -62,7 +44,7 @@ class Pool:
     """The workers only compute. One journal serves any number of them, so that may change."""
 
     def __init__(self, config: Config, shared_key: str) -> None:
-        self.pipes: list[Connection] = []
+        self.pipes: list[Connection] = []  # those that `collect` still waits for
         self._ends: list[Connection] = []
         self._processes = []
         self._output = JobOutput()
@@ -91,7 +73,8 @@ class Pool:
         self.pipes, self._output = list(self._ends), JobOutput()
 
     def collect(self, *, wait: bool = False) -> JobOutput | None:
-        for end in multiprocessing.connection.wait(self.pipes, 0) if not wait else self.pipes[:]:
+        """None while the job is not done."""
+        for end in self.pipes[:] if wait else multiprocessing.connection.wait(self.pipes, 0):
             assert isinstance(end, Connection)
             try:
                 self._output.merge(end.recv())
@@ -106,6 +89,13 @@ class Pool:
             process.join()
         for end in self._ends:
             end.close()
+
+
+Workers = InProcess | Pool  # either does one job at a time
+
+
+def start_workers(config: Config, shared_key: str) -> Workers:
+    return InProcess(config, shared_key) if config.workers == 1 else Pool(config, shared_key)
 
 
 def _worker_died() -> InputError:

@@ -49,6 +49,8 @@ _HISTOGRAMS = {
     ),
 }
 
+Read = Callable[[], float]
+
 log = logging.getLogger("wattsplit")
 
 
@@ -105,16 +107,23 @@ class Metrics:
             self.observe("obsa_distance_watts", *output.distance_w)
             self.observe("unexplained_ratio", *output.unexplained)
 
-    def watch(self, name: str, text: str, read: Callable[[], float]) -> None:
+    def watch(self, name: str, text: str, read: Read) -> None:
         """A gauge that is read at each scrape."""
         Gauge(f"wattsplit_{name}", text, registry=self.registry).set_function(read)
 
-    def watch_each(self, name: str, text: str, label: str, **reads: Callable[[], float]) -> None:
+    def watch_fleet(self, model_bytes: Read, meters: Read, active: Read, **backlogs: Read) -> None:
+        """The gauges that both runtimes have. `backlogs` are by queue."""
+        self.watch("models_loaded_bytes", "Memory in models.", model_bytes)
+        self._watch_each("backlog_messages", "Work that waits in the service.", "queue", backlogs)
+        states = {"active": active, "stale": lambda: meters() - active()}
+        self._watch_each("meters", "Known meters; a stale one has gone silent.", "state", states)
+
+    def _watch_each(self, name: str, text: str, label: str, reads: dict[str, Read]) -> None:
         gauge = Gauge(f"wattsplit_{name}", text, [label], registry=self.registry)
         for value, read in reads.items():
             gauge.labels(value).set_function(read)
 
-    def watch_count(self, name: str, text: str, read: Callable[[], float]) -> None:
+    def watch_count(self, name: str, text: str, read: Read) -> None:
         """A counter that is kept elsewhere."""
 
         class Kept:

@@ -21,8 +21,8 @@ class BrokerSettings(Section):
     key_file: Path | None = None
     client_id: str | None = None
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
-    keepalive_s: int = Field(30, ge=5, le=65_535)
-    session_expiry_s: int = Field(30 * 86_400, ge=1, le=0xFFFF_FFFF)
+    keepalive_s: int = Field(default=30, ge=5, le=65_535)
+    session_expiry_s: int = Field(default=30 * 86_400, ge=1, le=0xFFFF_FFFF)
 
     @model_validator(mode="before")
     @classmethod

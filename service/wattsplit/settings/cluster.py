@@ -26,10 +26,10 @@ class ClusterSettings(Section):
     mqtt: tuple[MqttUrl, ...] = ()  # by default, the usual port on each of those hosts
 
     # These take effect when the first worker makes the streams.
-    replicas: int = Field(3, ge=1, le=5)
-    lease_s: float = Field(5, ge=1, le=300)
-    backlog_mb: int = Field(256, ge=1)  # of each partition's input stream
-    backlog_days: float = Field(7, ge=0.01, le=3650)
+    replicas: int = Field(default=3, ge=1, le=5)
+    lease_s: float = Field(default=5, ge=1, le=300)
+    backlog_mb: int = Field(default=256, ge=1)  # of each partition's input stream
+    backlog_days: float = Field(default=7, ge=0.01, le=3650)
 
 
 def nats_urls(broker: BrokerSettings, cluster: ClusterSettings) -> list[str]:

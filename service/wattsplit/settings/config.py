@@ -81,17 +81,13 @@ class HomeAssistantSettings(Section):
     expire_after_s: int = Field(default=960, ge=60)  # just over the slowest meters' 15 minutes
 
 
-def _defaults() -> Any:
-    return Field({}, validate_default=True)
-
-
 def _default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "wattsplit"
 
 
 class Config(Section):
-    broker: BrokerSettings = _defaults()
-    cluster: ClusterSettings = _defaults()
+    broker: BrokerSettings = BrokerSettings()
+    cluster: ClusterSettings = ClusterSettings()
     model: Path | None = None
     models_dir: Path | None = None
     state_dir: Path = Field(default_factory=_default_state_dir)
@@ -102,14 +98,14 @@ class Config(Section):
     hold_s: Seconds | None = None
     silence_s: Seconds | None = None
     meters: dict[MeterId, MeterSettings] = {}
-    results: ResultSettings = _defaults()
-    limits: Limits = _defaults()
-    metrics: MetricSettings = _defaults()
-    http: HttpSettings = _defaults()
-    history: HistorySettings = _defaults()
-    learning: LearningSettings = _defaults()
-    tariff: Tariff = _defaults()
-    homeassistant: HomeAssistantSettings = _defaults()
+    results: ResultSettings = ResultSettings()
+    limits: Limits = Limits()
+    metrics: MetricSettings = MetricSettings()
+    http: HttpSettings = HttpSettings()
+    history: HistorySettings = HistorySettings()
+    learning: LearningSettings = LearningSettings()
+    tariff: Tariff = Tariff()
+    homeassistant: HomeAssistantSettings = HomeAssistantSettings()
 
     def timezone_of(self, meter: str) -> ZoneInfo:
         own = self.meters.get(meter)

@@ -5,13 +5,7 @@ from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    SecretStr,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from wattsplit.settings.fields import Section
 from wattsplit_models.errors import InputError
@@ -29,7 +23,7 @@ def is_loopback(host: str) -> bool:
 class HttpSettings(Section):
     enabled: bool = True
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65_535, description="0 takes any free port.")
+    port: int = Field(default=8000, ge=0, le=65_535)  # 0 takes any free port
     token: SecretStr | None = None
     token_file: Path | None = None
 
@@ -88,9 +82,7 @@ class Period(Section):
     price: float
     start: TimeOfDay = time(0)
     end: TimeOfDay = time(0)
-    days: tuple[TypedWeekday, ...] = Field(
-        default=WEEKDAYS, description="The days on which it starts."
-    )
+    days: tuple[TypedWeekday, ...] = WEEKDAYS  # the days on which it starts
 
 
 class Tariff(Section):

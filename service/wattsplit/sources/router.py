@@ -99,9 +99,9 @@ class Router:
         return _timing(self._default, [])
 
     def timing(self, meter: str) -> "Timing":
-        if meter not in self._meters and meter not in self._sources:
+        if meter not in self._meters:
             return self._default_timing
-        return _timing(self._meters.get(meter, self._default), self._sources.get(meter, []))
+        return _timing(self._meters[meter], self._sources.get(meter, []))
 
     def parse(
         self, topic: str, payload: bytes, arrival_s: float, retained: bool = False

@@ -30,9 +30,8 @@ class Source:
     ) -> None:
         preset = preset_of(settings)
         own_paths = [path for paths in settings.paths.values() for path in paths]
-        role = settings.appliance or settings.field or ""
         self.meter, self.settings = meter, settings
-        self.key = " ".join([settings.topic, channel or "", role, *own_paths])
+        self.key = " ".join([settings.topic, channel or "", settings.field or "", *own_paths])
         self.is_below = preset.below and WHOLE not in own_paths
         self.availability = availability_of(settings)
         self.on_change = preset.on_change if settings.on_change is None else settings.on_change
@@ -40,7 +39,7 @@ class Source:
         self._gauge = Gauge(settings, channel, limits.largest() | dict.fromkeys(PAIR, limits.watts))
         self._rules = rules_of(settings, channel)
         self.gives = self._gives()
-        self.is_grid = bool(self.gives & GRID_POWER) and not settings.appliance
+        self.is_grid = bool(self.gives & GRID_POWER)
         self.hold_s = settings.hold_s or max(
             preset.hold_s,
             2 * (settings.period_s or 0) + 30,
@@ -77,7 +76,7 @@ class Source:
             fields = {field: values.get("power_w")} if fields.keys() & GRID_POWER else {}
             phases = {field: phases["power_w"]} if "power_w" in phases else {}
             values = shares(fields, phases)
-        piece = self._piece() | Piece(fields=fields, phases=phases)
+        piece = Piece(source=self.key, is_grid=self.is_grid, fields=fields, phases=phases)
         ts = self.own_time(fit, arrival_s)
         if is_retained:
             # Its age is unknown, so it is no reading. But a part that is sent on change may not
@@ -113,8 +112,5 @@ class Source:
         return ts if CLOCK_SET_S < ts < decode.LATEST_S else None
 
     def _offline(self, arrival_s: float) -> Sample:
-        return Sample(self.meter, arrival_s, {}, arrival_s, self._piece() | Piece(is_offline=True))
-
-    def _piece(self) -> Piece:
-        piece = Piece(source=self.key, is_grid=self.is_grid)
-        return piece
+        piece = Piece(source=self.key, is_grid=self.is_grid, is_offline=True)
+        return Sample(self.meter, arrival_s, {}, arrival_s, piece)
