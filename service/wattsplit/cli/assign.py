@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit_models.errors import InputError
 
 
@@ -14,14 +15,11 @@ def command(
         typer.Argument(help="A model file, or a folder of <meter>.model files.", metavar="MODEL"),
     ] = None,
     meter: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID", help="Without it, for all meters that have none of their own."),
+        list[str] | None, option("ID", "Without it, for all meters that have none of their own.")
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the assignment back.")] = False,
-    broker: Annotated[str | None, typer.Option(metavar="URL", help="nats://host:port.")] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The workers' settings.")
-    ] = None,
+    broker: Annotated[str | None, option("URL", "nats://host:port.")] = None,
+    config: Annotated[Path | None, option("FILE", "The workers' settings.")] = None,
 ) -> None:
     """Put models into a NATS cluster. Its workers take them up without a restart."""
     from wattsplit.cluster import require_nats

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wattsplit.cli.groups import option_group
+from wattsplit.cli.groups import option, option_group
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,13 +15,9 @@ MAX_METERS = 1_000_000
 
 
 def _broker(
-    broker: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="mqtt://host:port or mqtts://host:port."),
-    ] = None,
+    broker: Annotated[str | None, option("URL", "mqtt://host:port or mqtts://host:port.")] = None,
     config: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Take the broker, login and TLS from this file."),
+        Path | None, option("FILE", "Take the broker, login and TLS from this file.")
     ] = None,
 ) -> "BrokerSettings":
     from wattsplit.settings.config import load_config
@@ -30,7 +26,7 @@ def _broker(
 
 
 def _meters(
-    meter: Annotated[str, typer.Option(metavar="ID", help="The meter's id.")],
+    meter: Annotated[str, option("ID", "The meter's id.")],
     meters: Annotated[
         int, typer.Option(min=1, max=MAX_METERS, metavar="N", help="Many meters: ID-1 to ID-N.")
     ] = 1,

@@ -1,11 +1,12 @@
 """The argument and the options of every command that reads data files."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from wattsplit.cli.groups import option_group
+from wattsplit.cli.groups import option, option_group
 from wattsplit.importing.options import FileOptions
 from wattsplit_models.errors import InputError
 
@@ -18,11 +19,7 @@ Data = Annotated[
     ),
 ]
 
-
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(
-        metavar=metavar, help=help, rich_help_panel="Reading files", show_default=False
-    )
+_option = partial(option, rich_help_panel="Reading files", show_default=False)
 
 
 def _file_options(

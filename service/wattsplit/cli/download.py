@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit.outputs.progress import progress_bar
 
 USUAL = ("Electricity_P", "Electricity_I", "Electricity_Q", "Climate_HourlyWeather")
@@ -14,12 +15,11 @@ CREDIT = "AMPds2: Makonin, Ellert, Bajić and Popowich, Scientific Data 3, 16003
 def command(
     folder: Annotated[Path, typer.Argument(help="Where to put the files.")] = Path("ampds2"),
     file: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help=f"Repeatable. Else {', '.join(USUAL)}."),
+        list[str] | None, option("NAME", f"Repeatable. Else {', '.join(USUAL)}.")
     ] = None,
     only_list: Annotated[bool, typer.Option("--list", help="Only list the files.")] = False,
     server: Annotated[
-        str, typer.Option(metavar="URL", help="The Dataverse to ask.")
+        str, option("URL", "The Dataverse to ask.")
     ] = "https://dataverse.harvard.edu",
 ) -> None:
     """Download the AMPds2 data set. Run it again to resume."""

@@ -1,11 +1,17 @@
-"""Options that several commands share."""
+"""Declaring options, and those that several commands share."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
+import typer
+
 Command = Callable[..., Any]
+
+
+def option(metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, **more)
 
 
 def option_group(name: str, build: Command) -> Callable[[Command], Command]:

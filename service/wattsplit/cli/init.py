@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit_models.errors import InputError, first_fault
 
 if TYPE_CHECKING:
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 
 _WHICH = "a number from the list, or part of a topic. Repeat it for several, which are summed."
 _ROLES = {"pv_w": "solar PV", "wind_w": "a wind turbine", "battery_w": "a battery"}
-
-
-def _devices_option(help_text: str) -> Any:
-    return typer.Option(metavar="DEVICE", help=help_text)
 
 
 def command(
@@ -42,10 +39,10 @@ def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", "--config", help="The file to write.")
     ] = Path("wattsplit.yaml"),
-    grid: Annotated[list[str] | None, _devices_option(f"The grid meter: {_WHICH}")] = None,
-    pv: Annotated[list[str] | None, _devices_option("The solar inverter.")] = None,
-    wind: Annotated[list[str] | None, _devices_option("The wind turbine.")] = None,
-    battery: Annotated[list[str] | None, _devices_option("The battery.")] = None,
+    grid: Annotated[list[str] | None, option("DEVICE", f"The grid meter: {_WHICH}")] = None,
+    pv: Annotated[list[str] | None, option("DEVICE", "The solar inverter.")] = None,
+    wind: Annotated[list[str] | None, option("DEVICE", "The wind turbine.")] = None,
+    battery: Annotated[list[str] | None, option("DEVICE", "The battery.")] = None,
     meter: Annotated[str, typer.Option(help="The id for this home.")] = "home",
     timezone: Annotated[str | None, typer.Option(help="By default this machine's.")] = None,
     model: Annotated[Path | None, typer.Option(exists=True, help="A trained model.")] = None,

@@ -4,8 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from wattsplit.cli.groups import option
 from wattsplit.cli.text import print_wrapped
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
@@ -13,20 +12,15 @@ from wattsplit.outputs.progress import progress_bar
 if TYPE_CHECKING:
     from wattsplit_models.home import Home
 
-Engine = Annotated[
-    str, typer.Option(metavar="NAME", help="hybrid, bphmm (paper 1) or obsa (paper 2).")
-]
+Engine = Annotated[str, option("NAME", "hybrid, bphmm (paper 1) or obsa (paper 2).")]
 Appliances = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN,...", help="The appliances' columns. Else all that can be one."),
+    str | None, option("COLUMN,...", "The appliances' columns. Else all that can be one.")
 ]
 Every = Annotated[
-    int | None,
-    typer.Option(metavar="MINUTES", help="Thin the mains to what a slower meter would report."),
+    int | None, option("MINUTES", "Thin the mains to what a slower meter would report.")
 ]
 Location = Annotated[
-    str | None,
-    typer.Option(metavar="LAT,LON", help="Where the home is, if it has unmetered panels."),
+    str | None, option("LAT,LON", "Where the home is, if it has unmetered panels.")
 ]
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit_models.errors import InputError, first_fault
 
 NATIVE = "wattsplit"
@@ -18,9 +19,9 @@ def command(
     payload: Annotated[str, typer.Option(help="The message's text.")],
     preset: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="tasmota, shelly, shelly-gen1, zigbee2mqtt, esphome, dsmr-reader, emonhub, glow, "
+        option(
+            "NAME",
+            "tasmota, shelly, shelly-gen1, zigbee2mqtt, esphome, dsmr-reader, emonhub, glow, "
             "amsreader or ha-statestream. Leave it out for wattsplit's own readings, or for a "
             "mapping made with --set alone.",
         ),

@@ -8,6 +8,7 @@ import typer
 
 from wattsplit.cli.broker import broker_options, meter_options
 from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, plant_options
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
@@ -28,9 +29,7 @@ def command(
     simulation: Simulation,
     broker_settings: "BrokerSettings",
     meter_ids: list[str],
-    speed: Annotated[
-        str, typer.Option(metavar="X|max", help="Times real time; 60 is a minute each second.")
-    ] = "60",
+    speed: Annotated[str, option("X|max", "Times real time; 60 is a minute each second.")] = "60",
     reset: Annotated[bool, typer.Option("--reset", help="Reset the meters first.")] = False,
     settle: Annotated[
         bool, typer.Option(help="Settle the last windows. Say no if another file follows on.")

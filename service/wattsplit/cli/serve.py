@@ -8,22 +8,17 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.groups import option
+
 
 def command(
-    config: Annotated[
-        Path | None, typer.Option(help="A YAML file of settings.", metavar="FILE")
-    ] = None,
-    broker: Annotated[
-        str | None,
-        typer.Option(help="mqtt://, mqtts:// or nats://host:port.", metavar="URL"),
-    ] = None,
+    config: Annotated[Path | None, option("FILE", "A YAML file of settings.")] = None,
+    broker: Annotated[str | None, option("URL", "mqtt://, mqtts:// or nats://host:port.")] = None,
     model: Annotated[
-        Path | None,
-        typer.Option(help="Serves every meter that has no model of its own.", metavar="FILE"),
+        Path | None, option("FILE", "Serves every meter that has no model of its own.")
     ] = None,
     state_dir: Annotated[
-        Path | None,
-        typer.Option(help="Holds the journal, the counters and the history.", metavar="DIR"),
+        Path | None, option("DIR", "Holds the journal, the counters and the history.")
     ] = None,
     http_port: Annotated[
         int | None, typer.Option(help="For the dashboard and /metrics.", min=0, max=65_535)

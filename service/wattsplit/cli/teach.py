@@ -10,7 +10,7 @@ from urllib.parse import quote
 import typer
 
 from wattsplit.cli import teach_text
-from wattsplit.cli.groups import Command, option_group
+from wattsplit.cli.groups import Command, option, option_group
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,18 +38,12 @@ class Served:
 
 
 def _served(
-    meter: Annotated[
-        str | None, typer.Option(metavar="ID", help="Needed if several keep history.")
-    ] = None,
+    meter: Annotated[str | None, option("ID", "Needed if several keep history.")] = None,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The dashboard's address.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take the address and token from this.")
-    ] = None,
-    token_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Holds the HTTP token.")
-    ] = None,
+    config: Annotated[Path | None, option("FILE", "Take the address and token from this.")] = None,
+    token_file: Annotated[Path | None, option("FILE", "Holds the HTTP token.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
 ) -> Served:
     from wattsplit.settings.config import load_config
