@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli.groups import option
+from wattsplit.cluster import require_nats
+from wattsplit.outputs.progress import progress_bar
+from wattsplit.settings.config import load_config
+from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit_models.errors import InputError
 
 
@@ -21,12 +25,6 @@ def command(
     broker: Annotated[str | None, option("URL", "nats://host:port.")] = None,
     config: Annotated[Path | None, option("FILE", "The workers' settings.")] = None,
 ) -> None:
-    """Put models into a NATS cluster. Its workers take them up without a restart."""
-    from wattsplit.cluster import require_nats
-    from wattsplit.outputs.progress import progress_bar
-    from wattsplit.settings.config import load_config
-    from wattsplit.settings.fields import ID_RULE, is_meter_id
-
     settings = load_config(config, {"broker": {"url": broker}})
     if not settings.broker.is_nats:
         raise InputError("give --broker nats://host:port; on one machine, use models_dir instead")

@@ -1,15 +1,15 @@
 """The options of commands that talk to a running service."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from wattsplit.cli.groups import option, option_group
+from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.config import load_config
+from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit_models.errors import InputError
-
-if TYPE_CHECKING:
-    from wattsplit.settings.broker import BrokerSettings
 
 MAX_METERS = 1_000_000
 
@@ -19,9 +19,7 @@ def _broker(
     config: Annotated[
         Path | None, option("FILE", "Take the broker, login and TLS from this file.")
     ] = None,
-) -> "BrokerSettings":
-    from wattsplit.settings.config import load_config
-
+) -> BrokerSettings:
     return load_config(config, {"broker": {"url": broker}}).broker
 
 
@@ -31,8 +29,6 @@ def _meters(
         int, typer.Option(min=1, max=MAX_METERS, metavar="N", help="Many meters: ID-1 to ID-N.")
     ] = 1,
 ) -> list[str]:
-    from wattsplit.settings.fields import ID_RULE, is_meter_id
-
     ids = [meter] if meters == 1 else [f"{meter}-{n + 1}" for n in range(meters)]
     if not is_meter_id(ids[-1]):
         raise InputError(f"--meter {ids[-1]!r}: {ID_RULE}")

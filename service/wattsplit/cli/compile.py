@@ -2,7 +2,6 @@
 
 
 def command() -> None:
-    """Compile for this processor now, so that no later command waits for it."""
     from wattsplit.store.models import try_out
     from wattsplit_models.catalogue import builtin
     from wattsplit_models.discovery.search import discover

@@ -16,7 +16,6 @@ def command(
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the dashboard.")] = True,
 ) -> None:
-    """Run a broker, the service and the dashboard, on a simulated home with generation."""
     from wattsplit.demo.assembly import run_demo
 
     has_screen = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))

@@ -44,7 +44,6 @@ def command(
         typer.Option("--details", help="Add load_w, pv_w, flags, and each state and confidence."),
     ] = False,
 ) -> None:
-    """Split a file of readings into appliances, as the service would."""
     from wattsplit.importing.gather import data_files
     from wattsplit.importing.homes import read_minutes
     from wattsplit.library.splitting import split

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli.groups import option
+from wattsplit.importing.download import choose, fetch, list_files
 from wattsplit.outputs.progress import progress_bar
 
 USUAL = ("Electricity_P", "Electricity_I", "Electricity_Q", "Climate_HourlyWeather")
@@ -22,9 +23,6 @@ def command(
         str, option("URL", "The Dataverse to ask.")
     ] = "https://dataverse.harvard.edu",
 ) -> None:
-    """Download the AMPds2 data set. Run it again to resume."""
-    from wattsplit.importing.download import choose, fetch, list_files
-
     files = list_files(server)
     if only_list:
         for remote in files:

@@ -10,6 +10,7 @@ import typer
 
 from wattsplit.cli import learning
 from wattsplit.cli.data import Data, file_options, pairs
+from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, parse_place, plant_options
 from wattsplit.cli.text import print_table
 from wattsplit.importing.options import FileOptions
@@ -26,17 +27,15 @@ def command(
     options: FileOptions,
     simulation: Simulation,
     engine: learning.Engine = "hybrid",
-    folds: Annotated[
-        int | None, typer.Option(metavar="K", help="Stretches to hold out in turn. Else 5.")
-    ] = None,
+    folds: Annotated[int | None, option("K", "Stretches to hold out in turn. Else 5.")] = None,
     test_from: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Train before this, and score from it on.")
+        str | None, option("DATE", "Train before this, and score from it on.")
     ] = None,
     estimates: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score another method's watts instead.")
+        Path | None, option("FILE", "Score another method's watts instead.")
     ] = None,
     on_watts: Annotated[
-        str, typer.Option(metavar="NAME=W,...", help="Appliances are on above these. Else learned.")
+        str, option("NAME=W,...", "Appliances are on above these. Else learned.")
     ] = "",
     as_json: Annotated[
         bool, typer.Option("--json", help="Print only JSON, and write no report without -o.")
@@ -48,7 +47,6 @@ def command(
     location: learning.Location = None,
     every: learning.Every = None,
 ) -> None:
-    """Score an engine on days that it was not trained on, and plot truth against estimate."""
     from wattsplit.importing.gather import data_files
     from wattsplit.importing.names import split_names
     from wattsplit.library.evaluating import Experiment, summary

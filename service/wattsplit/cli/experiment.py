@@ -25,7 +25,6 @@ def command(
         int | None, typer.Option(min=2, help="Else 10 for paper 1, and 7 for paper 2.")
     ] = None,
 ) -> None:
-    """Rerun the two papers' experiments on AMPds2, beside the methods that they compare."""
     from wattsplit.importing.homes import read_home
     from wattsplit_models.experiments import paper1, paper2
 

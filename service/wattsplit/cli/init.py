@@ -5,17 +5,23 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+from zoneinfo import available_timezones
 
 import typer
+import yaml
+from pydantic import ValidationError
 
+from wattsplit.bus.subscription import subscribed
 from wattsplit.cli.groups import option
+from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.fields import ID_RULE, is_meter_id
+from wattsplit.settings.sources import InputSettings
+from wattsplit.sources import proposal
+from wattsplit.sources.proposal import Meters
+from wattsplit.sources.survey import Device, Survey
+from wattsplit.store.atomic import replacing
 from wattsplit_models.errors import InputError, first_fault
-
-if TYPE_CHECKING:
-    from wattsplit.settings.broker import BrokerSettings
-    from wattsplit.sources.proposal import Meters
-    from wattsplit.sources.survey import Device, Survey
 
 _WHICH = "a number from the list, or part of a topic. Repeat it for several, which are summed."
 _ROLES = {"pv_w": "solar PV", "wind_w": "a wind turbine", "battery_w": "a battery"}
@@ -52,14 +58,6 @@ def command(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Listen to a broker, list the meters on it, and write a configuration for `serve`."""
-    from pydantic import ValidationError
-
-    from wattsplit.settings.broker import BrokerSettings
-    from wattsplit.settings.fields import ID_RULE, is_meter_id
-    from wattsplit.settings.sources import InputSettings
-    from wattsplit.sources.survey import Survey
-
     may_ask = _is_terminal() and not yes
     is_allowed = force or not output.exists()
     if not is_allowed and not (may_ask and typer.confirm(f"Replace {output}?")):
@@ -106,16 +104,12 @@ def _is_terminal() -> bool:
 
 
 def _local_zone() -> str:
-    from zoneinfo import available_timezones
-
     named = os.environ.get("TZ", "").lstrip(":") or str(Path("/etc/localtime").resolve())
     name = named.rpartition("zoneinfo/")[2]
     return name if name in available_timezones() else "UTC"
 
 
-def _listen(settings: "BrokerSettings", survey: "Survey", seconds: float) -> None:
-    from wattsplit.bus.subscription import subscribed
-
+def _listen(settings: BrokerSettings, survey: Survey, seconds: float) -> None:
     def hear(topic: str, payload: bytes, retained: bool) -> None:
         survey.hear(topic, payload, time.time(), retained)
 
@@ -124,7 +118,7 @@ def _listen(settings: "BrokerSettings", survey: "Survey", seconds: float) -> Non
         time.sleep(seconds)
 
 
-def _list(survey: "Survey") -> list["Device"]:
+def _list(survey: Survey) -> list[Device]:
     devices = survey.devices()
     if not devices:
         raise InputError(
@@ -142,15 +136,13 @@ def _list(survey: "Survey") -> list["Device"]:
 
 
 def _choose(
-    devices: list["Device"],
+    devices: list[Device],
     meter: str,
     grid: list[str] | None,
     roles: dict[str, list[str] | None],
     may_ask: bool,
-) -> "Meters":
-    from wattsplit.sources import proposal
-
-    def ask(question: str, default: str) -> list["Device"]:
+) -> Meters:
+    def ask(question: str, default: str) -> list[Device]:
         while True:
             try:
                 answer = typer.prompt(question, default, show_default=bool(default))
@@ -185,10 +177,6 @@ def _choose(
 
 
 def _write(path: Path, config: dict[str, Any], *, is_private: bool) -> None:
-    import yaml
-
-    from wattsplit.store.atomic import replacing
-
     text = "# For `wattsplit serve --config`. docs/meters.md explains each source's settings.\n"
     text += yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     if "homeassistant" not in config:

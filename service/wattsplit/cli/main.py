@@ -1,6 +1,7 @@
 """The `wattsplit` command. Each subcommand is the function `command` in the module of its name."""
 
 import sys
+from collections.abc import Container
 from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
@@ -9,23 +10,29 @@ import typer
 
 from wattsplit_models.errors import InputError
 
-COMMANDS = (
-    "demo",
-    "init",
-    "train",
-    "disaggregate",
-    "evaluate",
-    "serve",
-    "replay",
-    "reset",
-    "assign",
-    "parse",
-    "teach",
-    "simulate",
-    "download",
-    "experiment",
-    "compile",
-)
+# Their help is here, so that listing them imports none. One that needs numba imports it only
+# when it runs, so that its own help is quick too.
+COMMANDS = {
+    "demo": "Run a broker, the service and the dashboard, on a simulated home with generation.",
+    "init": "Listen to a broker, list the meters on it, and write a configuration for `serve`.",
+    "train": "Learn a home's appliances from its meter, and their own watts or their kinds.",
+    "disaggregate": "Split a file of readings into appliances, as the service would.",
+    "evaluate": "Score an engine on days that it was not trained on, "
+    "and plot truth against estimate.",
+    "serve": "Split each meter's readings on an MQTT bus, and publish the results.",
+    "replay": "Publish a file's readings as a meter would.",
+    "reset": "Make the running service forget a meter's times, "
+    "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
+    "assign": "Put models into a NATS cluster. Its workers take them up without a restart.",
+    "parse": "Print, as JSON, the reading fields that one message gives, "
+    "or null when it gives none.",
+    "simulate": "Write a made-up home with eight appliances as a training CSV.",
+    "download": "Download the AMPds2 data set. Run it again to resume.",
+    "experiment": "Rerun the two papers' experiments on AMPds2, "
+    "beside the methods that they compare.",
+    "compile": "Compile for this processor now, so that no later command waits for it.",
+    "teach": "See what a served meter has learned, and teach it more.",
+}
 
 
 def _show_version(is_asked: bool) -> None:
@@ -42,24 +49,24 @@ def _root(
     """Split a home's power into appliances."""
 
 
-def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build(asked: Container[str] = COMMANDS) -> typer.Typer:
+    """Commands that were not asked for are only listed, which keeps start-up short."""
     app = typer.Typer(
         callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
-    for name in names:
-        command = import_module(f"wattsplit.cli.{name}").command
+    for name, text in COMMANDS.items():
+        command = import_module(f"wattsplit.cli.{name}").command if name in asked else lambda: None
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, help=text)
         else:
-            app.command(name)(command)
+            app.command(name, help=text)(command)
     return app
 
 
 def main() -> None:
-    # Importing only the command that was asked for keeps start-up short.
-    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
-        build(asked or COMMANDS)()
+        build(words[:1])()
     except InputError as error:
         sys.exit(f"wattsplit: {error}")
     except OSError as error:

@@ -7,8 +7,13 @@ import time
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
 from wattsplit.cli.groups import option
+from wattsplit.settings.sources import InputSettings, SourceSettings
+from wattsplit.sources.explain import explain
+from wattsplit.sources.limits import Rejected
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError, first_fault
 
 NATIVE = "wattsplit"
@@ -36,9 +41,6 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Print, as JSON, the reading fields that one message gives, or null when it gives none."""
-    from wattsplit.sources.limits import Rejected
-
     try:
         fields = _read(preset, _settings(overrides or []), topic, os.fsencode(payload))
     except Rejected as error:
@@ -64,12 +66,6 @@ def _settings(overrides: list[str]) -> dict[str, Any]:
 def _read(
     preset: str | None, settings: dict[str, Any], topic: str, payload: bytes
 ) -> dict[str, float]:
-    from pydantic import ValidationError
-
-    from wattsplit.settings.sources import InputSettings, SourceSettings
-    from wattsplit.sources.explain import explain
-    from wattsplit.sources.router import Router
-
     try:
         if preset is None and topic.startswith(f"{NATIVE}/"):
             now_s = time.time()

@@ -35,7 +35,6 @@ def command(
         bool, typer.Option(help="Settle the last windows. Say no if another file follows on.")
     ] = True,
 ) -> None:
-    """Publish a file's readings as a meter would."""
     from wattsplit.bus.remote import Remote
     from wattsplit.bus.replay import Replay
 

@@ -27,7 +27,6 @@ def command(
         int | None, typer.Option(help="Processes that share the meters.", min=1)
     ] = None,
 ) -> None:
-    """Split each meter's readings on an MQTT bus, and publish the results."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("wattsplit").setLevel(logging.INFO)
     stop, is_ready = threading.Event(), threading.Event()

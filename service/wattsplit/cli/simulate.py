@@ -18,7 +18,6 @@ def command(
         datetime | None, typer.Option(help="The first minute, in UTC. Else 2024-05-06.")
     ] = None,
 ) -> None:
-    """Write a made-up home with eight appliances as a training CSV."""
     from wattsplit.outputs.home_csv import write_home
     from wattsplit.outputs.tables import check_output
     from wattsplit_models.simulate.household import START_TS, simulate_home

@@ -4,21 +4,18 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from wattsplit.cli import teach_text
 from wattsplit.cli.groups import Command, option, option_group
+from wattsplit.settings.config import load_config
+from wattsplit.web.client import Client
 from wattsplit_models.errors import InputError
 
-if TYPE_CHECKING:
-    from wattsplit.web.client import Client
-
-command = typer.Typer(
-    no_args_is_help=True, help="See what a served meter has learned, and teach it more."
-)
+command = typer.Typer(no_args_is_help=True)
 
 Appliance = Annotated[str, typer.Argument(help="Its id or its name.", show_default=False)]
 AnyAppliance = Annotated[str, typer.Argument(help="A new name, or a known one.")]
@@ -27,7 +24,7 @@ Time = Annotated[str, typer.Argument(help="HH:MM or ISO 8601 in the meter's zone
 
 @dataclass(frozen=True)
 class Served:
-    client: "Client"
+    client: Client
     meter: str
     as_json: bool
 
@@ -46,9 +43,6 @@ def _served(
     token_file: Annotated[Path | None, option("FILE", "Holds the HTTP token.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
 ) -> Served:
-    from wattsplit.settings.config import load_config
-    from wattsplit.web.client import Client
-
     http = load_config(config, {"http": {"token_file": token_file}}).http
     client = Client(url or http.url(http.port), http.read_token())
     if meter is None:

@@ -7,6 +7,7 @@ import typer
 
 from wattsplit.cli import learning
 from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.groups import option
 from wattsplit.cli.plant import parse_place
 from wattsplit.cli.text import print_table, print_wrapped
 from wattsplit.importing.options import FileOptions
@@ -27,23 +28,21 @@ def command(
     appliances: learning.Appliances = None,
     kinds: Annotated[
         str | None,
-        typer.Option(
-            metavar="KIND,...",
-            help="Appliances with no column, to be found in the mains: dishwasher, kettle=2800 "
+        option(
+            "KIND,...",
+            "Appliances with no column, to be found in the mains: dishwasher, kettle=2800 "
             "(watts) or garage=ev_charger. An unknown kind lists them all.",
         ),
     ] = None,
     catalogue: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="YAML that adds kinds or changes them.")
+        Path | None, option("FILE", "YAML that adds kinds or changes them.")
     ] = None,
     volts: Annotated[
-        int | None,
-        typer.Option(metavar="120|230", help="The supply, for --kinds. Else judged from the data."),
+        int | None, option("120|230", "The supply, for --kinds. Else judged from the data.")
     ] = None,
     location: learning.Location = None,
     every: learning.Every = None,
 ) -> None:
-    """Learn a home's appliances from its meter, and their own watts or their kinds."""
     from wattsplit.importing.gather import data_files
     from wattsplit.library.training import Recipe
     from wattsplit.outputs.tables import check_output
