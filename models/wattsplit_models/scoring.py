@@ -68,6 +68,11 @@ def known_mean(values: Array) -> float:
     return float(_ratio(np.nansum(values), np.isfinite(values).sum()))
 
 
+def cell(value: float | None, form: str = ".1f") -> str:
+    """A score as it stands in a table."""
+    return "-" if value is None or np.isnan(value) else format(value, form)
+
+
 def folds(ts: Array, count: int) -> list[slice]:
     """Cut minutes into `count` stretches to hold out in turn: whole days, if there are enough.
 

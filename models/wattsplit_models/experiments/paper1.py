@@ -11,9 +11,9 @@ from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.experiments.baselines import classic_hmm
-from wattsplit_models.experiments.setup import Table, cell, days_of, superpose
+from wattsplit_models.experiments.setup import Table, days_of, superpose
 from wattsplit_models.home import Home
-from wattsplit_models.scoring import folds, measure
+from wattsplit_models.scoring import cell, folds, measure
 from wattsplit_models.simulate import Plant, add_generation
 from wattsplit_models.training import train
 

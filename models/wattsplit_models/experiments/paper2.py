@@ -10,13 +10,13 @@ from wattsplit_models.arrays import Array
 from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.experiments.baselines import pq_model
-from wattsplit_models.experiments.setup import Table, cell, days_of, find, superpose
+from wattsplit_models.experiments.setup import Table, days_of, find, superpose
 from wattsplit_models.home import Home
 from wattsplit_models.pattern.exact import solve_exactly
 from wattsplit_models.pattern.extraction import fit_patterns
 from wattsplit_models.pattern.patterns import PAPER_BUDGET, Budget, Patterns
 from wattsplit_models.pattern.swarm import LENGTH
-from wattsplit_models.scoring import Scores, measure
+from wattsplit_models.scoring import Scores, cell, measure
 
 CODES = ("CDE", "FGE", "HPE", "FRE")
 DAYS = 7
@@ -136,6 +136,6 @@ def _f_scores(trial: Trial) -> Table:
     return Table(
         "Paper 2: F-score with five appliances (Table 6)",
         ["Appliance", "F-score", "Paper's"],
-        [[name, cell(ours, 3), cell(theirs, 3)] for name, ours, theirs in rows],
+        [[name, cell(ours, ".3f"), cell(theirs, ".3f")] for name, ours, theirs in rows],
         "A circuit that never stops, such as the furnace fan or the network, scores 1 for free.",
     )

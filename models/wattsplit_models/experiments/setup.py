@@ -59,7 +59,3 @@ def days_of(home: Home, first: int, count: int) -> Home:
     if len(chosen.minutes) < 1.5 * m.DAY_S / m.MINUTE_S:
         raise InputError(f"the experiment needs two days of data or more, from day {first} on")
     return chosen
-
-
-def cell(value: float, digits: int = 1) -> str:
-    return "-" if np.isnan(value) else f"{value:.{digits}f}"

@@ -42,7 +42,6 @@ class Patterns:
     """
 
     def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
         self.watts, self.starts = arrays["watts"], arrays["starts"]
         self.cost, self.remainder = arrays["cost"], arrays["remainder"]
 

@@ -47,9 +47,6 @@ def command(
 
     with progress_bar("Assigning") as progress:
         assign_models(settings, files or {EVERY_METER: model}, progress)
-    whose = (
-        f"{len(files):,} meter{'s' if len(files) > 1 else ''}"
-        if files
-        else "meters without their own"
-    )
+    counted = "1 meter" if len(files) == 1 else f"{len(files):,} meters"
+    whose = counted if files else "meters without their own"
     typer.echo(f"{'Removed' if remove else 'Assigned'} the model of {whose}", err=True)

@@ -67,7 +67,7 @@ def command(
 
 
 def _print_scores(model: "Model") -> None:
-    from wattsplit.outputs.report.tables import cell
+    from wattsplit_models.scoring import cell
 
     scores = model.info.get("scores")
     if not scores:

@@ -9,12 +9,9 @@ journal takes a record only from a worker that has seen all earlier ones.
 import threading
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
+from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
-
-if TYPE_CHECKING:
-    from wattsplit.settings.config import Config
 
 
 def require_nats() -> None:
@@ -22,7 +19,7 @@ def require_nats() -> None:
         raise InputError("a nats:// broker needs nats-py: pip install 'wattsplit[nats]'")
 
 
-def run(config: "Config", stop: threading.Event, on_ready: Callable[[object], None]) -> None:
+def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None]) -> None:
     """Be one of the cluster's workers until `stop` is set."""
     require_nats()
     from wattsplit.cluster import assembly

@@ -42,8 +42,7 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             await models.upload_named(session)
             name = secrets.token_hex(6)
             shared = Shared(name, config, Router.of(config), session, models, metrics)
-            worker = Worker(shared, count)
-            health.running = session, worker
+            worker = health.worker = Worker(shared, count)
             log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
             on_ready(worker)
             await worker.run(stop)

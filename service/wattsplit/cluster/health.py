@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from wattsplit.cluster.partition import Partition
-from wattsplit.cluster.session import Session
 from wattsplit.cluster.worker import Holding, Worker
 from wattsplit.outputs.metrics import Metrics
 
@@ -22,7 +21,7 @@ class Health:
     """It answers from the start, before there is a worker."""
 
     def __init__(self, metrics: Metrics, stall_s: float) -> None:
-        self.running: tuple[Session, Worker] | None = None
+        self.worker: Worker | None = None
         self._stall_s, self._start_s = stall_s, time.monotonic()
 
         def total(read: Callable[[Partition], float]) -> Callable[[], float]:
@@ -34,7 +33,7 @@ class Health:
         metrics.watch(
             "cluster_workers",
             "Workers in the cluster.",
-            lambda: len(self.running[1].workers) if self.running else 0,
+            lambda: len(self.worker.workers) if self.worker else 0,
         )
         metrics.watch_fleet(
             model_bytes=total(lambda p: p.output.model_bytes),
@@ -46,7 +45,7 @@ class Health:
 
     def unhealthy(self) -> str | None:
         since_s = time.monotonic() - self._stall_s
-        if (self.running[1].heard_s if self.running else self._start_s) < since_s:
+        if (self.worker.heard_s if self.worker else self._start_s) < since_s:
             return "nothing is heard from JetStream"
         for number, holding in self._holdings().items():
             if holding.lag < 0:
@@ -68,7 +67,7 @@ class Health:
 
         serving = self._open()
         owned, numbers = family("owned", "Whether this worker serves it."), {n for n, *_ in serving}
-        for number in range(self.running[1].count if self.running else 0):
+        for number in range(self.worker.count if self.worker else 0):
             owned.add_metric([str(number)], number in numbers)
         yield owned
         for name, (text, read) in _BY_PARTITION.items():
@@ -78,13 +77,10 @@ class Health:
             yield gauge
 
     def _is_connected(self) -> bool:
-        if not self.running:
-            return False
-        session, worker = self.running
-        return session.client.is_connected and worker.status.is_connected and bool(worker.workers)
+        return self.worker is not None and self.worker.is_connected
 
     def _holdings(self) -> dict[int, Holding]:
-        return self.running[1].holdings.copy() if self.running else {}
+        return self.worker.holdings.copy() if self.worker else {}
 
     def _open(self) -> list[tuple[int, Holding, Partition]]:
         return [(n, each, part) for n, each in self._holdings().items() if (part := each.serving)]

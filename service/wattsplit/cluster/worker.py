@@ -56,6 +56,11 @@ class Worker:
         self._shared = shared
         self._announced = 0  # the connection on which we last said `online`
 
+    @property
+    def is_connected(self) -> bool:
+        client = self._shared.session.client
+        return client.is_connected and self.status.is_connected and bool(self.workers)
+
     async def run(self, stop: threading.Event) -> None:
         session = self._shared.session
         bucket = await session.patiently(session.js.key_value, LEASES)

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,7 +46,7 @@ def recognise(tagged: list[tuple[Tags, Series]]) -> list[Series]:
     columns = {names.key(one.header): one for one in series}
     if "power_w" in columns:  # our own layout, whatever else its columns are called
         return series
-    for layout in _LAYOUTS:
+    for layout in (_ampds_by_quantity, _ampds_by_meter, _uci, _shelly, _emporia):
         if found := layout(series, columns):
             return found
     return series
@@ -210,12 +209,3 @@ def _without_outages(series: list[Series], mains: list[Series]) -> list[Series]:
         "%s: left out %d row(s) of flat filling after outages", series[0].path, is_filled.sum()
     )
     return [replace(one, values=np.where(is_filled, np.nan, one.values)) for one in series]
-
-
-_LAYOUTS: tuple[Callable[[list[Series], Columns], list[Series]], ...] = (
-    _ampds_by_quantity,
-    _ampds_by_meter,
-    _uci,
-    _shelly,
-    _emporia,
-)

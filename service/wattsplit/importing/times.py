@@ -110,9 +110,8 @@ def _of_texts(cells: pl.Series) -> Times:
     ahead_s = hours * 3600 + minutes * 60
     ahead_s = pl.when(sign="-").then(-ahead_s).otherwise(ahead_s)
     is_clock = (hour <= 24) & (minute < 60) & (second < 61)
-    clock_s = parts.select(pl.when(is_clock).then(hour * 3600 + minute * 60 + second - ahead_s))[
-        :, 0
-    ]
+    utc_s = hour * 3600 + minute * 60 + second - ahead_s
+    clock_s = parts.select(pl.when(is_clock).then(utc_s)).to_series()
     day_first, month_first = (_midnights(parts["date"], f) for f in (_DAY_FIRST, _MONTH_FIRST))
     month_first = day_first.zip_with(parts["date"].str.contains(r"^\d+\."), month_first)
     is_local = parts["utc"].is_null() & parts["sign"].is_null()

@@ -9,13 +9,13 @@ from string import Template
 import numpy as np
 
 from wattsplit.outputs.report.charts import chart
-from wattsplit.outputs.report.tables import cell, score_rows
+from wattsplit.outputs.report.tables import score_rows
 from wattsplit.outputs.stages import STAGES
 from wattsplit.store.atomic import replacing
 from wattsplit_models.arrays import Array
 from wattsplit_models.evaluation import Evaluation
 from wattsplit_models.minutes import DAY_S, MINUTE_S, TS, WATT_MINUTES_PER_KWH
-from wattsplit_models.scoring import Scores
+from wattsplit_models.scoring import Scores, cell
 
 DAY_MINUTES = DAY_S // MINUTE_S
 _HOURS = [(hour / 24, f"{hour:02}:00") for hour in range(0, 24, 4)]

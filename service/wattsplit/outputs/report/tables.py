@@ -1,12 +1,6 @@
 """Scores as rows of text, for the terminal and for the page."""
 
-import math
-
-from wattsplit_models.scoring import Scores, known_mean
-
-
-def cell(value: float | None, form: str) -> str:
-    return "-" if value is None or math.isnan(value) else format(value, form)
+from wattsplit_models.scoring import Scores, cell, known_mean
 
 
 def score_rows(names: tuple[str, ...], scores: Scores) -> list[tuple[str, ...]]:
