@@ -9,6 +9,7 @@ import gc
 import hashlib
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -18,6 +19,7 @@ import numba
 import numpy as np
 from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
+from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -138,13 +140,38 @@ class _Compiler(compiler.Compiler):
 
     def compile_extra(self, function: Any) -> Any:
         _say("compiling for this processor, which can take a minute the first time")
-        was_collecting = gc.isenabled()
-        gc.disable()  # it would walk the compiler's objects again and again
-        try:
+        with _collector_paused(), _operators_typed_once():
             return _on_roomy_stack(super().compile_extra, function)
-        finally:
-            if was_collecting:
-                gc.enable()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would walk the compiler's objects again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _operators_typed_once() -> Iterator[None]:
+    """numba searches its overloads anew for each `+` and `[]`, several times. Its lock is held."""
+    search = BaseFunction.get_call_type
+    remembered = cache(lambda function, context, types: search(function, context, types, {}))
+
+    def get_call_type(function: Any, context: Any, types: Any, keywords: Any) -> Any:
+        if keywords or getattr(function.typing_key, "__module__", None) != "_operator":
+            return search(function, context, types, keywords)
+        return remembered(function, context, tuple(types))
+
+    BaseFunction.get_call_type = get_call_type
+    try:
+        yield
+    finally:
+        BaseFunction.get_call_type = search
 
 
 def _on_roomy_stack(function: Callable[[Any], Any], argument: Any) -> Any:

@@ -1,5 +1,6 @@
 """The `wattsplit` command. Each subcommand is the function `command` in the module of its name."""
 
+import gc
 import sys
 from collections.abc import Container
 from importlib import import_module
@@ -72,3 +73,5 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"wattsplit: {place}{error.strerror or error}")
+    finally:
+        gc.freeze()  # or Python walks all of numba's objects several times on its way out
