@@ -1,6 +1,5 @@
 """The state directory's database: the journal of inputs, and each meter's saved state."""
 
-import fcntl
 import logging
 import sqlite3
 import zlib
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from filelock import FileLock, Timeout
 
 from wattsplit.core.jobs import Entry, Input, Saved, from_rows, numbered, swaps, to_rows
 from wattsplit.core.meter import STATE_VERSION
@@ -54,7 +54,7 @@ class Journal:
             self._db = sqlite3.connect(self._path)
             self._prepare(fsync)
         except (sqlite3.Error, InputError) as error:
-            self._lock.close()
+            self._lock.release()
             raise self._unusable(error) from error
 
     def _prepare(self, fsync: bool) -> None:
@@ -75,7 +75,7 @@ class Journal:
 
     def close(self) -> None:
         self._db.close()
-        self._lock.close()
+        self._lock.release()
 
     def note(self, name: str) -> Any:
         value = self._one("SELECT value FROM notes WHERE name = ?", name)
@@ -156,18 +156,16 @@ class Journal:
         return InputError(f"cannot use {self._path}: {error}")
 
 
-def _lock(folder: Path) -> Any:
+def _lock(folder: Path) -> FileLock:
     """The kernel lets go of the lock however the process ends."""
+    lock = FileLock(folder / "lock", timeout=0, thread_local=False)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        file = (folder / "lock").open("a")
-    except OSError as error:
-        raise InputError(f"state directory {folder}: {error.strerror}") from error
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
+        lock.acquire()
+    except Timeout:
         raise InputError(
             f"another wattsplit is using {folder}: stop it, or give this one its own --state-dir"
         ) from None
-    return file
+    except OSError as error:
+        raise InputError(f"state directory {folder}: {error.strerror}") from error
+    return lock
