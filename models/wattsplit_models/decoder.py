@@ -42,10 +42,18 @@ class Window(NamedTuple):
 
 
 class Decoder:
-    __slots__ = ("_count", "_deadline", "_rows", "engine_state", "generation_state", "model")
+    __slots__ = (
+        "_count",
+        "_deadline",
+        "_rows",
+        "engine_state",
+        "generation_state",
+        "match",
+        "model",
+    )
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, *, match: bool = True) -> None:
+        self.model, self.match = model, match  # whether windows need their `pattern`
         self.engine_state = model.engine.start()
         self.generation_state = model.generation.start()
         self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH))  # one buffer leaves no heap holes
@@ -111,7 +119,7 @@ class Decoder:
         pending = self.pending
         count = int(pending[:, TS].searchsorted(self._deadline - SETTLE_S + WINDOW_S))
         estimate, coefficients, distance_w = self.model.engine.settle(
-            self.engine_state, pending, count
+            self.engine_state, pending, count, self.match
         )
         minutes, self.pending = pending[:count].copy(), pending[count:]
         return Window(minutes, estimate, _balance(minutes, estimate), coefficients, distance_w)
@@ -133,7 +141,7 @@ def decode(
     each_day: Callable[[Decoder, Live], None] = lambda decoder, settled: None,
 ) -> Decoded:
     """Both stages for a whole file's minutes. `each_day` sees what is settled so far."""
-    decoder = Decoder(model)
+    decoder = Decoder(model, match=False)
     shape = (len(minutes), len(model.names), 3)
     decoded = Decoded(
         *(Live(np.empty_like(minutes), np.empty(shape), np.empty(len(minutes))) for _ in range(2))

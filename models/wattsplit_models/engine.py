@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.errors import InputError
 
@@ -19,8 +21,8 @@ Progress = Callable[[float], None]  # called with the share of the work done, 0 
 
 class Settled(NamedTuple):
     estimate: Array  # (count, appliances, 3)
-    time_coefficients: Array  # (appliances,) where OBSA placed the window in each pattern
-    distance_w: float
+    time_coefficients: Array = np.zeros(0, int)  # (appliances,) where OBSA placed the window
+    distance_w: float = 0.0
 
 
 class Engine(Protocol):
@@ -37,10 +39,11 @@ class Engine(Protocol):
         Splitting `minutes` over several calls changes nothing.
         """
 
-    def settle(self, state: Array, minutes: Array, count: int) -> Settled:
+    def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
         """Settle the first `count` of `minutes`, which lie in one window.
 
         `minutes` are the 20 or fewer that are unsettled, ending with the last one stepped.
+        Without `match`, OBSA runs only where the estimate comes from it.
         """
 
 

@@ -16,5 +16,5 @@ class Blank:
     def step(self, state: Array, minutes: Array) -> Array:
         return np.zeros((len(minutes), 0, 3))
 
-    def settle(self, state: Array, minutes: Array, count: int) -> Settled:
-        return Settled(np.zeros((count, 0, 3)), np.zeros(0, int), 0.0)
+    def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
+        return Settled(np.zeros((count, 0, 3)))

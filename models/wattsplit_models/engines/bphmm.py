@@ -25,9 +25,11 @@ class Bphmm:
     def backtrack(self, state: Array, minutes: Array, count: int) -> Array:
         return self.chain.settle(state.reshape(-1, viterbi.WIDTH), minutes, count)
 
-    def settle(self, state: Array, minutes: Array, count: int) -> Settled:
+    def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
         estimate, slots = self.backtrack(state, minutes, count), window_slots(minutes[:count])
+        if not match:
+            return Settled(estimate)
         warm = self.patterns.nearest(spread(estimate[:, :, WATTS], slots))
         load_w = spread(minutes[:count, m.LOAD_W], slots)
-        match = self.patterns.match(load_w, window_seed(minutes), BUDGET, warm)
-        return Settled(estimate, match.time_coefficients, match.distance_w)
+        found = self.patterns.match(load_w, window_seed(minutes), BUDGET, warm)
+        return Settled(estimate, found.time_coefficients, found.distance_w)

@@ -72,12 +72,14 @@ class Hybrid:
     def step(self, state: Array, minutes: Array) -> Array:
         return stages.step(*self.parts, state, minutes)
 
-    def settle(self, state: Array, minutes: Array, count: int) -> Settled:
+    def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
         estimate = stages.settle(*self.parts, state, minutes, count)
+        if not match:
+            return Settled(estimate)
         load_w, power_w = _window(minutes, estimate)
         warm = self.patterns.nearest(power_w)
-        match = self.patterns.match(load_w, window_seed(minutes), BUDGET, warm)
-        return Settled(estimate, match.time_coefficients, match.distance_w)
+        found = self.patterns.match(load_w, window_seed(minutes), BUDGET, warm)
+        return Settled(estimate, found.time_coefficients, found.distance_w)
 
 
 @kernel

@@ -16,13 +16,13 @@ class Obsa(Bphmm):
         between_w = np.where(mean_w[:, 1:] > 0, (mean_w[:, 1:] + mean_w[:, :-1]) / 2, np.inf)
         self.edges_w = np.column_stack([arrays["on_w"], between_w])  # where each state begins
 
-    def settle(self, state: Array, minutes: Array, count: int) -> Settled:
+    def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
         estimate, slots = self.backtrack(state, minutes, count), window_slots(minutes[:count])
-        match = self.patterns.match(spread(minutes[:count, m.LOAD_W], slots), window_seed(minutes))
-        watts = match.watts[slots]
+        found = self.patterns.match(spread(minutes[:count, m.LOAD_W], slots), window_seed(minutes))
+        watts = found.watts[slots]
         states = (watts[:, :, None] > self.edges_w).sum(axis=2)
         # The swarm has no probabilities, so the HMM judges its answer.
         differs = (states > 0) != (estimate[:, :, STATE] > 0)
         estimate[differs, CONFIDENCE] = 1 - estimate[differs, CONFIDENCE]
         estimate[:, :, WATTS], estimate[:, :, STATE] = watts, states
-        return Settled(estimate, match.time_coefficients, match.distance_w)
+        return Settled(estimate, found.time_coefficients, found.distance_w)
