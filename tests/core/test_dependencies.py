@@ -7,12 +7,9 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-import paho.mqtt.client as mqtt
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-
-from support import Listener, wait_for
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -50,23 +47,6 @@ def test_the_constraints_pin_each_dependency_within_its_bounds():
     for needed in map(Requirement, PROJECT["dependencies"] + EXTRAS["nats"] + EXTRAS["dev"]):
         if needed.name != "wattsplit":
             assert pins[canonicalize_name(needed.name)] in needed.specifier
-
-
-def test_the_embedded_broker_does_not_mark_queued_messages_as_retained(embedded, monkeypatch):
-    # amqtt queues nothing for an anonymous client.
-    never = property(lambda _: False, lambda _, value: None)
-    monkeypatch.setattr("amqtt.session.Session.is_anonymous", never, raising=False)
-    Listener(embedded.url, "news", client_id="absent").close()
-    with Listener(embedded.url, "news") as sender:
-        sender.publish("news", {})
-        sender.wait("news")
-    got = []
-    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "absent", clean_session=False)
-    client.on_message = lambda _client, _data, message: got.append(message.retain)
-    client.connect("127.0.0.1", embedded.port)
-    wait_for(lambda: client.loop(0.1) or got, 30)
-    client.disconnect()
-    assert got == [False]
 
 
 def test_the_nats_client_survives_a_subject_that_is_not_utf_8():

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from amqtt.broker import Broker
-from amqtt.session import Session
 
 HOST = "127.0.0.1"
 
@@ -42,17 +41,8 @@ def embedded_broker(port: int) -> Iterator[str]:
         loop.close()
 
 
-class _Broker(Broker):
-    async def _publish_session_retained_messages(self, session: Session) -> None:
-        """amqtt marks what it queued for an absent client as retained, which means stale."""
-        queue, handler = session.retained_messages, self._get_handler(session)
-        queued = [queue.get_nowait() for _ in range(queue.qsize())]
-        sends = (handler.mqtt_publish(m.topic, m.data, m.qos, retain=False) for m in queued)
-        await asyncio.gather(*sends, return_exceptions=True)
-
-
 async def _start(port: int) -> Broker:
-    broker = _Broker(
+    broker = Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
             "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {}},
