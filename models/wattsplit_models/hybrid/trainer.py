@@ -33,10 +33,10 @@ class NetworkTrainer:
         """Take the steps up to this share of all, yielding the count after each."""
         batches = self._batches(remixer, settings)
         while self.done < until * self.steps:
-            self._step(gradient(self.weights, remixer.states, *next(batches)))
+            self.step(gradient(self.weights, remixer.states, *next(batches)))
             yield self.done
 
-    def _step(self, grads: Weights) -> None:
+    def step(self, grads: Weights) -> None:
         norm = float(np.sqrt(sum(np.vdot(grad, grad) for grad in grads))) + 1e-12
         clipped = min(norm, 1.5 * self.mean_norm)
         self.mean_norm = 0.95 * self.mean_norm + 0.05 * clipped if self.done else norm

@@ -1,0 +1,122 @@
+"""Trains the built-in `hybrid` model, with the gradient and optimiser that homes use."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from pretraining.homes import prepared_homes
+from wattsplit_models import minutes as m
+from wattsplit_models.appliance import Appliance
+from wattsplit_models.arrays import Array, Arrays, nest
+from wattsplit_models.engines.hybrid import Hybrid
+from wattsplit_models.generation import Generation
+from wattsplit_models.home import Home
+from wattsplit_models.hybrid.chain import fit_chain
+from wattsplit_models.hybrid.features import describe_all, input_count
+from wattsplit_models.hybrid.gradient import Batch, gradient, new_weights
+from wattsplit_models.hybrid.network import FORWARD_BLOCKS, Weights
+from wattsplit_models.hybrid.stages import Settings
+from wattsplit_models.hybrid.states import fit_states
+from wattsplit_models.hybrid.student import Student
+from wattsplit_models.kinds import KINDS
+from wattsplit_models.model import Model
+from wattsplit_models.pattern.extraction import fit_patterns
+
+WIDTH, CELLS = 128, 96  # a meter's state grows with both
+STREAMS, SPAN_MIN, SPANS = 20, 120, 18  # a step sees one span of each stream
+CHECKPOINT_STEPS = 500
+CENSUS_HOMES = 400  # on which the states, the chain and the patterns are fitted
+
+# The watts above which each kind is on, the pause that ends its run, and the share of its minutes
+# that the loss counts. What runs for hours would otherwise drown what runs for minutes.
+_KINDS = {
+    "kettle": (100, 3, 1.0),
+    "microwave": (80, 3, 1.0),
+    "dishwasher": (18, 20, 1.0),
+    "washing_machine": (18, 12, 1.0),
+    "tumble_dryer": (50, 10, 0.8),
+    "fridge": (20, 3, 0.2),
+    "cooking": (100, 15, 0.6),
+    "electric_shower": (200, 3, 1.0),
+    "water_heater": (200, 3, 0.5),
+    "ev_charger": (200, 10, 0.4),
+    "heat_pump": (150, 3, 0.35),
+    "space_heater": (150, 15, 0.35),
+}
+APPLIANCES = tuple(Appliance(name, *_KINDS[name][:2]) for name in KINDS)
+_COUNTED = np.array([_KINDS[name][2] for name in KINDS])
+
+SETTINGS = Settings(
+    # Closest where kettles, microwaves and the heaters of washers differ.
+    knots_w=np.concatenate(
+        [np.geomspace(12, 700, 11), np.geomspace(850, 3300, 15), np.geomspace(3800, 11_000, 6)]
+    ).astype(np.float32),
+    # With no usual voltage, current counts only where the meter gives its voltage too.
+    usual=np.array([60_000, np.nan, 1]),
+    columns=np.zeros(0, np.int64),
+    trust=np.array([1.0, 0.9, 0.15, 0.25, 0.1, 0.05, 0.3]),
+    calibration=np.array([[1.0, 0.0]] * 2),
+)
+
+
+def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Iterator[Model]:
+    """The model at each checkpoint, ending with the finished one."""
+    rng = np.random.default_rng(seed)
+    engine = Hybrid(start.engine.arrays if start else _untrained(rng))
+    student = Student(Weights(*(stack[0].copy() for stack in engine.weights)), rate, steps, rng)
+    batches = _batches(engine, prepared_homes(SPANS * SPAN_MIN, seed + 1), rng)
+    for done, (batch, cells) in enumerate(islice(batches, steps), 1):
+        student.step(gradient(student.weights, engine.states, batch, cells))
+        if done % CHECKPOINT_STEPS == 0 or done == steps:
+            arrays = engine.arrays | _network(student.average)
+            yield Model("hybrid", APPLIANCES, Hybrid(arrays), Generation({}), {"builtin": True})
+
+
+def _untrained(rng: np.random.Generator) -> Arrays:
+    homes = list(islice(prepared_homes(1440, 0), CENSUS_HOMES))
+    power_w = np.concatenate([home.power_w for home in homes])
+    remainder_w = np.concatenate([home.minutes[:, m.LOAD_W] for home in homes]) - power_w.sum(1)
+    on_w = np.array([appliance.on_w for appliance in APPLIANCES], float)
+    states = fit_states(power_w, on_w)
+    chain = fit_chain(states, power_w, remainder_w)
+    chain.is_seen[:] = True  # the simulator cannot say what is odd in a real home
+    ts = np.arange(len(power_w)) * m.MINUTE_S
+    weights = new_weights(input_count(SETTINGS.knots_w), WIDTH, CELLS, len(states.level_w), rng)
+    # Some cells must last for a day, to tell what sort of home this is.
+    weights.gate_bias[:FORWARD_BLOCKS] = np.linspace(1.2, -2.6, CELLS)
+    return (
+        _network(weights)
+        | nest("states", states._asdict())
+        | nest("settings", SETTINGS._asdict())
+        | nest("chain", chain._asdict())
+        | nest("pattern", fit_patterns(ts, power_w, on_w, remainder_w))
+        | {"pattern_share": np.array(0.0)}
+    )
+
+
+def _network(weights: Weights) -> Arrays:
+    return nest("network", {name: array[None].copy() for name, array in weights._asdict().items()})
+
+
+def _batches(
+    engine: Hybrid, homes: Iterator[Home], rng: np.random.Generator
+) -> Iterator[tuple[Batch, Array]]:
+    """Each batch, and the cells that its streams carry. The streams change homes in turn."""
+    cells = np.zeros((FORWARD_BLOCKS, STREAMS, engine.weights.gate_bias.shape[2]), np.float32)
+    queues = [_spans(engine, next(homes), rng)[: 1 + i % SPANS] for i in range(STREAMS)]
+    while True:
+        for stream in range(STREAMS):
+            if not queues[stream]:
+                queues[stream], cells[:, stream] = _spans(engine, next(homes), rng), 0
+        spans = [queue.pop(0) for queue in queues]
+        yield Batch(*map(np.concatenate, zip(*spans, strict=True))), cells
+
+
+def _spans(engine: Hybrid, home: Home, rng: np.random.Generator) -> list[Batch]:
+    inputs = np.empty((len(home.minutes), engine.weights.entry.shape[1]), np.float32)
+    describe_all(home.minutes, engine.settings.knots_w, engine.settings.usual, inputs)
+    state = engine.states.label(home.power_w)
+    state[rng.random(state.shape) >= _COUNTED] = -1
+    parts = (np.split(part, SPANS) for part in (inputs, state, home.power_w))
+    return [Batch(*span) for span in zip(*parts, strict=True)]
