@@ -1,7 +1,7 @@
 """Trains the built-in `hybrid` model, with the gradient and optimiser that homes use."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from wattsplit_models.pattern.extraction import fit_patterns
 
 WIDTH, CELLS = 128, 96  # a meter's state grows with both
 STREAMS, SPAN_MIN, SPANS = 20, 120, 18  # a step sees one span of each stream
+_CALM_W, _CALM_KEPT = 300, 0.3  # a span in which the load moves less teaches little
 CHECKPOINT_STEPS = 500
 CENSUS_HOMES = 400  # on which the states, the chain and the patterns are fitted
 
@@ -68,7 +69,8 @@ def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Ite
     batches = _batches(engine, prepared_homes(SPANS * SPAN_MIN, seed + 1), rng)
     for done, (batch, cells) in enumerate(islice(batches, steps), 1):
         student.step(gradient(student.weights, engine.states, batch, cells))
-        if done % CHECKPOINT_STEPS == 0 or done == steps:
+        if done % _CALM_W, _CALM_KEPT = 300, 0.3  # a span in which the load moves less teaches little
+CHECKPOINT_STEPS == 0 or done == steps:
             arrays = engine.arrays | _network(student.average)
             yield Model("hybrid", APPLIANCES, Hybrid(arrays), Generation({}), {"builtin": True})
 
@@ -119,4 +121,7 @@ def _spans(engine: Hybrid, home: Home, rng: np.random.Generator) -> list[Batch]:
     state = engine.states.label(home.power_w)
     state[rng.random(state.shape) >= _COUNTED] = -1
     parts = (np.split(part, SPANS) for part in (inputs, state, home.power_w))
-    return [Batch(*span) for span in zip(*parts, strict=True)]
+    is_calm = np.ptp(home.minutes[:, m.LOAD_W].reshape(SPANS, -1), axis=1) < _CALM_W
+    is_kept = ~is_calm | (rng.random(SPANS) < _CALM_KEPT)
+    is_kept[0] = True
+    return list(compress(map(Batch, *parts), is_kept))

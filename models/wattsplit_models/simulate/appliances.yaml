@@ -13,11 +13,11 @@ kettle:
   owned: {230: 0.8, 120: 0.2}
   designs:
     standard: &kettle
-      per_day: [0.8, 8]
+      per_day: [1.2, 8]
       occasions: &drinks [waking, waking, morning, lunch, afternoon, dinner, evening, daytime, daytime]
       parts: {element: {watts: kettle.watts, spread: 0.01}}
       steps:
-        - {uses: [element], minutes: {230: [1.2, 3.4], 120: [2.5, 5]}, vary: [0.2, 0.45]}
+        - {uses: [element], minutes: {230: [1.4, 3.8], 120: [2.5, 5]}, vary: [0.2, 0.45]}
         - {chance: 0.15, steps: [{minutes: 3, vary: 0.9}, {uses: [element], minutes: 0.5, vary: 0.5}]}
     rapid:
       <<: *kettle
@@ -31,8 +31,8 @@ microwave:
   owned: {230: 0.82, 120: 0.9}
   designs:
     magnetron:
-      per_day: [0.5, 4]
-      occasions: &meals [waking, lunch, lunch, dinner, dinner, dinner, evening, daytime]
+      per_day: [0.8, 5]
+      occasions: [waking, lunch, lunch, dinner, dinner, dinner, evening, daytime]
       parts:
         # It draws a little less as it warms. Lower settings switch it on and off.
         full: {watts: microwave.watts, var: {from: -0.1, to: 0.4}, spread: 0.02, flutter: 0.008, surge: [0.02, 0.09], settle_min: 3}
@@ -45,11 +45,11 @@ microwave:
             - {minutes: 1.2, vary: 0.9}
 
 dishwasher:
-  owned: {230: 0.65, 120: 0.75}
+  owned: {230: 0.72, 120: 0.75}
   designs:
     european: &dishwasher
       share: {230: 1, 120: 0.04}
-      per_day: [0.25, 1.2]
+      per_day: [0.35, 1.3]
       occasions: [breakfast_over, lunch_over, evening, evening, bedtime, bedtime, daytime, night]
       programmes: 2
       parts:
@@ -65,9 +65,9 @@ dishwasher:
             - {uses: [pump], minutes: [5, 22], vary: 0.04}
             - &drain {uses: [drain], minutes: [1, 3], vary: 0.1}
         - {uses: [pump], minutes: [1, 6], vary: 0.05}
-        - {uses: [heater, pump], minutes: [9, 23], vary: 0.1}
+        - {uses: [heater, pump], minutes: [10, 27], vary: 0.1}
         - {fitted: 0.15, times: [1, 4], steps: [{uses: [pump], minutes: [2, 9]}, {uses: [heater, pump], minutes: [1, 4]}]}
-        - {uses: [pump], minutes: [5, 55], vary: 0.05}
+        - {uses: [pump], minutes: [4, 65], vary: 0.05}
         - *drain
         - fitted: 0.8
           steps:
@@ -76,7 +76,7 @@ dishwasher:
             - {uses: [pump], minutes: [1, 14], vary: 0.05}
             - *drain
         - {uses: [pump], minutes: [1, 4]}
-        - {fitted: 0.96, uses: [heater, pump], minutes: [10, 22], vary: 0.07}
+        - {fitted: 0.96, uses: [heater, pump], minutes: [10, 25], vary: 0.07}
         - {uses: [pump], minutes: [0.5, 4]}
         - {fitted: 0.2, steps: [{uses: [drain], minutes: [1, 5]}, {uses: [heater], minutes: [1, 7]}]}
         - *drain
@@ -115,7 +115,7 @@ washing_machine:
   designs:
     heated:
       share: {230: 1, 120: 0.06}
-      per_day: [0.25, 1.4]
+      per_day: [0.3, 1.5]
       occasions: &laundry [breakfast_over, breakfast_over, morning, morning, daytime, daytime, evening, anytime]
       programmes: 3
       parts:
@@ -179,7 +179,7 @@ tumble_dryer:
       occasions: [morning, lunch_over, afternoon, evening, daytime, daytime]
       programmes: 2
       parts:
-        heater: {watts: tumble_dryer.watts, spread: 0.008, flutter: 0.004, surge: 0.015, settle_min: 5}
+        heater: {watts: {230: [1750, 3000], 120: tumble_dryer.watts}, spread: 0.008, flutter: 0.004, surge: 0.015, settle_min: 5}
         motor: {watts: {230: [110, 300], 120: [200, 420]}, var: {from: 0.5, to: 1.8}, spread: 0.02, flutter: 0.02}
       steps:
         - {uses: [heater, motor], minutes: [7, 42], vary: 0.5}
@@ -308,7 +308,7 @@ electric_shower:
         - {chance: 0.08, uses: [element], level: 0.5, minutes: 7, vary: 0.4}
 
 water_heater:
-  owned: {230: 0.3, 120: 0.35}
+  owned: {230: 0.24, 120: 0.35}
   designs:
     on_demand:
       share: {230: 0.3, 120: 1}
@@ -368,7 +368,7 @@ ev_charger:
       steps: [{uses: [charger], minutes: [240, 560], vary: 0.35}, *taper]
 
 heat_pump:
-  owned: {230: 0.14, 120: 0.62}
+  owned: {230: 0.12, 120: 0.6}
   designs:
     cycling:
       share: {230: 0.3, 120: 1}
