@@ -5,11 +5,11 @@ from itertools import compress, islice
 
 import numpy as np
 
-from pretraining.homes import prepared_homes
+from pretraining.homes import by_kind, prepared_homes
 from wattsplit_models import minutes as m
 from wattsplit_models.appliance import Appliance
-from wattsplit_models.arrays import Array, Arrays, nest
-from wattsplit_models.engines.hybrid import Hybrid
+from wattsplit_models.arrays import Array
+from wattsplit_models.engines.hybrid import Hybrid, to_arrays
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
 from wattsplit_models.hybrid.chain import fit_chain
@@ -18,7 +18,7 @@ from wattsplit_models.hybrid.gradient import Batch, gradient, new_weights
 from wattsplit_models.hybrid.network import FORWARD_BLOCKS, Weights
 from wattsplit_models.hybrid.stages import Settings
 from wattsplit_models.hybrid.states import fit_states
-from wattsplit_models.hybrid.student import Student
+from wattsplit_models.hybrid.trainer import NetworkTrainer
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 from wattsplit_models.pattern.extraction import fit_patterns
@@ -56,7 +56,7 @@ SETTINGS = Settings(
     # With no usual voltage, current counts only where the meter gives its voltage too.
     usual=np.array([60_000, np.nan, 1]),
     columns=np.zeros(0, np.int64),
-    trust=np.array([1.0, 0.9, 0.15, 0.25, 0.1, 0.05, 0.3]),
+    evidence_weights=np.array([1.0, 0.9, 0.15, 0.25, 0.1, 0.05, 0.3]),
     calibration=np.array([[1.0, 0.0]] * 2),
 )
 
@@ -64,20 +64,22 @@ SETTINGS = Settings(
 def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Iterator[Model]:
     """The model at each checkpoint, ending with the finished one."""
     rng = np.random.default_rng(seed)
-    engine = Hybrid(start.engine.arrays if start else _untrained(rng))
-    student = Student(Weights(*(stack[0].copy() for stack in engine.weights)), rate, steps, rng)
+    engine = Hybrid(start.engine.arrays) if start else _untrained(rng)
+    trainer = NetworkTrainer(
+        Weights(*(stack[0].copy() for stack in engine.weights)), rate, steps, rng
+    )
     batches = _batches(engine, prepared_homes(SPANS * SPAN_MIN, seed + 1), rng)
     for done, (batch, cells) in enumerate(islice(batches, steps), 1):
-        student.step(gradient(student.weights, engine.states, batch, cells))
-        if done % _CALM_W, _CALM_KEPT = 300, 0.3  # a span in which the load moves less teaches little
-CHECKPOINT_STEPS == 0 or done == steps:
-            arrays = engine.arrays | _network(student.average)
+        trainer.step(gradient(trainer.weights, engine.states, batch, cells))
+        if done % CHECKPOINT_STEPS == 0 or done == steps:
+            weights = _as_ensemble(trainer.average)
+            arrays = to_arrays(weights, *engine.parts[1:3], SETTINGS, engine.patterns.arrays)
             yield Model("hybrid", APPLIANCES, Hybrid(arrays), Generation({}), {"builtin": True})
 
 
-def _untrained(rng: np.random.Generator) -> Arrays:
+def _untrained(rng: np.random.Generator) -> Hybrid:
     homes = list(islice(prepared_homes(1440, 0), CENSUS_HOMES))
-    power_w = np.concatenate([home.power_w for home in homes])
+    power_w = np.concatenate([by_kind(home) for home in homes])
     remainder_w = np.concatenate([home.minutes[:, m.LOAD_W] for home in homes]) - power_w.sum(1)
     on_w = np.array([appliance.on_w for appliance in APPLIANCES], float)
     states = fit_states(power_w, on_w)
@@ -87,18 +89,13 @@ def _untrained(rng: np.random.Generator) -> Arrays:
     weights = new_weights(input_count(SETTINGS.knots_w), WIDTH, CELLS, len(states.level_w), rng)
     # Some cells must last for a day, to tell what sort of home this is.
     weights.gate_bias[:FORWARD_BLOCKS] = np.linspace(1.2, -2.6, CELLS)
-    return (
-        _network(weights)
-        | nest("states", states._asdict())
-        | nest("settings", SETTINGS._asdict())
-        | nest("chain", chain._asdict())
-        | nest("pattern", fit_patterns(ts, power_w, on_w, remainder_w))
-        | {"pattern_share": np.array(0.0)}
-    )
+    patterns = fit_patterns(ts, power_w, on_w, remainder_w)
+    return Hybrid(to_arrays(_as_ensemble(weights), states, chain, SETTINGS, patterns))
 
 
-def _network(weights: Weights) -> Arrays:
-    return nest("network", {name: array[None].copy() for name, array in weights._asdict().items()})
+def _as_ensemble(weights: Weights) -> Weights:
+    """One wide network costs as much as a home's two, and has more room."""
+    return Weights(*(array[None].copy() for array in weights))
 
 
 def _batches(
@@ -116,11 +113,12 @@ def _batches(
 
 
 def _spans(engine: Hybrid, home: Home, rng: np.random.Generator) -> list[Batch]:
-    inputs = np.empty((len(home.minutes), engine.weights.entry.shape[1]), np.float32)
+    inputs = np.empty((len(home.minutes), engine.weights.embedding.shape[1]), np.float32)
     describe_all(home.minutes, engine.settings.knots_w, engine.settings.usual, inputs)
-    state = engine.states.label(home.power_w)
+    power_w = by_kind(home)
+    state = engine.states.label(power_w)
     state[rng.random(state.shape) >= _COUNTED] = -1
-    parts = (np.split(part, SPANS) for part in (inputs, state, home.power_w))
+    parts = (np.split(part, SPANS) for part in (inputs, state, power_w))
     is_calm = np.ptp(home.minutes[:, m.LOAD_W].reshape(SPANS, -1), axis=1) < _CALM_W
     is_kept = ~is_calm | (rng.random(SPANS) < _CALM_KEPT)
     is_kept[0] = True

@@ -17,17 +17,27 @@ _FIRST_MINUTE = 1_704_067_200 // MINUTE_S  # of 2024, in which every home starts
 
 
 def random_home(
-    minutes: int, seed: int, volts: int | None = None, meter: Meter | None = None
+    minutes: int,
+    seed: int,
+    *,
+    volts: int | None = None,
+    zone_hours: float | None = None,
+    meter: Meter | None = None,
 ) -> Home:
-    """A simulated home, with a column for each built-in kind. What is not given is drawn too."""
+    """A simulated home, with a column for each built-in kind that it owns.
+
+    The supply, the time zone and the meter are drawn too, unless they are given.
+    """
     dice = Dice(seed)
     volts = volts or (120 if dice.even() < SHARE_AT_120_V else 230)
     figures, devices = read("homes", volts), random_devices(volts, dice)
-    zone_hours = draw(choose(figures["zones"], dice)["hours"], dice)
+    drawn_hours = draw(choose(figures["zones"], dice)["hours"], dice)
+    zone_hours = drawn_hours if zone_hours is None else zone_hours
     first = _FIRST_MINUTE + dice.pick(range(365 * DAY_MIN))
     meter = meter or Meter.draw(figures["meter"], dice)
     ts = (first + np.arange(minutes + np.ceil(meter.gap_min))) * MINUTE_S
-    home = run_home(devices, KINDS, figures, ts, zone_hours, dice, meter.aperture)
+    owned = tuple(kind for kind in KINDS if any(device.label == kind for device in devices))
+    home = run_home(devices, owned, figures, ts, zone_hours, dice, meter.aperture)
     return meter.read(home, zone_hours, dice.rng).rows(slice(minutes))
 
 

@@ -28,7 +28,7 @@ def calibrate(model: Model, test: Home) -> tuple[Array, Live]:
     """Each stage's slope and offset, and the live estimate of `test` with them."""
     decoded = decode(model, test.minutes)
     on_w = np.array([appliance.on_w for appliance in model.appliances])
-    fits = np.array([_platt_scale(*verdicts(stage, test, on_w)) for stage in decoded])
+    fits = np.array([platt_scale(*verdicts(stage, test, on_w)) for stage in decoded])
     confidence = decoded.live.estimate[:, :, CONFIDENCE]
     confidence[:] = expit(fits[0, 0] * _log_odds(confidence) + fits[0, 1])
     return fits, decoded.live
@@ -51,7 +51,7 @@ def _log_odds(confidence: Array) -> Array:
     return logit(confidence.clip(1e-4, 1 - 1e-4))
 
 
-def _platt_scale(confidence: Array, is_right: Array) -> Array:
+def platt_scale(confidence: Array, is_right: Array) -> Array:
     """Logistic regression on the log odds, pulled towards leaving them alone."""
     inputs = np.array([_log_odds(confidence), np.ones(len(confidence))])
     fit, prior = np.array([1.0, 0.0]), np.diag([300.0, 100.0])
