@@ -4,16 +4,17 @@
 routine:
   pace: 1
   day_pace: 1
-  shift_hours: 0.3
+  shift_hours: 0.1
   occasions:
-    waking: {hour: 7.1, within_hours: 0.3}
+    waking: {hour: 7.2, within_hours: 0.5}
     breakfast_over: {hour: 9, within_hours: 1}
     morning: {hour: 10.8, within_hours: 1}
     lunch: {hour: 12.6, within_hours: 0.5}
     lunch_over: {hour: 13.8, within_hours: 1}
     afternoon: {hour: 16.3, within_hours: 1}
-    dinner: {hour: 18.3, within_hours: 0.5}
-    evening: {hour: 20.3, within_hours: 0.9}
+    dinner: {hour: 18.1, within_hours: 0.7}
+    evening: {hour: 20.2, within_hours: 0.9}
+    late: {hour: 21.5, within_hours: 0.8}
 
 supply: {volts: 233, wander: 0.006, sag_per_kw: 0.0047}
 standby: {watts: 110, var: -0.23, drift_w: 5, flutter_w: 2}
@@ -24,7 +25,7 @@ metered:
     steps: [{uses: [compressor], minutes: 19, vary: 0.08}, {minutes: 34}]
   kettle:
     per_day: 3.65
-    occasions: [waking, morning, lunch, afternoon, evening]
+    occasions: [waking, morning, lunch_over, afternoon, evening]
     parts: {element: {watts: 2800, spread: 0.015, flutter: 0.003}}
     steps: [{uses: [element], minutes: 2.7, vary: 0.25}]
   microwave:
@@ -34,9 +35,9 @@ metered:
     steps: [{uses: [magnetron], minutes: 3, vary: 0.45}]
   dishwasher:
     per_day: 1
-    occasions: [evening, evening, evening, evening, lunch_over]
+    occasions: [late, late, late, late, lunch_over]
     parts:
-      heater: {watts: 2040, spread: 0.01, flutter: 0.004}
+      heater: {watts: 2040, flutter: 0.004}
       pump: {watts: 80, var: 0.6, spread: 0.04, flutter: 0.1}
     steps:
       - {uses: [pump], minutes: 8}
@@ -49,7 +50,7 @@ metered:
     per_day: 0.8
     occasions: [breakfast_over, breakfast_over, breakfast_over, afternoon]
     parts:
-      heater: {watts: 1800, spread: 0.01, flutter: 0.004}
+      heater: {watts: 1800, flutter: 0.004}
       drum: {watts: 165, var: 1.1, spread: 0.03, flutter: 0.28}
       spin: {watts: 480, var: 0.75, spread: 0.03, flutter: 0.15}
     steps:
@@ -61,7 +62,7 @@ metered:
     per_day: 0.5
     occasions: [morning, lunch_over]
     parts:
-      heater: {watts: 2240, spread: 0.005, flutter: 0.005}
+      heater: {watts: 2240, flutter: 0.005}
       motor: {watts: 230, var: 0.9, flutter: 0.03}
     steps:
       - {uses: [heater, motor], minutes: 26}
@@ -71,7 +72,7 @@ metered:
     per_day: 0.8
     occasions: [dinner, dinner, dinner, dinner, lunch]
     parts:
-      element: {watts: 2230, spread: 0.005, flutter: 0.004}
+      element: {watts: 2230, flutter: 0.004}
       fan: {watts: 55, var: 0.45, flutter: 0.02}
     steps:
       - {uses: [element, fan], minutes: 12, vary: 0.15}
