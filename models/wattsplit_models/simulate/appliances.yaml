@@ -40,7 +40,7 @@ microwave:
       steps:
         - times: [1, 1.8]
           steps:
-            - {chance: 0.93, uses: [full], minutes: [0.7, 3], vary: [0.5, 0.9]}
+            - {chance: 0.93, uses: [full], minutes: [0.9, 3.4], vary: [0.45, 0.85]}
             - {chance: 0.08, uses: [low], minutes: 6, vary: 0.5}
             - {minutes: 1.2, vary: 0.9}
 
@@ -50,7 +50,7 @@ dishwasher:
     european: &dishwasher
       share: {230: 1, 120: 0.04}
       per_day: [0.35, 1.3]
-      occasions: [breakfast_over, lunch_over, evening, evening, bedtime, bedtime, daytime, night]
+      occasions: [chores, chores, breakfast_over, lunch_over, evening, evening, bedtime, bedtime, daytime, night]
       programmes: 2
       parts:
         heater: {watts: [1750, 2300], spread: 0.004, flutter: 0.003}
@@ -82,11 +82,11 @@ dishwasher:
         - *drain
         - {uses: [fan], minutes: [8, 40], vary: 0.02}
         - {uses: [drain], minutes: 1}
-    compact:
+    unusual:  # table-top ones are weaker, and old ones stronger
       <<: *dishwasher
-      share: {230: 0.14, 120: 0.08}
+      share: {230: 0.17, 120: 0.08}
       parts:
-        heater: {watts: {230: [1050, 2900], 120: [900, 1400]}, spread: 0.004, flutter: 0.003}
+        heater: {watts: {230: [1150, 3000], 120: [900, 1400]}, spread: 0.004, flutter: 0.003}
         pump: {watts: [25, 200], var: {from: 0.1, to: 1.1}, spread: 0.08, flutter: [0.015, 0.2]}
         drain: {watts: [15, 50], var: {from: 0.3, to: 1.5}, flutter: 0.3}
         fan: {watts: [2, 14]}
@@ -116,7 +116,7 @@ washing_machine:
     heated:
       share: {230: 1, 120: 0.06}
       per_day: [0.3, 1.5]
-      occasions: &laundry [breakfast_over, breakfast_over, morning, morning, daytime, daytime, evening, anytime]
+      occasions: &laundry [chores, chores, chores, breakfast_over, morning, daytime, evening, anytime]
       programmes: 3
       parts:
         heater: {watts: {230: [1650, 2300], 120: [800, 1200]}, spread: 0.006, flutter: [0.004, 0.04]}
@@ -176,7 +176,7 @@ tumble_dryer:
     thermostat: &dryer
       share: {230: 0.45, 120: 1}
       per_day: [0.2, 1]
-      occasions: [morning, lunch_over, afternoon, evening, daytime, daytime]
+      occasions: [chores, morning, lunch_over, afternoon, evening, daytime]
       programmes: 2
       parts:
         heater: {watts: {230: [1750, 3000], 120: tumble_dryer.watts}, spread: 0.008, flutter: 0.004, surge: 0.015, settle_min: 5}
@@ -363,7 +363,7 @@ ev_charger:
       steps: [{uses: [charger], minutes: [130, 350], vary: 0.45}, *taper]
     socket:
       <<: *wallbox
-      share: 0.4
+      share: {230: 0.25, 120: 0.4}
       parts: {charger: {watts: {230: [2000, 2400], 120: [1300, 1480]}, var: {from: -0.1, to: 0.05}, spread: 0.005, flutter: 0.002}}
       steps: [{uses: [charger], minutes: [240, 560], vary: 0.35}, *taper]
 
@@ -411,6 +411,12 @@ space_heater:
       steps:
         - {uses: [element], minutes: [12, 80], vary: 0.6}
         - {fitted: 0.65, times: [3, 18], steps: [{minutes: [2, 14], vary: 0.25}, {uses: [element], minutes: [2, 14], vary: 0.25}]}
+    left_on:  # too weak for the room, so its thermostat never opens
+      share: 0.35
+      per_day: [0.5, 2]
+      occasions: [waking, afternoon, evening, bedtime, daytime]
+      parts: {element: {watts: space_heater.watts, spread: 0.01, flutter: 0.003}}
+      steps: [{uses: [element], minutes: [100, 400], vary: 0.6}]
     panel:
       share: 0.35
       swing: [0.2, 0.9]
@@ -458,12 +464,15 @@ lights_and_screens:
 small_appliances:  # what is most easily taken for a microwave or a kettle
   owned: 4.2
   designs:
-    toaster:
-      share: 1.2
+    toaster: &toaster
       per_day: [0.25, 1.5]
       occasions: [waking, waking, waking, lunch, daytime]
-      parts: {element: {watts: toaster.watts, spread: 0.006}}
+      parts: {element: {watts: [700, 1080], spread: 0.006}}
       steps: [{times: [1, 1.5], steps: [{uses: [element], minutes: toaster.minutes, vary: 0.2}, {minutes: 1, vary: 0.8}]}]
+    wide_toaster:
+      <<: *toaster
+      share: 0.25
+      parts: {element: {watts: {230: [1400, 1900], 120: [1200, 1600]}, spread: 0.006}}
     filter_coffee:
       share: {230: 0.25, 120: 0.9}
       per_day: [0.5, 1.8]
@@ -473,7 +482,7 @@ small_appliances:  # what is most easily taken for a microwave or a kettle
         - {uses: [element], minutes: coffee_maker.minutes, vary: 0.2}
         - {fitted: 0.6, times: [3, 14], steps: [{minutes: [2, 5]}, {uses: [element], minutes: [0.15, 0.5]}]}
     espresso:
-      share: 0.5
+      share: 0.4
       per_day: [0.8, 4]
       occasions: *drinks
       parts: {boiler: {watts: [1000, 1600], var: {from: 0, to: 0.06}, spread: 0.02}}
@@ -484,7 +493,7 @@ small_appliances:  # what is most easily taken for a microwave or a kettle
       share: 0.8
       per_day: [0.15, 1.1]
       occasions: [waking, waking, evening, bedtime]
-      parts: {blower: {watts: [950, 2000], var: {from: 0, to: 0.1}, spread: 0.2, flutter: 0.05}}
+      parts: {blower: {watts: [1100, 2000], var: {from: 0, to: 0.1}, spread: 0.2, flutter: 0.05}}
       steps: [{times: [1, 2.5], steps: [{uses: [blower], minutes: [1.2, 5], vary: 0.6}, {minutes: 0.6, vary: 0.8}]}]
     iron:
       share: 0.7
@@ -497,7 +506,7 @@ small_appliances:  # what is most easily taken for a microwave or a kettle
     vacuum_cleaner:
       share: 0.9
       per_day: [0.12, 0.7]
-      occasions: [morning, daytime]
+      occasions: [chores, morning, daytime]
       parts: {motor: {watts: vacuum_cleaner.watts, var: {from: 0.1, to: 0.5}, spread: 0.04, flutter: 0.04}}
       steps: [{times: [1, 4], steps: [{uses: [motor], minutes: [2, 8], vary: 0.7}, {minutes: 1.5, vary: 0.9}]}]
     fryer:

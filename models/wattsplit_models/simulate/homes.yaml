@@ -16,6 +16,7 @@ routine:
     dinner: {hour: {from: 17, to: 20}, within_hours: 0.35}
     evening: {hour: {from: 19.3, to: 21.3}, within_hours: 0.9}
     bedtime: {hour: {from: 21.8, to: 23.8}, within_hours: 0.5}
+    chores: {hour: {from: 10, to: 16}, within_hours: 0.5, shift_hours: 3.5}
     daytime: {hour: 14.5, within_hours: 4}
     anytime: {hour: 12, within_hours: 9}
 

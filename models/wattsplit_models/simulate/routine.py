@@ -25,8 +25,9 @@ class Routine:
         self.days = range(-1, stop // DAY_MIN + 1)
         usual = {name: draw(figure["hour"], dice) for name, figure in self.occasions.items()}
         shift_h = draw(figures["shift_hours"], dice)
+        shifts_h = {name: own.get("shift_hours", shift_h) for name, own in self.occasions.items()}
         self.hours = [
-            {name: hour + shift_h * dice.normal() for name, hour in usual.items()}
+            {name: hour + shifts_h[name] * dice.normal() for name, hour in usual.items()}
             for _ in self.days
         ]
         pace = draw(figures["pace"], dice)
