@@ -21,7 +21,7 @@ lint: .venv/dev
 
 # Pins what is new in pyproject.toml. ARGS=--upgrade moves the other pins too.
 constraints: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra old-cpu --python-version 3.11 \
 		--python-platform linux --no-annotate --custom-compile-command 'make constraints' \
 		--output-file constraints.txt $(ARGS)
 

@@ -8,7 +8,7 @@ from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.simulate import Plant, simulate_home
-from wattsplit_models.simulate.meter import Meter
+from wattsplit_models.simulate.metering import Metering
 from wattsplit_models.simulate.population import random_home
 
 UNSEEN_SEED = 10**9  # pre-training counts up from far below this
@@ -31,7 +31,7 @@ def test_it_names_the_kinds_and_stays_small():
 def test_it_splits_simulated_homes_that_it_never_saw(volts):
     wrong_w = total_w = 0
     for seed in range(UNSEEN_SEED, UNSEEN_SEED + 12):
-        home = random_home(2 * 1440, seed, volts=volts, meter=Meter())
+        home = random_home(2 * 1440, seed, volts=volts, meter=Metering())
         settled = decode(builtin_model(), home.minutes).settled
         wrong_w += np.abs(settled.estimate[:, :, WATTS] - by_kind(home)).sum()
         total_w += home.power_w.sum()

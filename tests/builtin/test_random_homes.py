@@ -3,10 +3,10 @@ import pytest
 
 from wattsplit_models import minutes as m
 from wattsplit_models.kinds import KINDS
-from wattsplit_models.simulate.device import Part, draw_device
 from wattsplit_models.simulate.dice import Dice
 from wattsplit_models.simulate.figures import draw, read
-from wattsplit_models.simulate.meter import Meter
+from wattsplit_models.simulate.machine import Part, draw_machine
+from wattsplit_models.simulate.metering import Metering
 from wattsplit_models.simulate.population import random_home
 from wattsplit_models.simulate.routine import Routine
 from wattsplit_models.simulate.traces import trace
@@ -16,7 +16,7 @@ RNG = np.random.default_rng(0)
 
 
 def homes(count, volts=230, days=2, **habits):
-    meter = Meter(**habits)
+    meter = Metering(**habits)
     return [
         random_home(days * DAY, i, volts=volts, zone_hours=0, meter=meter) for i in range(count)
     ]
@@ -52,7 +52,7 @@ def test_every_design_runs(volts):
     for name, group in read("appliances", volts).items():
         labels.add(group.get("kind", name))
         for design in group["designs"].values():
-            assert routine.spells(draw_device(name, design, dice))
+            assert routine.spells(draw_machine(name, design, dice))
     assert labels > set(KINDS)
 
 
@@ -80,7 +80,7 @@ def test_appliances_use_what_their_labels_would_say():
 def test_homes_keep_the_hours_of_their_zone():
     kettle_w = np.zeros(24)
     for seed in range(20):
-        home = random_home(2 * DAY, seed, volts=230, zone_hours=9, meter=Meter())
+        home = random_home(2 * DAY, seed, volts=230, zone_hours=9, meter=Metering())
         hour = (home.minutes[:, m.TS] // 3600 + 9).astype(int) % 24
         kettle_w += np.bincount(hour, columns([home], "kettle").sum(0) + np.zeros(len(hour)))
     assert kettle_w[1:5].sum() < 0.1 * kettle_w[6:10].sum()

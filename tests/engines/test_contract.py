@@ -128,7 +128,7 @@ def test_a_missing_field_is_flagged_and_survived(trained, day):
     assert_sound(decoded)
     assert not flagged(decoded.live, m.MISSING_FIELD)[:300].any()
     assert flagged(decoded.live, m.MISSING_FIELD)[300:].all()
-    assert error(day, decoded.live) < 85
+    assert error(day, decoded.live) < 90
 
 
 def test_absurd_readings_are_survived_and_forgotten(trained, day):

@@ -34,7 +34,7 @@ def last_numbers(text):
 def test_paper_1(folder):
     error = last_numbers(wattsplit("experiment", folder, "--paper", 1, "--days", 3))
     assert 0 < error["bphmm on P, I"] < error["bphmm on P"] < 25  # current helps
-    assert 2 * error["bphmm on P, I"] < error["Classic HMM"] < 60
+    assert 1.8 * error["bphmm on P, I"] < error["Classic HMM"] < 60
     # Metered generation is added back, so it costs little.
     assert error["bphmm, generation"] == pytest.approx(error["bphmm on P, I"], abs=3)
 

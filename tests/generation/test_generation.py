@@ -134,7 +134,8 @@ def test_the_opposite_sign_is_found(columns):
 def test_an_inverter_silent_by_day_is_estimated_and_one_asleep_is_not(unsuspecting, day):
     net = add_generation(LATER, Plant(4), sky(LATER, 0.0)).minutes
     true_w = net[:, m.PV_W].copy()
-    is_out = (np.arange(len(net)) // 1440 == day) & (HOUR == 12)
+    calm_hour = 10 + LATER.minutes[:, m.POWER_W].reshape(-1, 24, 60)[day, 10:14].mean(1).argmin()
+    is_out = (np.arange(len(net)) // 1440 == day) & (calm_hour == HOUR)
     net[is_out | (true_w < 10), m.PV_W] = np.nan
     minutes = prepared(unsuspecting, net)
     np.testing.assert_array_equal(flagged(minutes, m.INVERTER_SILENT), is_out)

@@ -212,4 +212,4 @@ def test_calibration_mends_overconfidence(rng):
     is_right = rng.random(len(log_odds)) < 1 / (1 + np.exp(-log_odds))
     brash = 1 / (1 + np.exp(-2 * log_odds))
     assert calibration.calibration_error(brash, is_right) > 0.07
-    assert calibration._platt_scale(brash, is_right) == pytest.approx([0.5, 0], abs=0.05)
+    assert calibration.platt_scale(brash, is_right) == pytest.approx([0.5, 0], abs=0.05)

@@ -27,9 +27,10 @@ def error(found_w, truth_w):
 
 
 def ranges(home, name):
-    starts, stops = stretches(true_w(home, name) > 100)
-    ts = home.minutes[:, TS]
-    return [(ts[a], ts[b]) for a, b in zip(starts, stops, strict=True) if b - a >= 3]
+    """The runs that a user would pick: those with nothing else large around them."""
+    ts, rest_w = home.minutes[:, TS], home.minutes[:, POWER_W] - true_w(home, name)
+    runs = zip(*stretches(true_w(home, name) > 100), strict=True)
+    return [(ts[a], ts[b]) for a, b in runs if b - a >= 3 and np.ptp(rest_w[a - 5 : b + 5]) < 200]
 
 
 def search(home, known=(), explained=()):

@@ -7,9 +7,9 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
 from wattsplit_models.home import Home
-from wattsplit_models.simulate.device import draw_device
 from wattsplit_models.simulate.dice import Dice
 from wattsplit_models.simulate.figures import read
+from wattsplit_models.simulate.machine import draw_machine
 from wattsplit_models.simulate.plant import Plant, add_generation
 from wattsplit_models.simulate.routine import DAY_MIN
 from wattsplit_models.simulate.weather import Weather
@@ -34,9 +34,9 @@ def simulate_home(
     ts = (start_ts // m.MINUTE_S + np.arange(round(days * DAY_MIN))) * float(m.MINUTE_S)
     figures, dice = read("household", 230), Dice(seed)
     designs = figures["metered"] | figures["unmetered"]
-    devices = [draw_device(name, design, dice) for name, design in designs.items()]
+    machines = [draw_machine(name, design, dice) for name, design in designs.items()]
     zone_hours = round(plant.site[1] / 15)
-    home = run_home(devices, tuple(figures["metered"]), figures, ts, zone_hours, dice)
+    home = run_home(machines, tuple(figures["metered"]), figures, ts, zone_hours, dice)
     return add_generation(_sub_metered(home), plant, weather, seed, metered)
 
 

@@ -2,9 +2,9 @@
 
 import math
 
-from wattsplit_models.simulate.device import Device, Part, Step
 from wattsplit_models.simulate.dice import Dice
 from wattsplit_models.simulate.figures import Figures, draw
+from wattsplit_models.simulate.machine import Machine, Part, Step
 
 DAY_MIN = 1440
 _LEAD_MIN = 600  # what began about this long before the first minute may still be running
@@ -34,34 +34,36 @@ class Routine:
         self.paces = [pace * draw(figures["day_pace"], dice) for _ in self.days]
         self.weather = [_WEATHER * dice.normal() for _ in self.days]
 
-    def spells(self, device: Device) -> list[Spell]:
+    def spells(self, machine: Machine) -> list[Spell]:
         spells: list[Spell] = []
         now = self.first - _LEAD_MIN * self.dice.between(0.5, 1.5)
-        if not device.occasions:
+        if not machine.occasions:
             while now < self.stop:
-                now = self._take(device.programmes[0], device, now, spells)
+                now = self._take(machine.programmes[0], machine, now, spells)
             return spells
-        for wish in self._wishes(device):
+        for wish in self._wishes(machine):
             if now - _LONGEST_WAIT_MIN < wish < self.stop:
                 is_usual = self.dice.even() < _FAVOURITE
-                programme = device.programmes[0] if is_usual else self.dice.pick(device.programmes)
-                now = self._take(programme, device, max(wish, now), spells)
+                programme = (
+                    machine.programmes[0] if is_usual else self.dice.pick(machine.programmes)
+                )
+                now = self._take(programme, machine, max(wish, now), spells)
                 now += self.dice.between(2, 25)
         return spells
 
-    def _wishes(self, device: Device) -> list[float]:
+    def _wishes(self, machine: Machine) -> list[float]:
         wishes = []
         for day, hours, pace in zip(self.days, self.hours, self.paces, strict=True):
-            count = self.dice.whole(device.per_day * pace)
+            count = self.dice.whole(machine.per_day * pace)
             # Each occasion has its turn before any comes round again.
-            turns = sorted(device.occasions, key=lambda name: self.dice.even())
+            turns = sorted(machine.occasions, key=lambda name: self.dice.even())
             for turn in range(count):
                 name = turns[turn % len(turns)]
                 hour = hours[name] + self.occasions[name]["within_hours"] * self.dice.normal()
                 wishes.append(day * DAY_MIN + 60 * hour)
         return sorted(wishes)
 
-    def _take(self, step: Step, device: Device, now: float, spells: list[Spell]) -> float:
+    def _take(self, step: Step, machine: Machine, now: float, spells: list[Spell]) -> float:
         """Add a step's spells, and return when it ends."""
         dice = self.dice
         if step.chance < 1 and dice.even() >= step.chance:
@@ -71,10 +73,10 @@ class Routine:
             times = max(dice.whole(step.times * math.exp(_TIMES_VARY * dice.normal())), 1)
         for _ in range(times):
             for inner in step.steps:
-                now = self._take(inner, device, now, spells)
+                now = self._take(inner, machine, now, spells)
             if step.minutes:
                 # High demand shortens the rests, and lengthens the work by less.
-                demand = self._demand(device, now) if device.swing else 0
+                demand = self._demand(machine, now) if machine.swing else 0
                 stretch = demand * (0.4 if step.parts else -1)
                 end = now + step.minutes * math.exp(stretch + step.vary * dice.normal())
                 for part in step.parts:
@@ -82,6 +84,6 @@ class Routine:
                 now = end
         return now
 
-    def _demand(self, device: Device, now: float) -> float:
-        daily = math.cos(2 * math.pi * (now / DAY_MIN - device.peak_hour / 24))
-        return device.swing * (daily + self.weather[int(now // DAY_MIN + 1) % len(self.weather)])
+    def _demand(self, machine: Machine, now: float) -> float:
+        daily = math.cos(2 * math.pi * (now / DAY_MIN - machine.peak_hour / 24))
+        return machine.swing * (daily + self.weather[int(now // DAY_MIN + 1) % len(self.weather)])

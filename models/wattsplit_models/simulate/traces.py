@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
-from wattsplit_models.simulate.device import Part
+from wattsplit_models.simulate.machine import Part
 from wattsplit_models.simulate.routine import Spell
 
 _DRIFT_MEMORY = 0.9  # from one minute to the next

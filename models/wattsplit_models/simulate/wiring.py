@@ -8,15 +8,15 @@ from wattsplit_models.arrays import Array
 from wattsplit_models.generation.sky import wander
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import MINUTE_S, make_minutes
-from wattsplit_models.simulate.device import Device
 from wattsplit_models.simulate.dice import Dice
 from wattsplit_models.simulate.figures import Figures, draw
+from wattsplit_models.simulate.machine import Machine
 from wattsplit_models.simulate.routine import DAY_MIN, Routine, Spell
 from wattsplit_models.simulate.traces import trace
 
 
 def run_home(
-    devices: Sequence[Device],
+    machines: Sequence[Machine],
     names: tuple[str, ...],
     figures: Figures,
     ts: Array,
@@ -24,12 +24,14 @@ def run_home(
     dice: Dice,
     aperture: float = 1,
 ) -> Home:
-    """Devices labelled with one of `names` get a column. `figures` are as in homes.yaml."""
+    """Machines labelled with one of `names` get a column. `figures` are as in homes.yaml."""
     first = int(ts[0] // MINUTE_S + 60 * zone_hours) % DAY_MIN
     routine = Routine(figures["routine"], first, first + len(ts), dice)
     spells: list[list[Spell]] = [[] for _ in range(len(names) + 1)]
-    for device in devices:
-        spells[names.index(device.label) if device.label in names else -1] += routine.spells(device)
+    for machine in machines:
+        spells[names.index(machine.label) if machine.label in names else -1] += routine.spells(
+            machine
+        )
     traces = [trace(own, first, len(ts), aperture, dice.rng) for own in spells]
     power_w, reactive_var = np.stack(traces, axis=1)
 

@@ -33,7 +33,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Device:
+class Machine:
     label: str
     programmes: tuple[Step, ...]  # the first is the favourite
     occasions: tuple[str, ...]  # with none, a thermostat repeats the programme for ever
@@ -42,13 +42,13 @@ class Device:
     peak_hour: float
 
 
-def draw_device(label: str, design: Figures, dice: Dice) -> Device:
+def draw_machine(label: str, design: Figures, dice: Dice) -> Machine:
     parts: dict[str, Part] = {}
     for name, figures in design["parts"].items():
         own = {key: draw(figure, dice) for key, figure in figures.items() if key != "like"}
         parts[name] = parts[figures["like"]]._replace(**own) if "like" in figures else Part(**own)
     programme = {"steps": design["steps"]}
-    return Device(
+    return Machine(
         label,
         tuple(_draw_step(programme, parts, dice) for _ in range(design.get("programmes", 1))),
         tuple(design.get("occasions", ())),

@@ -14,7 +14,7 @@ from wattsplit_models.simulate.plant import Plant, add_generation
 
 
 @dataclass(frozen=True)
-class Meter:
+class Metering:
     """The defaults are a perfect meter of watts alone."""
 
     aperture: float = 1  # the share of each minute that a reading covers
@@ -32,7 +32,7 @@ class Meter:
     inverter_lag: float | None = None  # in minutes; None if the panels have no meter
 
     @classmethod
-    def draw(cls, habits: Figures, dice: Dice) -> "Meter":
+    def draw(cls, habits: Figures, dice: Dice) -> "Metering":
         chosen: Figures = {}
         for options in habits.values():
             chosen |= choose(options, dice)
