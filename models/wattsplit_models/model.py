@@ -29,6 +29,7 @@ class Model:
     engine: Engine
     generation: Generation
     info: dict[str, Any] = field(default_factory=dict)  # JSON for people: scores, training span
+    hindsight: Arrays = field(default_factory=dict)  # how it is revised: see `revision`
 
     @classmethod
     def blank(cls) -> "Model":
@@ -41,7 +42,11 @@ class Model:
 
     @cached_property
     def arrays(self) -> Arrays:
-        return nest("engine", self.engine.arrays) | nest("generation", self.generation.arrays)
+        return (
+            nest("engine", self.engine.arrays)
+            | nest("generation", self.generation.arrays)
+            | nest("hindsight", self.hindsight)
+        )
 
     @cached_property
     def id(self) -> str:
@@ -80,6 +85,7 @@ class Model:
                 load_engine(header["engine"], unnest("engine", arrays)),
                 Generation(unnest("generation", arrays)),
                 header["info"],
+                unnest("hindsight", arrays),
             )
         except InputError:
             raise
