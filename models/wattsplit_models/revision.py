@@ -6,34 +6,30 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, date, tzinfo
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
-from wattsplit_models.decoder import Decoder, Live, Window, _balance
-from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.decoder import SETTLE_S, Decoder, Live, Window, _balance
+from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
-from wattsplit_models.hindsight import shared, summary
-from wattsplit_models.hindsight.days import LocalDay, local_day
-from wattsplit_models.hindsight.layers import sigmoid
+from wattsplit_models.hindsight import presence, shared, tuned
+from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
+from wattsplit_models.hindsight.guess import View
 from wattsplit_models.hindsight.record import Record
 from wattsplit_models.hindsight.said import kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
-from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
-HOUR_S = 3600
-AFTER_S = 6 * HOUR_S  # a day is due this long after its end
-AHEAD_S = 30 * HOUR_S  # no minute is revised from more of its future
-BEFORE_S = 30 * HOUR_S  # of the load before a day, which the network sees
-WARM_UP_S = 3 * HOUR_S  # of whole minutes before a day, which the engine needs
 MOST_OPEN = 42 * 60  # minutes that may wait to be revised: a day may be put off for 12 hours
 
 _NO_KIND = -1
 _ENGINE_BATCH = 60
+_NEW_SUMMARY = zlib.compress(shared.new_summary().tobytes())
 _FORMAT = 1
 _HEADER = struct.Struct("<BddI")  # format, revised until, finished at, bytes of summary
 
@@ -69,7 +65,7 @@ class Past:
     def __init__(self, zone: tzinfo = UTC) -> None:
         self.zone = zone
         self._record = Record()
-        self._summary = summary.new_summary()
+        self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
         self._due_ts = math.inf  # of the oldest open day
@@ -101,10 +97,13 @@ class Past:
         if not self.is_due:
             raise ValueError("no day is due")
         until_ts = self._until_ts
-        day, known = yield from sliced(self._next(model))
+        day, summary = yield from sliced(self._next(model))
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
-        self._close(day, known)
+        self._summary, self._until_ts = summary, day.revised.minutes[-1, m.TS] + m.MINUTE_S
+        minutes, self._record = self._record.minutes(), Record()
+        self._record.add(minutes[minutes[:, m.TS] >= self._until_ts - BEFORE_S])
+        self._plan()
         return day
 
     def provisional(self, model: Model) -> Work[list[Day]]:
@@ -116,22 +115,20 @@ class Past:
         return days
 
     def to_bytes(self) -> bytes:
-        known = self._summary.tobytes()
-        header = _HEADER.pack(_FORMAT, self._until_ts, self._finished_ts, len(known))
-        return zlib.compress(header + known + self._record.data, 1)
+        header = _HEADER.pack(_FORMAT, self._until_ts, self._finished_ts, len(self._summary))
+        data = header + self._summary + self._record.data
+        return data + zlib.crc32(data).to_bytes(4)
 
     @classmethod
     def from_bytes(cls, data: bytes, zone: tzinfo = UTC) -> "Past":
+        data, check = data[:-4], data[-4:]
+        if len(data) < _HEADER.size or zlib.crc32(data).to_bytes(4) != check:
+            raise InputError("a meter's past is damaged")
         past = cls(zone)
-        try:
-            data = zlib.decompress(data)
-            version, past._until_ts, past._finished_ts, size = _HEADER.unpack_from(data)
-        except (zlib.error, struct.error) as error:
-            raise InputError(f"a meter's past is damaged ({error})") from error
-        if version != _FORMAT or size != past._summary.nbytes:
+        version, past._until_ts, past._finished_ts, size = _HEADER.unpack_from(data)
+        if version != _FORMAT:
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
-        known = np.frombuffer(data, past._summary.dtype, past._summary.size, _HEADER.size)
-        past._summary = known.reshape(past._summary.shape).copy()
+        past._summary = data[_HEADER.size : _HEADER.size + size]
         past._record = Record(data[_HEADER.size + size :])
         past._plan()
         return past
@@ -145,28 +142,17 @@ class Past:
             if first_ts < self._finished_ts:
                 self._due_ts = min(self._due_ts, self._finished_ts)
 
-    def _next(self, model: Model) -> Work[tuple[Day, Array]]:
-        minutes = self._record.minutes()
-        ts = minutes[:, m.TS]
-        first_ts = ts[self._closed]
-        day, end_ts = local_day(first_ts, self.zone), min(self._due_ts, first_ts + AHEAD_S)
-        edges = [first_ts - BEFORE_S, min(day.end_ts, end_ts), end_ts]
-        first, stop, last = ts.searchsorted(edges)
-        wanted = slice(self._closed - first, stop - first)
-        return _revise_day(model, minutes[first:last], wanted, day, self._summary)
-
-    def _close(self, day: Day, known: Array) -> None:
-        self._summary, self._until_ts = known, day.revised.minutes[-1, m.TS] + m.MINUTE_S
-        minutes = self._record.minutes()
-        first, whole = minutes[:, m.TS].searchsorted(
-            self._until_ts - np.array([BEFORE_S, WARM_UP_S])
+    def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
+        view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
+        summary = np.frombuffer(bytearray(zlib.decompress(self._summary)), shared.SUMMARY).reshape(
+            ()
         )
-        old = minutes[:whole]  # only their load is needed again
-        old[:, m.FLAGS], old[:, m.LOAD_W + 1 :] = 0, np.nan
-        old[:, m.POWER_W] = old[:, m.LOAD_W]
-        self._record = Record()
-        self._record.add(minutes[first:])
-        self._plan()
+        estimate, found = yield from _estimate(model, view, summary)
+        yield
+        minutes = view.minutes[view.wanted].copy()
+        revised = Live(minutes, estimate, _balance(minutes, estimate))
+        day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found)
+        return day, zlib.compress(summary.tobytes())
 
 
 def revise(
@@ -193,32 +179,26 @@ def revise(
     return revised
 
 
-def _revise_day(
-    model: Model, view: Array, wanted: slice, day: LocalDay, known: Array
-) -> Work[tuple[Day, Array]]:
-    """The `wanted` rows of `view`, and the home's summary with them."""
-    is_builtin = model.info.get("builtin", False)
+def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tuple[str, ...]]]:
+    """The view's estimate, and the appliances found. Splitting by kind adds to `summary`."""
     settings = model.hindsight if "kinds" in model.hindsight else with_kinds(model, {}).hindsight
     kinds, said = settings["kinds"], settings["said"]
-    has_kind, minutes = kinds != _NO_KIND, view[wanted].copy()
-    estimate = np.zeros((len(minutes), len(kinds), 3))
-    is_found = np.ones(len(kinds), bool)
+    has_kind, is_found = kinds != _NO_KIND, np.ones(len(kinds), bool)
+    estimate = np.zeros((len(view.load_w), len(kinds), 3))
     if not has_kind.all():
-        estimate = yield from _settle(model, view, wanted)
+        estimate = yield from _settle(model, view)
+        if tuned.is_tuned(settings) and (settings["engine_share"] < 1).any():
+            weights = yield from tuned.unpack(settings)
+            # It was tuned with no zone, as the engine was.
+            guess = yield from tuned.guess(weights, view._replace(utc_offset_s=0))
+            estimate = tuned.join(guess, estimate, settings["engine_share"])
     if has_kind.any():
-        guess = yield from shared.guess(view, wanted, day.utc_offset_s, said)
-        known = summary.with_day(known, guess)
-        is_shown = summary.found(known, said)
-        is_on, chance = (guess.log_odds > 0) & is_shown, sigmoid(guess.log_odds) * is_shown
-        parts = np.empty((len(minutes), len(KINDS), 3))
-        parts[..., WATTS], parts[..., STATE] = guess.watts * is_on, is_on
-        parts[..., CONFIDENCE] = np.where(is_on, chance, 1 - chance)
-        estimate[:, has_kind] = parts[:, kinds[has_kind]]
-        if is_builtin:
+        guess = yield from shared.split(view, said, summary)
+        is_shown = presence.found(summary["presence"], said)
+        estimate[:, has_kind] = shared.estimate(guess, is_shown)[:, kinds[has_kind]]
+        if model.info.get("builtin"):
             is_found = is_shown[kinds] | ~has_kind
-    revised = Live(minutes, estimate, _balance(minutes, estimate))
-    found = tuple(name for name, is_set in zip(model.names, is_found, strict=True) if is_set)
-    return Day(day.date, revised, found), known
+    return estimate, tuple(compress(model.names, is_found))
 
 
 class _Prepared(Generation):
@@ -228,15 +208,12 @@ class _Prepared(Generation):
         pass
 
 
-def _settle(model: Model, view: Array, wanted: slice) -> Work[Array]:
-    """The engine's settled estimate of the `wanted` rows."""
-    ts = view[:, m.TS]
-    edges = [ts[wanted.start] - WARM_UP_S, ts[wanted.stop - 1] + 2 * m.WINDOW_S]
-    first, last = ts.searchsorted(edges)
+def _settle(model: Model, view: View) -> Work[Array]:
+    """The engine's settled estimate of the wanted minutes. Those before them warm it up."""
+    minutes = view.minutes[: view.wanted.stop + SETTLE_S // m.MINUTE_S]
     decoder, results = Decoder(replace(model, generation=_Prepared({}))), []
-    for start in range(first, last, _ENGINE_BATCH):
-        results += decoder.step(view[start : min(start + _ENGINE_BATCH, last)].copy())
+    for start in range(0, len(minutes), _ENGINE_BATCH):
+        results += decoder.step(minutes[start : start + _ENGINE_BATCH].copy())
         yield
     windows = [result for result in results if isinstance(result, Window)] + decoder.finish()
-    estimate = np.concatenate([window.estimate for window in windows])
-    return estimate[wanted.start - first : wanted.stop - first]
+    return np.concatenate([window.estimate for window in windows])[view.wanted]

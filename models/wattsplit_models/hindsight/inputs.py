@@ -14,12 +14,12 @@ INPUTS = _PLAIN + 5 * KNOTS
 MOST_W = 30_000  # one wild reading must not swamp the attention of a whole view
 
 
-def unbroken(ts: Array, lead: int = 0) -> tuple[Array, Array]:
+def unbroken(minutes: Array, lead: int = 0) -> tuple[Array, Array]:
     """The row that stands for each minute of a view, and each row's place in the view.
 
     A gap holds the last row, as in training. `lead` repeats the first, which moves the tokens.
     """
-    places = ((ts - ts[0]) // m.MINUTE_S).astype(int) + lead
+    places = ((minutes[:, m.TS] - minutes[0, m.TS]) // m.MINUTE_S).astype(int) + lead
     length = -(-(places[-1] + 1) // TOKEN_MIN) * TOKEN_MIN
     return (places.searchsorted(np.arange(length), "right") - 1).clip(min=0), places
 

@@ -9,12 +9,14 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.engine import Progress
-from wattsplit_models.hindsight import summary
-from wattsplit_models.hindsight.days import local_day
-from wattsplit_models.hindsight.said import say
-from wattsplit_models.hindsight.shared import guess
+from wattsplit_models.hindsight import habits, presence, shared
+from wattsplit_models.hindsight.days import views
+from wattsplit_models.hindsight.guess import Guess
+from wattsplit_models.hindsight.said import kind_index, say
 from wattsplit_models.hindsight.work import complete
 from wattsplit_models.kinds import KINDS
+
+_FIRST_SHARE = 0.3
 
 
 class Labels(NamedTuple):
@@ -31,17 +33,22 @@ def label(
     progress: Progress = lambda share: None,
 ) -> Labels:
     """Split prepared minutes into the built-in kinds. `stated_w` is a kind's rated power."""
-    said, known = say([*has, *(stated_w or {})], lacks), summary.new_summary()
-    ts, power_w = minutes[:, m.TS], np.zeros((len(minutes), len(KINDS)), np.float32)
-    start = 0
-    while start < len(minutes):
-        first, stop, last = ts.searchsorted(ts[start] + np.array([-1, 2, 3]) * m.DAY_S)
-        wanted, offset_s = slice(start - first, stop - first), local_day(ts[start], zone)[3]
-        part = complete(guess(minutes[first:last], wanted, offset_s, said))
-        power_w[start:stop], known = part.watts * (part.log_odds > 0), summary.with_day(known, part)
-        start = stop
-        progress(start / len(minutes))
-    is_found = summary.found(known, said)
-    power_w *= is_found
+    said, summary = say([*has, *(stated_w or {})], lacks), shared.new_summary()
+    for kind, watts in (stated_w or {}).items():
+        habits.state_power(summary["habits"], kind_index(kind), watts)
+    days = list(views(minutes, zone))
+    # A day is split after those that follow it, and again after all, the last being those before.
+    backwards = []
+    for view in reversed(days):
+        guess = complete(shared.split(view, said, summary))
+        backwards.append(Guess(*(part.astype(np.float32) for part in guess)))
+        progress(len(backwards) / len(days) / 2)
+    parts = [np.zeros((0, len(KINDS)), np.float32)]
+    for done, view in enumerate(days, 1):
+        guess = complete(shared.split(view, said, summary)).towards(backwards.pop(), _FIRST_SHARE)
+        parts.append(np.where(guess.log_odds > 0, guess.watts, 0).astype(np.float32))
+        progress((1 + done / len(days)) / 2)
+    is_found = presence.found(summary["presence"], said)
+    power_w = np.concatenate(parts) * is_found
     power_w *= np.minimum(minutes[:, m.LOAD_W] / power_w.sum(axis=1).clip(min=1e-9), 1)[:, None]
     return Labels(power_w, tuple(kind for k, kind in enumerate(KINDS) if is_found[k]))

@@ -1,14 +1,25 @@
 """Minutes, then ten-minute tokens that attend over the whole view, then minutes again."""
 
-from collections.abc import Generator
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
 from wattsplit_models.arrays import Array, Arrays
-from wattsplit_models.hindsight.inputs import TOKEN_MIN
-from wattsplit_models.hindsight.layers import Tape, attention, convolution, linear, norm, product
+from wattsplit_models.hindsight.guess import Guess, View
+from wattsplit_models.hindsight.inputs import INPUTS, TOKEN_MIN, describe, unbroken
+from wattsplit_models.hindsight.layers import (
+    Tape,
+    attention,
+    convolution,
+    linear,
+    norm,
+    product,
+    sigmoid,
+)
+from wattsplit_models.hindsight.said import HAS, LACKS, say
+from wattsplit_models.hindsight.work import Work
+from wattsplit_models.minutes import LOAD_W
 
 ATTENTION = 0  # in place of a convolution's reach
 REACHES = {
@@ -16,6 +27,7 @@ REACHES = {
     "middle": (1, 2, ATTENTION, 4, ATTENTION, 8, ATTENTION, 1),
     "decoder": (1, 3, 1),
 }
+_UNSAID, _NO_CONTEXT = say(), np.zeros((0, INPUTS), np.float32)
 
 
 @cache
@@ -25,9 +37,23 @@ def shared_weights() -> Arrays:
         return {name: stored[name].astype(np.float32) for name in stored}
 
 
+def run(
+    weights: Arrays, view: View, said: Array = _UNSAID, lead: int = 0, context: Array = _NO_CONTEXT
+) -> Work[Guess]:
+    """One pass. `lead` moves the tokens, and `context` is further inputs that they may read."""
+    rows, places = unbroken(view.minutes, lead)
+    inputs = describe(view.minutes[rows, LOAD_W], view.clock_min[0] - lead)
+    told = np.concatenate([said == HAS, said == LACKS]).astype(np.float32)
+    places = places[view.wanted] + len(context)
+    span, inputs = slice(places[0], places[-1] + 1), np.concatenate([context, inputs])
+    outputs = yield from forward(weights, inputs[None], told[None], span)
+    log_odds, share = np.split(outputs[0, places - places[0]].astype(float), 2, axis=1)
+    return Guess(log_odds, sigmoid(share) * view.load_w[:, None])
+
+
 def forward(
     weights: Arrays, inputs: Array, told: Array, wanted: slice, tape: Tape | None = None
-) -> Generator[None, None, Array]:
+) -> Work[Array]:
     """The head's outputs for the `wanted` minutes: (views, minutes, outputs). Yields by layer.
 
     `inputs` is (views, n, INPUTS). `told` is (views, 2 * kinds): 1 for each kind that the home is
@@ -50,9 +76,7 @@ def forward(
     return outputs[:, start - first * TOKEN_MIN : stop - first * TOKEN_MIN]
 
 
-def _stack(
-    weights: Arrays, part: str, values: Array, tape: Tape | None
-) -> Generator[None, None, Array]:
+def _stack(weights: Arrays, part: str, values: Array, tape: Tape | None) -> Work[Array]:
     for i, reach in enumerate(REACHES[part]):
         yield
         if reach == ATTENTION:

@@ -1,30 +1,52 @@
-"""Splits minutes into the built-in kinds with the shared weights."""
-
-from typing import NamedTuple
+"""Splits a day into the built-in kinds, with the shared weights and a summary of the home."""
 
 import numpy as np
 
-from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
-from wattsplit_models.hindsight.inputs import describe, unbroken
-from wattsplit_models.hindsight.layers import sigmoid
-from wattsplit_models.hindsight.network import forward, shared_weights
-from wattsplit_models.hindsight.said import HAS, LACKS
+from wattsplit_models.hindsight import exemplars, habits, presence
+from wattsplit_models.hindsight.guess import Guess, View
+from wattsplit_models.hindsight.inputs import TOKEN_MIN
+from wattsplit_models.hindsight.network import run, shared_weights
+from wattsplit_models.hindsight.said import LACKS
 from wattsplit_models.hindsight.work import Work
 
+# All that is remembered of a home's earlier days. Zeros mean that nothing is.
+SUMMARY = np.dtype(
+    [("presence", presence.PRESENCE), ("habits", habits.HABITS), ("exemplars", exemplars.EXEMPLARS)]
+)
+SECOND_SHARE = 0.7
+_UNFOUND = -2.0  # log odds, at most
 
-class Guess(NamedTuple):
-    log_odds: Array  # (n, appliances), of being on
-    watts: Array  # (n, appliances), if on
+
+def new_summary() -> Array:
+    return np.zeros((), SUMMARY)
 
 
-def guess(view: Array, wanted: slice, utc_offset_s: float, said: Array) -> Work[Guess]:
-    """For the `wanted` rows of the minutes in `view`. `said` is HAS, UNSAID or LACKS by kind."""
-    rows, places = unbroken(view[:, m.TS])
-    inputs = describe(view[rows, m.LOAD_W], (view[0, m.TS] + utc_offset_s) % m.DAY_S / m.MINUTE_S)
-    told = np.concatenate([said == HAS, said == LACKS]).astype(np.float32)
-    places = places[wanted]
-    span = slice(places[0], places[-1] + 1)
-    outputs = yield from forward(shared_weights(), inputs[None], told[None], span)
-    log_odds, share = np.split(outputs[0, places - places[0]].astype(float), 2, axis=1)
-    return Guess(log_odds, sigmoid(share) * view[wanted, m.LOAD_W, None])
+def split(view: View, said: Array, summary: Array) -> Work[Guess]:
+    """Split the view's wanted minutes, and add them to `summary` in place.
+
+    The first pass finds which kinds the home seems to have. The second is told them, and has its
+    tokens half a step along, so that the two also err differently.
+    """
+    context = exemplars.context(summary["exemplars"], said != LACKS)
+    first = yield from run(shared_weights(), view, said, 0, context)
+    presence.weigh(summary["presence"], first)
+    inferred = presence.inferred(summary["presence"], said)
+    second = yield from run(shared_weights(), view, inferred, TOKEN_MIN // 2, context)
+    both = first.towards(second, SECOND_SHARE)
+    yield
+    shift = presence.trust(summary["presence"], said) + habits.surprise(
+        summary["habits"], view, both
+    )
+    answer = Guess(both.log_odds + shift, both.watts)
+    habits.learn(summary["habits"], view, both)
+    yield
+    exemplars.collect(summary["exemplars"], view, answer)
+    presence.notice(summary["presence"], answer)
+    return answer
+
+
+def estimate(guess: Guess, is_found: Array) -> Array:
+    """A kind that has not been found is off."""
+    log_odds = np.where(is_found, guess.log_odds, np.minimum(guess.log_odds, _UNFOUND))
+    return Guess(log_odds, guess.watts).estimate()

@@ -1,11 +1,13 @@
 """The one path from a home's data to a model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from wattsplit_models.appliance import describe
+from wattsplit_models.arrays import Array
 from wattsplit_models.engine import DEFAULT_ENGINE, Progress, check_engine
 from wattsplit_models.engines import load_engine
 from wattsplit_models.engines.hybrid import Hybrid
@@ -31,6 +33,7 @@ def train(
     assess: bool = True,
     start: Model | None = None,
     generation: Generation | None = None,
+    hindsight: bool = True,
 ) -> Model:
     """Train on all of `home`. `location` is latitude and longitude, for unmetered panels.
     `generation` is what an earlier model knew of them.
@@ -38,6 +41,7 @@ def train(
     For `hybrid` alone, `effort` scales the training steps, and `assess` holds some days out for
     a time, to calibrate on them and to fill `info["scores"]`. `start`, a hybrid model of the same
     appliances, is trained further instead, and is not assessed: it may have seen any of the days.
+    `hindsight` also tunes the network of the revised stage, unless `effort` is under 0.5.
     """
     check_engine(engine)
     if not 0 < len(home.names) <= MAX_APPLIANCES:
@@ -65,15 +69,33 @@ def train(
     from wattsplit_models.training import assessment
     from wattsplit_models.training.calibration import calibrate, held_out
     from wattsplit_models.training.ensemble import Ensemble
+    from wattsplit_models.training.hindsight import Tuner
 
     earlier = Hybrid(start.engine.arrays) if start else None
     ensemble = Ensemble(prepared, on_w, generation, effort, earlier)
+    tuner = None
+    if hindsight and effort >= 0.5:
+        tuner = Tuner(prepared, on_w, ensemble.remixer, effort, start.hindsight if start else {})
+    learners: list[Ensemble | Tuner] = [ensemble, tuner] if tuner else [ensemble]
+    done = [0.0] * len(learners)
+
+    def report(learner: int, share: float) -> None:
+        done[learner] = share
+        progress(sum(done) / len(learners))
+
+    def learn(is_usable: Array, until: float) -> None:
+        for i, learner in enumerate(learners):
+            learner.train(is_usable, until, partial(report, i))
+
     is_held_out = held_out(home)
     if assess and not start and is_held_out.any():
-        ensemble.train(~is_held_out, _ASSESS_AT, progress)
+        learn(~is_held_out, _ASSESS_AT)
         early = Model(engine, appliances, Hybrid(ensemble.arrays), generation)
         calibration, live = calibrate(early, home.rows(is_held_out))
         ensemble.settings = ensemble.settings._replace(calibration=calibration)
         info["scores"] = assessment.assess(appliances, prepared, is_held_out, live)
-    ensemble.train(np.ones_like(is_held_out), 1.0, progress)
-    return Model(engine, appliances, Hybrid(ensemble.arrays), generation, info)
+        if tuner:
+            tuner.weigh(early, home.rows(is_held_out))
+    learn(np.ones_like(is_held_out), 1.0)
+    tuned = tuner.arrays if tuner else {}
+    return Model(engine, appliances, Hybrid(ensemble.arrays), generation, info, tuned)
