@@ -1,12 +1,12 @@
 """The third stage: each day of a meter is split again, in hindsight, once it is over."""
 
+import itertools
 import math
 import struct
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, date, tzinfo
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ MOST_OPEN = 42 * 60  # minutes that may wait to be revised: a day may be put off
 
 _NO_KIND = -1
 _ENGINE_BATCH = 60
-_NEW_SUMMARY = zlib.compress(shared.new_summary().tobytes())
+_NEW_SUMMARY = shared.compress(shared.new_summary())
 _FORMAT = 1
 _HEADER = struct.Struct("<BddI")  # format, revised until, finished at, bytes of summary
 
@@ -144,15 +144,13 @@ class Past:
 
     def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
         view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
-        summary = np.frombuffer(bytearray(zlib.decompress(self._summary)), shared.SUMMARY).reshape(
-            ()
-        )
+        summary = shared.decompress(self._summary)
         estimate, found = yield from _estimate(model, view, summary)
         yield
         minutes = view.minutes[view.wanted].copy()
         revised = Live(minutes, estimate, _balance(minutes, estimate))
         day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found)
-        return day, zlib.compress(summary.tobytes())
+        return day, shared.compress(summary)
 
 
 def revise(
@@ -198,7 +196,7 @@ def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tup
         estimate[:, has_kind] = shared.estimate(guess, is_shown)[:, kinds[has_kind]]
         if model.info.get("builtin"):
             is_found = is_shown[kinds] | ~has_kind
-    return estimate, tuple(compress(model.names, is_found))
+    return estimate, tuple(itertools.compress(model.names, is_found))
 
 
 class _Prepared(Generation):

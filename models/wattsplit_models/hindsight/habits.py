@@ -18,7 +18,7 @@ _STATED_MIN = 100  # what a user's word counts for
 HABITS = np.dtype([("powers", "u1", (len(KINDS), BINS)), ("hours", "u1", (len(KINDS), 24))])
 
 
-def surprise(habits: Array, view: View, guess: Guess) -> Array:
+def familiarity(habits: Array, view: View, guess: Guess) -> Array:
     """(n, kinds) to add to the log odds: above 0 where a minute is as that kind has been."""
     bins, is_large = _bins(guess)
     powers = habits["powers"] @ _blur(BINS, 1.5, is_round=False) + 0.3

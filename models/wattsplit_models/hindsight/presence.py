@@ -7,25 +7,25 @@ from wattsplit_models.hindsight.guess import Guess
 from wattsplit_models.hindsight.said import HAS, LACKS, UNSAID
 from wattsplit_models.kinds import KINDS
 
-# The watt-hours of evidence that show a kind, about half a run's; and the sureness under which
-# the home is taken to lack it. That is high for the rare kinds that any large block resembles.
+# For each kind: the watt-hours of evidence that show it, about half a run's; the sureness under
+# which the home is taken to lack it, and over which to have it, which are high for rare kinds that
+# any large block resembles; and the sureness that is usual where it is there.
 _RULES = {
-    "kettle": (40, 0.0),
-    "microwave": (15, 0.0),
-    "dishwasher": (300, 0.0),
-    "washing_machine": (100, 0.0),
-    "tumble_dryer": (600, 0.5),
-    "fridge": (100, 0.0),
-    "cooking": (300, 0.0),
-    "electric_shower": (400, 0.5),
-    "water_heater": (800, 0.0),
-    "ev_charger": (3000, 0.75),
-    "heat_pump": (1500, 0.75),
-    "space_heater": (800, 0.75),
+    "kettle": (40, 0.0, 0.6, 0.8),
+    "microwave": (15, 0.0, 0.5, 0.55),
+    "dishwasher": (300, 0.0, 0.55, 0.8),
+    "washing_machine": (100, 0.0, 0.55, 0.8),
+    "tumble_dryer": (600, 0.6, 0.8, 0.8),
+    "fridge": (100, 0.0, 0.6, 0.8),
+    "cooking": (300, 0.0, 0.7, 0.8),
+    "electric_shower": (400, 0.5, 0.8, 0.8),
+    "water_heater": (800, 0.0, 0.8, 0.8),
+    "ev_charger": (3000, 0.75, 0.85, 0.8),
+    "heat_pump": (1500, 0.75, 0.85, 0.8),
+    "space_heater": (800, 0.85, 0.9, 0.8),
 }
-SHOWN_WH, LACKS_UNDER = np.array([_RULES[kind] for kind in KINDS]).T
-HAS_OVER = 0.75
-USUAL, WEIGHT = 0.8, 4.0  # a sureness that changes nothing, and the log odds for each unit more
+SHOWN_WH, LACKS_UNDER, HAS_OVER, USUAL = np.array([_RULES[kind] for kind in KINDS]).T
+WEIGHT = 4.0  # log odds for each unit of sureness above the usual
 FADING = 0.97  # a day
 _PRIOR_WH, _PRIOR = 50, 0.6
 

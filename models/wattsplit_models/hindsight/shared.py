@@ -1,5 +1,7 @@
 """Splits a day into the built-in kinds, with the shared weights and a summary of the home."""
 
+import zlib
+
 import numpy as np
 
 from wattsplit_models.arrays import Array
@@ -22,6 +24,14 @@ def new_summary() -> Array:
     return np.zeros((), SUMMARY)
 
 
+def compress(summary: Array) -> bytes:
+    return zlib.compress(summary.tobytes())
+
+
+def decompress(data: bytes) -> Array:
+    return np.frombuffer(bytearray(zlib.decompress(data)), SUMMARY).reshape(())
+
+
 def split(view: View, said: Array, summary: Array) -> Work[Guess]:
     """Split the view's wanted minutes, and add them to `summary` in place.
 
@@ -35,10 +45,8 @@ def split(view: View, said: Array, summary: Array) -> Work[Guess]:
     second = yield from run(shared_weights(), view, inferred, TOKEN_MIN // 2, context)
     both = first.towards(second, SECOND_SHARE)
     yield
-    shift = presence.trust(summary["presence"], said) + habits.surprise(
-        summary["habits"], view, both
-    )
-    answer = Guess(both.log_odds + shift, both.watts)
+    shift = habits.familiarity(summary["habits"], view, both)
+    answer = Guess(both.log_odds + shift + presence.trust(summary["presence"], said), both.watts)
     habits.learn(summary["habits"], view, both)
     yield
     exemplars.collect(summary["exemplars"], view, answer)

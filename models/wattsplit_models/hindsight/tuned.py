@@ -30,9 +30,8 @@ def pack(weights: Arrays) -> Arrays:
         steps.append(max(fineness * np.sqrt(np.mean(change**2)), np.abs(change).max() / 127, 1e-12))
         levels.append(np.rint(change / steps[-1]).astype(np.int8).ravel())
     stored = {"levels": np.concatenate(levels), "steps": np.array(steps, np.float32)}
-    return nest(
-        "tuned", stored | {name: weights[name].copy() for name in HEAD} | {"base": _digest()}
-    )
+    head = {name: weights[name].copy() for name in HEAD}
+    return nest("tuned", stored | head | {"base": _digest()})
 
 
 def is_tuned(hindsight: Arrays) -> bool:
@@ -62,8 +61,10 @@ def join(own: Guess, settled: Array, engine_share: Array) -> Array:
     engine_w, is_on = settled[..., WATTS], settled[..., STATE] > 0
     confidence = settled[..., CONFIDENCE].clip(1e-3, 1 - 1e-3)
     log_odds = np.log(confidence / (1 - confidence)).clip(0.5, _SUREST) * np.where(is_on, 1, -1)
-    both = own.towards(Guess(log_odds, np.where(is_on, engine_w, own.watts)), engine_share)
-    estimate = both.estimate()
+    # Where both see the same state, the engine knows its watts better.
+    agrees = is_on & (np.abs(engine_w - own.watts) < 0.25 * engine_w + 20)
+    log_odds = own.log_odds + engine_share * (log_odds - own.log_odds)
+    estimate = Guess(log_odds, np.where(agrees, engine_w, own.watts)).estimate()
     is_off = estimate[..., STATE] == 0
     estimate[..., WATTS] = np.where(is_off & ~is_on, engine_w, estimate[..., WATTS])  # standby
     estimate[..., STATE] = np.where(is_on & ~is_off, settled[..., STATE], estimate[..., STATE])

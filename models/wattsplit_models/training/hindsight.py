@@ -32,8 +32,8 @@ SHARDS, VIEWS, VIEW_MIN = 2, 4, 360  # a step's threads, each one's views, and t
 RATE, SMALL_RATE, HEAD_RATE = 6e-4, 2e-3, 4e-3  # for the trunk's matrices, the rest, and the head
 MOMENTUM, MEMORY, AVERAGING = 0.9, 0.98, 0.95
 SEED = 0
-SHARES = (0.5, 0.25, 0.75, 1.0)  # of the say that the engine may have; the first is the default
-_WORTH_CHANGING = 0.97
+SHARES = (0.25, 0.5, 1.0)  # of the say that the engine may have; the first is the default
+_WORTH_CHANGING = 0.9  # an appliance has its own share if that cuts its error to this
 _ALIKE = 0.1  # the overlap with a kind from which an appliance starts as that kind
 _SURVEYED_DAYS = 14
 _DAY = m.DAY_S // m.MINUTE_S
@@ -78,14 +78,17 @@ class Tuner:
         """Give the engine the say that errs least on `test`, which neither has trained on."""
         settled = decode(model, test.minutes).settled
         own = _guess_all(partial(tuned.guess, complete(tuned.unpack(self.arrays))), settled.minutes)
-        errors = []
-        for share in SHARES:
+        errors = np.empty((len(SHARES), len(self.on_w)))
+        for i, share in enumerate(SHARES):
             estimate = tuned.join(own, settled.estimate, np.full(len(self.on_w), share))
-            errors.append(np.nansum(np.abs(estimate[..., WATTS] - test.power_w), axis=0))
-        errors[0] *= _WORTH_CHANGING
+            errors[i] = np.nansum(np.abs(estimate[..., WATTS] - test.power_w), axis=0)
+        # A few days hold few runs, so each appliance leans towards what suits the whole home.
+        usual = errors.sum(axis=1).argmin()
+        is_better = errors.min(axis=0) < _WORTH_CHANGING * errors[usual]
         has_run = (test.power_w > self.on_w).any(axis=0)
-        best = np.array(SHARES)[np.argmin(errors, axis=0)]
-        self.engine_share = np.where(has_run, best, self.engine_share)
+        self.engine_share = np.take(
+            SHARES, np.where(is_better & has_run, errors.argmin(axis=0), usual)
+        )
 
     def _gradients(self, rng: Generator) -> Arrays:
         minutes, power_w = map(np.stack, zip(*(self._draw(rng) for _ in range(VIEWS)), strict=True))
@@ -159,10 +162,8 @@ def _first_weights(home: Home, on_w: Array) -> Arrays:
             share = power_w[is_on].sum() / (home.minutes[is_on, m.LOAD_W].sum() + 1)
             usual = np.clip([is_on.mean(), share], 0.002, 0.998)
             head[-1, :, a] = np.log(usual / (1 - usual))
-    weights["head.weight"], weights["head.bias"] = (
-        head[:-1].reshape(len(head) - 1, -1),
-        head[-1].ravel(),
-    )
+    weights["head.weight"] = head[:-1].reshape(len(head) - 1, -1)
+    weights["head.bias"] = head[-1].ravel()
     weights["down.bias"] = weights["down.bias"] + weights["told.weight"][sorted(kinds)].sum(axis=0)
     return weights
 
