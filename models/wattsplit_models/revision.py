@@ -1,0 +1,217 @@
+"""The third stage: each day of a meter is split again, in hindsight, once it is over."""
+
+import itertools
+import math
+import struct
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, date, tzinfo
+from typing import NamedTuple
+
+import numpy as np
+
+from wattsplit_models import minutes as m
+from wattsplit_models.arrays import Array
+from wattsplit_models.decoder import SETTLE_S, Decoder, Live, Window, _balance
+from wattsplit_models.engine import Progress
+from wattsplit_models.errors import InputError
+from wattsplit_models.generation import Generation
+from wattsplit_models.hindsight import presence, shared, tuned
+from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
+from wattsplit_models.hindsight.guess import View
+from wattsplit_models.hindsight.record import Record
+from wattsplit_models.hindsight.said import kind_index, say
+from wattsplit_models.hindsight.work import Work, complete, sliced
+from wattsplit_models.model import Model
+
+MOST_OPEN = 42 * 60  # minutes that may wait to be revised: a day may be put off for 12 hours
+
+_NO_KIND = -1
+_ENGINE_BATCH = 60
+_NEW_SUMMARY = shared.compress(shared.new_summary())
+_FORMAT = 1
+_HEADER = struct.Struct("<BddI")  # format, revised until, finished at, bytes of summary
+
+
+class Day(NamedTuple):
+    date: date
+    revised: Live  # its minutes are rounded, and lack NONACTIVE_VAR, WIND_W and BATTERY_W
+    found: tuple[str, ...]  # the model's appliances that the home has shown so far
+
+
+def with_kinds(
+    model: Model, kinds: Mapping[str, str], has: Iterable[str] = (), lacks: Iterable[str] = ()
+) -> Model:
+    """The model, with each appliance in `kinds` revised by the shared network as that kind.
+
+    `has` and `lacks` are kinds, as the user gave them. All three replace what was set before.
+    """
+    if unknown := set(kinds) - set(model.names):
+        raise InputError(f"the model has no appliance {min(unknown)!r}")
+    if len(set(kinds.values())) < len(kinds):
+        raise InputError("two appliances cannot be of the same kind")
+    kinds = kinds or {name: name for name in model.names if model.info.get("builtin")}
+    indices = [kind_index(kinds[name]) if name in kinds else _NO_KIND for name in model.names]
+    settings = {"kinds": np.array(indices, np.int8), "said": say(has, lacks)}
+    return replace(model, hindsight=model.hindsight | settings)
+
+
+class Past:
+    """One meter's recent minutes and its summary. It suits any model."""
+
+    __slots__ = ("_closed", "_due_ts", "_finished_ts", "_record", "_summary", "_until_ts", "zone")
+
+    def __init__(self, zone: tzinfo = UTC) -> None:
+        self.zone = zone
+        self._record = Record()
+        self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
+        self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
+        self._closed = 0  # how many of the record's minutes are revised
+        self._due_ts = math.inf  # of the oldest open day
+
+    @property
+    def is_due(self) -> bool:
+        """Whether `revise_next` has a day to give."""
+        return self._record.last_ts + m.MINUTE_S >= self._due_ts
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a day must be revised before more is added, to keep the state small."""
+        return len(self._record) - self._closed > MOST_OPEN and self.is_due
+
+    def add(self, minutes: Array) -> None:
+        """Take prepared minutes. Any that is not later than the last is ignored."""
+        self._record.add(minutes)
+        if self._due_ts == math.inf:
+            self._plan()
+
+    def finish(self) -> None:
+        """Make the open days due, as at the end of a file."""
+        if len(self._record):
+            self._finished_ts = self._record.last_ts + m.MINUTE_S
+            self._plan()
+
+    def revise_next(self, model: Model) -> Work[Day]:
+        """Revise the oldest day, which must be due. Only the last slice changes the state."""
+        if not self.is_due:
+            raise ValueError("no day is due")
+        until_ts = self._until_ts
+        day, summary = yield from sliced(self._next(model))
+        if self._until_ts != until_ts:
+            raise ValueError("this day was revised meanwhile")
+        self._summary, self._until_ts = summary, day.revised.minutes[-1, m.TS] + m.MINUTE_S
+        minutes, self._record = self._record.minutes(), Record()
+        self._record.add(minutes[minutes[:, m.TS] >= self._until_ts - BEFORE_S])
+        self._plan()
+        return day
+
+    def provisional(self, model: Model) -> Work[list[Day]]:
+        """All open days, from what is known at the first slice. The state stays as it is."""
+        copy, days = Past.from_bytes(self.to_bytes(), self.zone), []
+        copy.finish()
+        while copy.is_due:
+            days.append((yield from copy.revise_next(model)))
+        return days
+
+    def to_bytes(self) -> bytes:
+        header = _HEADER.pack(_FORMAT, self._until_ts, self._finished_ts, len(self._summary))
+        data = header + self._summary + self._record.data
+        return data + zlib.crc32(data).to_bytes(4)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, zone: tzinfo = UTC) -> "Past":
+        data, check = data[:-4], data[-4:]
+        if len(data) < _HEADER.size or zlib.crc32(data).to_bytes(4) != check:
+            raise InputError("a meter's past is damaged")
+        past = cls(zone)
+        version, past._until_ts, past._finished_ts, size = _HEADER.unpack_from(data)
+        if version != _FORMAT:
+            raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
+        past._summary = data[_HEADER.size : _HEADER.size + size]
+        past._record = Record(data[_HEADER.size + size :])
+        past._plan()
+        return past
+
+    def _plan(self) -> None:
+        ts = self._record.minutes()[:, m.TS]
+        self._closed, self._due_ts = int(ts.searchsorted(self._until_ts)), math.inf
+        if self._closed < len(ts):
+            first_ts = ts[self._closed]
+            self._due_ts = local_day(first_ts, self.zone).end_ts + AFTER_S
+            if first_ts < self._finished_ts:
+                self._due_ts = min(self._due_ts, self._finished_ts)
+
+    def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
+        view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
+        summary = shared.decompress(self._summary)
+        estimate, found = yield from _estimate(model, view, summary)
+        yield
+        minutes = view.minutes[view.wanted].copy()
+        revised = Live(minutes, estimate, _balance(minutes, estimate))
+        day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found)
+        return day, shared.compress(summary)
+
+
+def revise(
+    model: Model, minutes: Array, zone: tzinfo = UTC, progress: Progress = lambda share: None
+) -> Live:
+    """A file's prepared minutes, as `Live.minutes` has them, revised as the service would."""
+    revised = Live(
+        minutes.copy(), np.empty((len(minutes), len(model.names), 3)), np.empty(len(minutes))
+    )
+    past, done, batch = Past(zone), 0, m.DAY_S // m.MINUTE_S
+    for start in range(0, len(minutes), batch):
+        past.add(minutes[start : start + batch])
+        if start + batch >= len(minutes):
+            past.finish()
+        while past.is_due:
+            day = complete(past.revise_next(model)).revised
+            rows = slice(done, done := done + len(day.minutes))
+            revised.estimate[rows], revised.other_w[rows] = day.estimate, day.other_w
+            for column in (m.LOAD_W, m.PV_W):
+                revised.minutes[rows, column] = day.minutes[:, column]
+            progress(done / len(minutes))
+    if done < len(minutes):
+        raise ValueError("the minutes are not in time order")
+    return revised
+
+
+def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tuple[str, ...]]]:
+    """The view's estimate, and the appliances found. Splitting by kind adds to `summary`."""
+    settings = model.hindsight if "kinds" in model.hindsight else with_kinds(model, {}).hindsight
+    kinds, said = settings["kinds"], settings["said"]
+    has_kind, is_found = kinds != _NO_KIND, np.ones(len(kinds), bool)
+    estimate = np.zeros((len(view.load_w), len(kinds), 3))
+    if not has_kind.all():
+        estimate = yield from _settle(model, view)
+        if tuned.is_tuned(settings) and (settings["engine_share"] < 1).any():
+            weights = yield from tuned.unpack(settings)
+            # It was tuned with no zone, as the engine was.
+            guess = yield from tuned.guess(weights, view._replace(utc_offset_s=0))
+            estimate = tuned.join(guess, estimate, settings["engine_share"])
+    if has_kind.any():
+        guess = yield from shared.split(view, said, summary)
+        is_shown = presence.found(summary["presence"], said)
+        estimate[:, has_kind] = shared.estimate(guess, is_shown)[:, kinds[has_kind]]
+        if model.info.get("builtin"):
+            is_found = is_shown[kinds] | ~has_kind
+    return estimate, tuple(itertools.compress(model.names, is_found))
+
+
+class _Prepared(Generation):
+    """Stands in for a model's generation, over minutes that are prepared already."""
+
+    def prepare(self, state: Array, minutes: Array) -> None:
+        pass
+
+
+def _settle(model: Model, view: View) -> Work[Array]:
+    """The engine's settled estimate of the wanted minutes. Those before them warm it up."""
+    minutes = view.minutes[: view.wanted.stop + SETTLE_S // m.MINUTE_S]
+    decoder, results = Decoder(replace(model, generation=_Prepared({}))), []
+    for start in range(0, len(minutes), _ENGINE_BATCH):
+        results += decoder.step(minutes[start : start + _ENGINE_BATCH].copy())
+        yield
+    windows = [result for result in results if isinstance(result, Window)] + decoder.finish()
+    return np.concatenate([window.estimate for window in windows])[view.wanted]
