@@ -8,7 +8,7 @@ import numpy as np
 from pretraining.homes import by_kind, prepared_homes
 from wattsplit_models import minutes as m
 from wattsplit_models.appliance import Appliance
-from wattsplit_models.arrays import Array
+from wattsplit_models.arrays import Array, unnest
 from wattsplit_models.engines.hybrid import Hybrid, to_arrays
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
@@ -68,12 +68,13 @@ def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Ite
     trainer = NetworkTrainer(
         Weights(*(stack[0].copy() for stack in engine.weights)), rate, steps, rng
     )
+    (_, states, chain, _), patterns = engine.parts, unnest("pattern", engine.arrays)
     batches = _batches(engine, prepared_homes(SPANS * SPAN_MIN, seed + 1), rng)
     for done, (batch, cells) in enumerate(islice(batches, steps), 1):
         trainer.step(gradient(trainer.weights, engine.states, batch, cells))
         if done % CHECKPOINT_STEPS == 0 or done == steps:
             weights = _as_ensemble(trainer.average)
-            arrays = to_arrays(weights, *engine.parts[1:3], SETTINGS, engine.patterns.arrays)
+            arrays = to_arrays(weights, states, chain, SETTINGS, patterns)
             yield Model("hybrid", APPLIANCES, Hybrid(arrays), Generation({}), {"builtin": True})
 
 
