@@ -13,6 +13,7 @@ import numpy as np
 from relay import relay_unit_s
 
 from wattsplit_models import minutes as m
+from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
 from wattsplit_models.home import Home
 from wattsplit_models.simulate import simulate_home
@@ -49,9 +50,13 @@ def usual():
     wall_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
     print(f"training on 28 days of 4 appliances: {wall_s:.0f} s ({cpu_s:.0f} s of CPU)")
 
-    model = train(home, effort=0.5, assess=False)
+    report("8 appliances", train(home, effort=0.5, assess=False))
+    report("built-in", builtin_model())
+
+
+def report(name, model):
     size_mb, state_kb = len(model.to_bytes()) / 1e6, model.engine.start().nbytes / 1e3
-    print(f"8 appliances: model {size_mb:.2f} MB, engine state {state_kb:.1f} kB a meter")
+    print(f"{name}: model {size_mb:.2f} MB, engine state {state_kb:.1f} kB a meter")
     live_s, settled_s = reading_cost_s(model, simulate_home(14, seed=1).minutes)
     unit_s = relay_unit_s()
     print(

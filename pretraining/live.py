@@ -17,7 +17,7 @@ from wattsplit_models.hybrid.features import describe_all, input_count
 from wattsplit_models.hybrid.gradient import Batch, gradient, new_weights
 from wattsplit_models.hybrid.network import FORWARD_BLOCKS, Weights
 from wattsplit_models.hybrid.stages import Settings
-from wattsplit_models.hybrid.states import fit_states
+from wattsplit_models.hybrid.states import States, fit_states
 from wattsplit_models.hybrid.trainer import NetworkTrainer
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
@@ -27,6 +27,7 @@ WIDTH, CELLS = 128, 96  # a meter's state grows with both
 STREAMS, SPAN_MIN, SPANS = 20, 120, 18  # a step sees one span of each stream
 _CALM_W, _CALM_KEPT = 300, 0.3  # a span in which the load moves less teaches little
 CHECKPOINT_STEPS = 500
+_CAR_DOUBT = 1.5  # taken off the log odds that a car is charging, after training
 CENSUS_HOMES = 400  # on which the states, the chain and the patterns are fitted
 
 # The watts above which each kind is on, the pause that ends its run, and the share of its minutes
@@ -56,7 +57,8 @@ SETTINGS = Settings(
     # With no usual voltage, current counts only where the meter gives its voltage too.
     usual=np.array([60_000, np.nan, 1]),
     columns=np.zeros(0, np.int64),
-    evidence_weights=np.array([1.0, 0.9, 0.15, 0.25, 0.1, 0.05, 0.3]),
+    # The chain is an average over all homes, so it counts for less than a home's own would.
+    evidence_weights=np.array([1.0, 0.8, 0.08, 0.25, 0.15, 0.05, 0.3]),
     calibration=np.array([[1.0, 0.0]] * 2),
 )
 
@@ -74,7 +76,7 @@ def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Ite
         trainer.step(gradient(trainer.weights, engine.states, batch, cells))
         if done % CHECKPOINT_STEPS == 0 or done == steps:
             weights = _as_ensemble(trainer.average)
-            arrays = to_arrays(weights, states, chain, SETTINGS, patterns)
+            arrays = to_arrays(weights, _doubting_cars(states), chain, SETTINGS, patterns)
             yield Model("hybrid", APPLIANCES, Hybrid(arrays), Generation({}), {"builtin": True})
 
 
@@ -92,6 +94,13 @@ def _untrained(rng: np.random.Generator) -> Hybrid:
     weights.gate_bias[:FORWARD_BLOCKS] = np.linspace(1.2, -2.6, CELLS)
     patterns = fit_patterns(ts, power_w, on_w, remainder_w)
     return Hybrid(to_arrays(_as_ensemble(weights), states, chain, SETTINGS, patterns))
+
+
+def _doubting_cars(states: States) -> States:
+    """Real homes have more heaters that run for hours, and fewer cars, than simulated ones."""
+    car, log_prior = states.of(KINDS.index("ev_charger")), states.log_prior.copy()
+    log_prior[car.start + 1 : car.stop] -= _CAR_DOUBT
+    return states._replace(log_prior=log_prior)
 
 
 def _as_ensemble(weights: Weights) -> Weights:
