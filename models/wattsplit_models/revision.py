@@ -19,13 +19,14 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight import presence, shared, tuned
 from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
-from wattsplit_models.hindsight.guess import View
+from wattsplit_models.hindsight.guess import Guess, View
 from wattsplit_models.hindsight.record import Record
-from wattsplit_models.hindsight.said import kind_index, say
+from wattsplit_models.hindsight.said import LACKS, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
 from wattsplit_models.model import Model
 
 MOST_OPEN = 42 * 60  # minutes that may wait to be revised: a day may be put off for 12 hours
+TUNED_SHARE = 0.6  # for an appliance with a kind; the shared network follows a home that changes
 
 _NO_KIND = -1
 _ENGINE_BATCH = 60
@@ -45,7 +46,8 @@ def with_kinds(
 ) -> Model:
     """The model, with each appliance in `kinds` revised by the shared network as that kind.
 
-    `has` and `lacks` are kinds, as the user gave them. All three replace what was set before.
+    If the model's own network has learned that appliance too, the two are averaged. `has` and
+    `lacks` are kinds, as the user gave them. All three replace what was set before.
     """
     if unknown := set(kinds) - set(model.names):
         raise InputError(f"the model has no appliance {min(unknown)!r}")
@@ -182,18 +184,22 @@ def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tup
     settings = model.hindsight if "kinds" in model.hindsight else with_kinds(model, {}).hindsight
     kinds, said = settings["kinds"], settings["said"]
     has_kind, is_found = kinds != _NO_KIND, np.ones(len(kinds), bool)
-    estimate = np.zeros((len(view.load_w), len(kinds), 3))
+    estimate, own = np.zeros((len(view.load_w), len(kinds), 3)), None
+    if tuned.is_tuned(settings) and (has_kind | (settings["engine_share"] < 1)).any():
+        weights = yield from tuned.unpack(settings)
+        own = yield from tuned.guess(weights, view._replace(utc_offset_s=0))  # as it was tuned
     if not has_kind.all():
         estimate = yield from _settle(model, view)
-        if tuned.is_tuned(settings) and (settings["engine_share"] < 1).any():
-            weights = yield from tuned.unpack(settings)
-            # It was tuned with no zone, as the engine was.
-            guess = yield from tuned.guess(weights, view._replace(utc_offset_s=0))
-            estimate = tuned.join(guess, estimate, settings["engine_share"])
+        if own:
+            estimate = tuned.join(own, estimate, settings["engine_share"])
     if has_kind.any():
         guess = yield from shared.split(view, said, summary)
         is_shown = presence.found(summary["presence"], said)
-        estimate[:, has_kind] = shared.estimate(guess, is_shown)[:, kinds[has_kind]]
+        guess = Guess(*(part[:, kinds] for part in shared.hide(guess, ~is_shown)))
+        if own:
+            is_learned = ~settings["is_rare"] & (said[kinds] != LACKS)
+            guess = guess.towards(own, TUNED_SHARE * is_learned)
+        estimate[:, has_kind] = guess.estimate(shared.CALIBRATION)[:, has_kind]
         if model.info.get("builtin"):
             is_found = is_shown[kinds] | ~has_kind
     return estimate, tuple(itertools.compress(model.names, is_found))

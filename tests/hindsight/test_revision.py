@@ -1,7 +1,7 @@
 """A meter's past: when days fall due, what they may see, and that nothing else matters."""
 
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -101,12 +101,14 @@ def test_a_day_is_due_six_hours_after_its_end(kinds_model, plain_home):
     assert past.is_due and not past.is_urgent
 
 
-def test_a_day_is_given_only_once(plain_home):
+def test_a_day_is_given_only_once(kinds_model, plain_home, monkeypatch):
+    monkeypatch.setattr("wattsplit_models.hindsight.work.SLICE_S", 0)
     past = Past()
     past.add(plain_home.minutes)
-    slow = past.revise_next(Model.blank())
+    next(slow := past.revise_next(kinds_model))
     complete(past.revise_next(Model.blank()))
-    assert complete(slow).date == date(2026, 3, 28)
+    with pytest.raises(ValueError, match="meanwhile"):
+        complete(slow)
 
 
 def test_provisional_days_are_those_of_a_file_that_ends_there(kinds_model, plain_home):

@@ -10,7 +10,7 @@ from wattsplit_models.engine import WATTS
 from wattsplit_models.hindsight import tuned
 from wattsplit_models.hindsight.guess import Guess
 from wattsplit_models.model import Model
-from wattsplit_models.revision import revise
+from wattsplit_models.revision import revise, with_kinds
 from wattsplit_models.training import ensemble, hindsight, train
 
 
@@ -47,8 +47,22 @@ def error(model, home):
 
 def test_it_learns_appliances_of_any_name_and_kind(tuned_model, odd_home):
     data = tuned_model.to_bytes()
-    assert len(data) < 1.5e6
+    assert len(data) < 0.8e6
     assert (error(Model.from_bytes(data), odd_home) < 0.3).all()
+
+
+def test_the_tuned_network_shares_in_a_kind_only_if_it_saw_enough_runs(tuned_model, odd_home):
+    def dishes_w(model, lacks=()):
+        model = with_kinds(model, {"dishes": "dishwasher", "pump": "kettle"}, lacks=lacks)
+        return revise(model, odd_home.minutes[4320:]).estimate[:, 0, WATTS]
+
+    learned = replace(tuned_model, hindsight=tuned_model.hindsight | {"is_rare": np.zeros(2, bool)})
+    shared_w, truth_w = dishes_w(replace(tuned_model, hindsight={})), odd_home.power_w[4320:, 0]
+    assert tuned_model.hindsight["is_rare"].tolist() == [True, False]
+    assert np.abs(dishes_w(tuned_model) - shared_w).sum() < 0.001 * truth_w.sum()
+    assert not np.array_equal(dishes_w(learned), dishes_w(tuned_model))
+    assert np.abs(dishes_w(learned) - truth_w).sum() < 0.2 * truth_w.sum()
+    assert not dishes_w(learned, lacks=["dishwasher"]).any()
 
 
 def test_it_trains_further_and_repeats_itself(tuned_model, odd_home):

@@ -40,12 +40,15 @@ class Guess(NamedTuple):
     def towards(self, other: "Guess", share: Array | float) -> "Guess":
         return Guess(*(own + share * (their - own) for own, their in zip(self, other, strict=True)))
 
-    def estimate(self) -> Array:
-        """As an engine gives it. Near even odds the median lies between off and `watts`."""
+    def estimate(self, calibration: float = 1.0) -> Array:
+        """As an engine gives it. Near even odds the median lies between off and `watts`.
+
+        `calibration` scales the log odds that the confidence is taken from.
+        """
         is_on, estimate = self.log_odds > ON_FROM, np.empty((*self.watts.shape, 3))
         estimate[..., WATTS] = is_on * self.watts * sigmoid(_STEEPNESS * self.log_odds)
         estimate[..., STATE] = is_on
-        estimate[..., CONFIDENCE] = np.where(is_on, self.chance, 1 - self.chance)
+        estimate[..., CONFIDENCE] = sigmoid(self.log_odds * np.where(is_on, 1, -1) * calibration)
         return estimate
 
 

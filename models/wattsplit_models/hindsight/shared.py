@@ -17,7 +17,8 @@ SUMMARY = np.dtype(
     [("presence", presence.PRESENCE), ("habits", habits.HABITS), ("exemplars", exemplars.EXEMPLARS)]
 )
 SECOND_SHARE = 0.7
-_UNFOUND = -2.0  # log odds, at most
+CALIBRATION = 0.7  # real homes are less plain than simulated ones
+_HIDDEN = -2.0  # log odds, at most
 
 
 def new_summary() -> Array:
@@ -54,7 +55,6 @@ def split(view: View, said: Array, summary: Array) -> Work[Guess]:
     return answer
 
 
-def estimate(guess: Guess, is_found: Array) -> Array:
-    """A kind that has not been found is off."""
-    log_odds = np.where(is_found, guess.log_odds, np.minimum(guess.log_odds, _UNFOUND))
-    return Guess(log_odds, guess.watts).estimate()
+def hide(guess: Guess, is_hidden: Array) -> Guess:
+    """The guess with these kinds off."""
+    return Guess(np.minimum(guess.log_odds, np.where(is_hidden, _HIDDEN, np.inf)), guess.watts)

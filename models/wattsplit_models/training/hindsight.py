@@ -33,7 +33,8 @@ RATE, SMALL_RATE, HEAD_RATE = 6e-4, 2e-3, 4e-3  # for the trunk's matrices, the 
 MOMENTUM, MEMORY, AVERAGING = 0.9, 0.98, 0.95
 SEED = 0
 SHARES = (0.25, 0.5, 1.0)  # of the say that the engine may have; the first is the default
-_WORTH_CHANGING = 0.9  # an appliance has its own share if that cuts its error to this
+_WORTH_CHANGING = 0.9  # another share is taken only if it cuts the error to this
+_RARE = 5  # with fewer runs the engine learns little, while the network knew the kind before
 _ALIKE = 0.1  # the overlap with a kind from which an appliance starts as that kind
 _SURVEYED_DAYS = 14
 _DAY = m.DAY_S // m.MINUTE_S
@@ -45,6 +46,7 @@ class Tuner:
     ) -> None:
         """`home` has prepared minutes. `start` is an earlier model's hindsight, or empty."""
         self.remixer, self.on_w = remixer, on_w
+        self.is_rare = np.array([_runs(is_on) < _RARE for is_on in (home.power_w > on_w).T])
         if tuned.is_tuned(start):
             weights, self.engine_share = complete(tuned.unpack(start)), start["engine_share"]
         else:
@@ -60,7 +62,7 @@ class Tuner:
     def arrays(self) -> Arrays:
         """`Model.hindsight`, as it stands."""
         averaged = {name: moments[2] for name, moments in self.moments.items()}
-        return tuned.pack(averaged) | {"engine_share": self.engine_share}
+        return tuned.pack(averaged) | {"engine_share": self.engine_share, "is_rare": self.is_rare}
 
     def train(self, is_usable: Array, until: float, progress: Progress) -> None:
         """Take the steps up to this share of all, on these minutes."""
@@ -83,12 +85,12 @@ class Tuner:
             estimate = tuned.join(own, settled.estimate, np.full(len(self.on_w), share))
             errors[i] = np.nansum(np.abs(estimate[..., WATTS] - test.power_w), axis=0)
         # A few days hold few runs, so each appliance leans towards what suits the whole home.
-        usual = errors.sum(axis=1).argmin()
-        is_better = errors.min(axis=0) < _WORTH_CHANGING * errors[usual]
+        usual = (errors.sum(axis=1) * np.where(np.array(SHARES) < 1, _WORTH_CHANGING, 1)).argmin()
+        favoured = np.where(self.is_rare, 0, usual)
+        is_better = errors.min(axis=0) < _WORTH_CHANGING * np.choose(favoured, errors)
         has_run = (test.power_w > self.on_w).any(axis=0)
-        self.engine_share = np.take(
-            SHARES, np.where(is_better & has_run, errors.argmin(axis=0), usual)
-        )
+        chosen = np.where(is_better & has_run, errors.argmin(axis=0), favoured)
+        self.engine_share = np.take(SHARES, chosen)
 
     def _gradients(self, rng: Generator) -> Arrays:
         minutes, power_w = map(np.stack, zip(*(self._draw(rng) for _ in range(VIEWS)), strict=True))
@@ -166,6 +168,11 @@ def _first_weights(home: Home, on_w: Array) -> Arrays:
     weights["head.bias"] = head[-1].ravel()
     weights["down.bias"] = weights["down.bias"] + weights["told.weight"][sorted(kinds)].sum(axis=0)
     return weights
+
+
+def _runs(is_on: Array) -> int:
+    """How many times it starts after an hour or more of rest."""
+    return int((np.diff(np.flatnonzero(is_on), prepend=-np.inf) > 60).sum())
 
 
 def _first_share(home: Home) -> Array:
