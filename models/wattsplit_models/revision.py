@@ -20,7 +20,7 @@ from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight import presence, shared, tuned
 from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
 from wattsplit_models.hindsight.guess import Guess, View
-from wattsplit_models.hindsight.record import Record
+from wattsplit_models.hindsight.record import PackedMinutes
 from wattsplit_models.hindsight.said import LACKS, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
 from wattsplit_models.model import Model
@@ -66,7 +66,7 @@ class Past:
 
     def __init__(self, zone: tzinfo = UTC) -> None:
         self.zone = zone
-        self._record = Record()
+        self._record = PackedMinutes()
         self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
@@ -103,7 +103,7 @@ class Past:
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
         self._summary, self._until_ts = summary, day.revised.minutes[-1, m.TS] + m.MINUTE_S
-        minutes, self._record = self._record.minutes(), Record()
+        minutes, self._record = self._record.minutes(), PackedMinutes()
         self._record.add(minutes[minutes[:, m.TS] >= self._until_ts - BEFORE_S])
         self._plan()
         return day
@@ -131,7 +131,7 @@ class Past:
         if version != _FORMAT:
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
         past._summary = data[_HEADER.size : _HEADER.size + size]
-        past._record = Record(data[_HEADER.size + size :])
+        past._record = PackedMinutes(data[_HEADER.size + size :])
         past._plan()
         return past
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wattsplit_models import minutes as m
-from wattsplit_models.hindsight.record import Record
+from wattsplit_models.hindsight.record import PackedMinutes
 
 LOST = [m.NONACTIVE_VAR, m.WIND_W, m.BATTERY_W]
 VALUE = st.floats(-1e9, 1e9) | st.just(np.nan)
@@ -16,9 +16,9 @@ ROW = st.tuples(st.integers(1, 10**7), st.integers(0, 4095), st.floats(0, 1e9), 
 def test_any_minutes_come_back(rows, cut):
     minutes = np.array(rows, float).reshape(-1, m.WIDTH)
     minutes[:, m.TS] = 60 * minutes[:, m.TS].cumsum()
-    first = Record()
+    first = PackedMinutes()
     first.add(minutes[:cut])
-    record = Record(bytes(first.data))
+    record = PackedMinutes(bytes(first.data))
     record.add(minutes[cut:])
     minutes[:, LOST] = np.nan
     assert len(record) == len(minutes)
@@ -28,6 +28,6 @@ def test_any_minutes_come_back(rows, cut):
 
 
 def test_an_old_minute_is_left_out(plain_home):
-    record = Record()
+    record = PackedMinutes()
     record.add(plain_home.minutes[[5, 5, 3, 6]])
     assert record.minutes()[:, m.TS].tolist() == plain_home.minutes[5:7, m.TS].tolist()

@@ -22,7 +22,7 @@ _UNKNOWN = -(1 << 40)
 _ROW_BYTES = 8 * (COUNT + 1)  # at most
 
 
-class Record:
+class PackedMinutes:
     """Minutes in time order. One that is not later than the last is left out."""
 
     __slots__ = ("_last", "data")
