@@ -34,7 +34,8 @@ MOMENTUM, MEMORY, AVERAGING = 0.9, 0.98, 0.95
 SEED = 0
 SHARES = (0.25, 0.5, 1.0)  # of the say that the engine may have; the first is the default
 _WORTH_CHANGING = 0.9  # another share is taken only if it cuts the error to this
-_RARE = 5  # with fewer runs the engine learns little, while the network knew the kind before
+_LEAST_SAVING = 0.002  # of all labelled energy; less than this is chance
+_RARE = 5  # with fewer runs, tuning forgets more of a kind than it learns
 _ALIKE = 0.1  # the overlap with a kind from which an appliance starts as that kind
 _SURVEYED_DAYS = 14
 _DAY = m.DAY_S // m.MINUTE_S
@@ -86,10 +87,10 @@ class Tuner:
             errors[i] = np.nansum(np.abs(estimate[..., WATTS] - test.power_w), axis=0)
         # A few days hold few runs, so each appliance leans towards what suits the whole home.
         usual = (errors.sum(axis=1) * np.where(np.array(SHARES) < 1, _WORTH_CHANGING, 1)).argmin()
-        favoured = np.where(self.is_rare, 0, usual)
-        is_better = errors.min(axis=0) < _WORTH_CHANGING * np.choose(favoured, errors)
+        margin = _LEAST_SAVING * np.nansum(test.power_w)
+        is_better = errors.min(axis=0) + margin < _WORTH_CHANGING * errors[usual]
         has_run = (test.power_w > self.on_w).any(axis=0)
-        chosen = np.where(is_better & has_run, errors.argmin(axis=0), favoured)
+        chosen = np.where(is_better & has_run, errors.argmin(axis=0), usual)
         self.engine_share = np.take(SHARES, chosen)
 
     def _gradients(self, rng: Generator) -> Arrays:
