@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
-from wattsplit_models.hindsight.inputs import describe, floor, unbroken
 
 from pretraining import twin
 from pretraining.homes import by_kind, prepared_homes
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.hindsight.inputs import describe, floor, unbroken
 from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 

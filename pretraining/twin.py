@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from wattsplit_models.arrays import Arrays
 from wattsplit_models.hindsight.inputs import INPUTS, TOKEN_MIN
 from wattsplit_models.hindsight.layers import HEADS
 from wattsplit_models.hindsight.network import ATTENTION, REACHES
-
-from wattsplit_models.arrays import Arrays
 from wattsplit_models.kinds import KINDS
 
 MINUTE_WIDTH, TOKEN_WIDTH = 96, 192

@@ -53,3 +53,9 @@ def _pause_min(is_on: Array) -> int:
     typical_idle = (idle**2).sum() / max(idle.sum(), 1)  # as seen from a random idle minute
     longest = min(typical_idle / 8, np.quantile(stops - starts, 0.9) / 2)
     return int(np.clip(longest, *PAUSE_LIMITS_MIN))
+
+
+def title(name: str, label: str = "") -> str:
+    """What people see."""
+    words = "EV charger" if name == "ev_charger" else name.replace("_", " ")
+    return label or words[:1].upper() + words[1:]

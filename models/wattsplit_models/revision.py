@@ -14,7 +14,7 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import SETTLE_S, Decoder, Live, Window, _balance
-from wattsplit_models.engine import Progress
+from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight import presence, shared, tuned
@@ -193,6 +193,8 @@ def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tup
         if own:
             estimate = tuned.join(own, estimate, settings["engine_share"])
     if has_kind.any():
+        if not has_kind.all():  # what the user taught is not there to be guessed
+            view = view.less(estimate[:, ~has_kind, WATTS].sum(axis=1))
         guess = yield from shared.split(view, said, summary)
         is_shown = presence.found(summary["presence"], said)
         guess = Guess(*(part[:, kinds] for part in shared.hide(guess, ~is_shown)))

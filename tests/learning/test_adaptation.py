@@ -103,7 +103,7 @@ def test_a_model_that_swallows_other_loads_is_refused(trained):
     assert not validate(meter(home), trained, settled, trained, set()).accepted
     # Plugs decide where there are any.
     stale = replace(trained, info={})
-    assert "plugs" in validate(home, stale, settled, greedy, set()).reason
+    assert "labels" in validate(home, stale, settled, greedy, set()).reason
 
 
 def test_a_named_discovery_joins_the_model_once(trained):

@@ -14,7 +14,7 @@ def test_kinds_mix_with_columns_and_a_users_catalogue(home_csv, tmp_path):
     printed = wattsplit("train", data, "-o", path, *options)
     assert "Model-made labels for tea_urn, dishwasher" in printed
     labels = load_model(path).info["labels"]
-    assert [one["source"] for one in labels.values()] == ["measured", "catalogue", "catalogue"]
+    assert [one["source"] for one in labels.values()] == ["measured", "catalogue", "hindsight"]
     assert labels["tea_urn"]["watts"] == pytest.approx(2730, rel=0.03)
 
 

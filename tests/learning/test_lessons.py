@@ -7,6 +7,7 @@ import pytest
 
 from wattsplit_models.appliance import stretches
 from wattsplit_models.catalogue import builtin
+from wattsplit_models.discovery.guessing import NO_GUESSES
 from wattsplit_models.discovery.labelling import label
 from wattsplit_models.discovery.lessons import Discovery, Lesson, parse_kinds
 from wattsplit_models.discovery.search import discover
@@ -15,7 +16,7 @@ from wattsplit_models.minutes import CURRENT_A, POWER_W, TS
 
 
 def taught(home, *lessons):
-    return label(home, home.minutes[:, POWER_W], lessons, builtin())
+    return label(home, home.minutes[:, POWER_W], lessons, builtin(), NO_GUESSES)
 
 
 def true_w(home, *names):

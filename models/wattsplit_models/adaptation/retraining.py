@@ -57,7 +57,11 @@ def retrain(labelled: Labelled, current: Model, taught: Collection[str], **optio
         column += rehearsed_w
         added_w += rehearsed_w
     rehearsed = replace(home, minutes=with_load(home.minutes, added_w), power_w=power_w)
-    model = train(rehearsed, current.engine_name, generation=current.generation, **options)
+    # Round after round, the hindsight network would be tuned on nothing but its own answers.
+    options |= {"generation": current.generation, "hindsight": labelled.has_own_labels}
+    model = train(rehearsed, **options)
+    if model.names == current.names and not model.hindsight:
+        model = replace(model, hindsight=current.hindsight)
     model = annotate(model, labelled)
     for name in (appliance.name for appliance in kept):
         origin = model.info["labels"][name]

@@ -1,6 +1,6 @@
-"""Whether a candidate beats the current model, by tests whose answers no model wrote.
+"""Whether a candidate beats the current model, by tests whose answers neither wrote.
 
-- Plugs: the error on measured minutes that the candidate was not taught.
+- Labels: the error on minutes, from plugs or from hindsight, that the candidate was not taught.
 - The meter: how much of the load's switching is left over in `other`.
 - Planted runs: remembered runs and foreign loads are added to the real load, and must come back
   under the right name or none. This catches a model that tidies `other` by swallowing it.
@@ -26,7 +26,7 @@ HELD_BLOCK_S = 6 * 3600
 HELD_EVERY = 5  # blocks; not 4, so that every time of day has its turn
 PLANTED_MIN = 7 * 1440
 FOREIGN_LOADS = 48
-LEAST_GAIN = 0.03  # as a share of the current model's error against plugs
+LEAST_GAIN = 0.03  # as a share of the current model's error against labels
 FORGIVEN = 0.03  # on planted runs, as a share of their energy
 FORGIVEN_IF_TAUGHT = 0.15  # a new appliance may rightly take what another one held
 FORGIVEN_FOREIGN = 0.17  # more, as a few foreign loads look like an appliance at its drifted level
@@ -90,7 +90,7 @@ def validate(
     measured = [name for name in home.names if name in names]
     truth_w = home.power_w[is_held][:, [home.names.index(name) for name in measured]]
     if np.nansum(truth_w) > 60 * LEAST_MEASURED_WH:
-        claim = "misassigns {1} of the plugs' held-out energy, against {0}"
+        claim = "misassigns {1} of the held-out labels' energy, against {0}"
         errors = [
             np.nansum(np.abs(_watts(*each, measured)[is_held] - truth_w)) / np.nansum(truth_w)
             for each in pair

@@ -24,6 +24,7 @@ ALIASES = {
     "dish_washer": "dishwasher",
     "refrigerator": "fridge",
     "fridge_freezer": "fridge",
+    "cooking": "oven",
     "stove": "hob",
     "cooktop": "hob",
     "shower": "electric_shower",

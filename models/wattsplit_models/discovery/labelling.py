@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wattsplit_models import minutes as m
+from wattsplit_models.appliance import describe, stretches
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.catalogue import Catalogue
 from wattsplit_models.catalogue.kind import Kind, Record
 from wattsplit_models.discovery.examples import targets
 from wattsplit_models.discovery.fitting import Fit, fit_home, supply_volts
+from wattsplit_models.discovery.guessing import NO_GUESSES, Guesses
 from wattsplit_models.discovery.lessons import Lesson
 from wattsplit_models.discovery.matching import Scene
 from wattsplit_models.discovery.signature import Signature
@@ -38,7 +40,9 @@ class EmptyLesson(InputError):
 class Origin(Record):
     """Where an appliance's watts came from. Scores are true scores only if they were measured."""
 
-    source: str = "measured"  # or partly measured, catalogue, taught, discovered or adapted
+    source: str = (
+        "measured"  # or partly measured, hindsight, catalogue, taught, discovered or adapted
+    )
     note: str = ""
     runs: int | None = None  # found in the load
     watts: int | None = None
@@ -55,6 +59,14 @@ class Labelled(NamedTuple):
     home: Home  # with any drawn runs in both its load and its columns
     real_w: Array  # the columns without them
     origins: dict[str, Origin]  # of the columns that are not as measured
+    guesses: Guesses = NO_GUESSES
+
+    @property
+    def has_own_labels(self) -> bool:
+        """Whether a meter gave any."""
+        return any(
+            self.origins.get(n, Origin()).source.endswith("measured") for n in self.home.names
+        )
 
 
 def label(
@@ -62,11 +74,13 @@ def label(
     load_w: Array,
     lessons: Sequence[Lesson],
     catalogue: Catalogue,
+    guesses: Guesses,
     adapted: Arrays | None = None,
 ) -> Labelled:
     """The home with a column for each lesson. Measured watts stand; a lesson fills their holes.
 
     Where a trusted model gives an appliance's `adapted` watts, its lesson only amends them.
+    So with `guesses`, but the load is also searched for runs like any that were shown.
     """
     adapted = adapted or {}
     columns = dict(zip(home.names, home.power_w.T.astype(float), strict=True))
@@ -80,37 +94,75 @@ def label(
     scene = Scene(home.minutes[:, m.TS], load_w, np.nansum(home.power_w[:, is_known], axis=1))
     is_low = np.count_nonzero(home.minutes[:, m.VOLTAGE_V] < LOW_SUPPLY_V) > len(load_w) / 2
     volts = 120 if is_low else supply_volts(Scene(scene.ts, load_w))
-    wanted = [
-        list(lesson.signatures)
-        if lesson.name in adapted
-        else targets(scene, lesson, plugs[lesson.name], catalogue)
-        for lesson in lessons
-    ]
+    guessed = {name: power_w for name, power_w in guesses.power_w.items() if name not in adapted}
+
+    def search_for(lesson: Lesson) -> list[Kind | Signature]:
+        plug_w = plugs[lesson.name]
+        if lesson.name in adapted:
+            return list(lesson.signatures)
+        if lesson.name in guessed and not lesson.has_examples and np.isnan(plug_w).all():
+            is_missed = guesses.kinds[lesson.name] in guesses.has and not guessed[lesson.name].any()
+            if not is_missed:
+                return []
+        return targets(scene, lesson, plug_w, catalogue)
+
+    wanted = list(map(search_for, lessons))
     asked = [target for each in wanted for target in each]
     taken = {(t.kind if isinstance(t, Signature) else t).name for t in asked} | set(home.names)
     others = [kind for kind in catalogue.values() if kind.name not in taken]
-    all_fits, rng = iter(fit_home(scene, asked, others, volts)), np.random.default_rng(0)
+    all_fits, rng = (
+        iter(fit_home(scene, asked, others, volts) if asked else []),
+        np.random.default_rng(0),
+    )
     drawn = {}
     for lesson, its_targets in zip(lessons, wanted, strict=True):
         fits = [_without_absences(scene, next(all_fits), lesson) for _ in its_targets]
         plug_w = plugs[lesson.name]
-        found_w = _found_w(scene, fits, lesson, adapted.get(lesson.name, np.zeros(len(load_w))))
+        least_w = (guessed | adapted).get(lesson.name)
+        found_w = _found_w(
+            scene, fits, lesson, np.zeros(len(load_w)) if least_w is None else least_w
+        )
         origin = origins[lesson.name] = _origin(lesson, fits, its_targets, plug_w, volts)
         # With nothing to search for, a plug's holes stay unknown.
-        is_searched = bool(fits) or found_w.any() or lesson.name in adapted
+        is_searched = bool(fits) or found_w.any() or least_w is not None
         columns[lesson.name] = power_w = np.where(np.isnan(plug_w) & is_searched, found_w, plug_w)
         if lesson.name in adapted:
             origins[lesson.name] = Origin.adapted(label=lesson.label, lesson=origin.lesson)
+        elif lesson.name in guessed and not fits:
+            origins[lesson.name] = _guessed_origin(origin, power_w)
         elif fits:
             runs_w = [_draw(fits[0], rng) for _ in range(ENOUGH_RUNS - (origin.runs or 0))]
             drawn[lesson.name] = scatter(runs_w, (power_w == 0) & np.isnan(plug_w), rng)
         elif np.isnan(power_w).all():
             raise EmptyLesson(lesson.name)
+    _give_way(columns, [name for name, one in origins.items() if one.source == "hindsight"], load_w)
     real_w = np.column_stack(list(columns.values())).astype(np.float32)
     drawn_w = np.column_stack([drawn.get(name, np.zeros(len(load_w))) for name in columns])
     minutes, power_w = with_load(home.minutes, drawn_w.sum(axis=1)), real_w + drawn_w
     home = replace(home, minutes=minutes, names=tuple(columns), power_w=power_w.astype(np.float32))
-    return Labelled(home, real_w, origins)
+    return Labelled(home, real_w, origins, guesses)
+
+
+def _guessed_origin(origin: Origin, power_w: Array) -> Origin:
+    if origin.source != "catalogue":
+        return origin
+    appliance = describe("", power_w)
+    starts, stops = stretches(power_w > appliance.on_w)
+    runs = len(starts) - int((starts[1:] - stops[:-1] <= appliance.pause_min).sum())
+    watts = round(np.quantile(power_w[power_w > appliance.on_w], 0.95)) if runs else None
+    note = f"{runs} {'run' if runs == 1 else 'runs'} of up to {watts} W found in hindsight"
+    note = note if runs else "no run was found in hindsight"
+    found = {"source": "hindsight", "note": note, "runs": runs, "watts": watts}
+    return origin.model_copy(update=found)
+
+
+def _give_way(columns: Arrays, guessed: list[str], load_w: Array) -> None:
+    """Where the load has no room for all, what users measured or taught stands."""
+    taken_w = np.nansum([w for name, w in columns.items() if name not in guessed], axis=0)
+    wanted_w = np.maximum(sum(columns[name] for name in guessed), 1e-9)
+    room = np.minimum((load_w - taken_w) / wanted_w, 1)
+    for name in guessed:  # with less than half the room, it was the same run
+        columns[name] = columns[name] * np.where(room > 0.5, room, 0)
 
 
 def _without_absences(scene: Scene, fit: Fit, lesson: Lesson) -> Fit:
@@ -157,7 +209,7 @@ def _origin(
         note = f"at {volts} V, {note}"
     if not np.isnan(plug_w).all():
         source = "partly measured"
-    elif lesson.marks or lesson.switches:
+    elif lesson.marks or lesson.switches or lesson.absences:
         source = "taught"
     else:
         source = "discovered" if lesson.signatures else "catalogue"

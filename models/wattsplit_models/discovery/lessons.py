@@ -33,6 +33,10 @@ class Lesson(Record):
     switches: Ranges = ()  # it was switched on and off to show its watts
     signatures: tuple[Signature, ...] = ()  # from discoveries
 
+    @property
+    def has_examples(self) -> bool:
+        return bool(self.marks or self.switches or self.signatures)
+
     def merge(self, other: "Lesson") -> "Lesson":
         """One appliance under this name, with all that is known of both."""
         return Lesson(

@@ -1,5 +1,6 @@
 """A network scores each state, a Viterbi step decides, and OBSA matches each window."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,13 @@ class Hybrid:
         shape = self.weights.embedding.shape[1], self.weights.heads.shape[3]
         if shape != (input_count(self.settings.knots_w), 3 * self.states.first[-1]):
             raise ValueError("its network does not fit its inputs and states")
+
+    def without(self, appliances: Iterable[int]) -> "Hybrid":
+        """The same engine, for which these are always off and draw nothing."""
+        log_prior, highest_w = self.states.log_prior.copy(), self.states.highest_w.copy()
+        for own in map(self.states.of, appliances):
+            log_prior[own][1:], highest_w[own] = -1000, 0
+        return Hybrid(self.arrays | {"states.log_prior": log_prior, "states.highest_w": highest_w})
 
     def start(self) -> Array:
         return stages.new_state(self.weights, len(self.states.first) - 1)

@@ -54,8 +54,7 @@ class Generation:
         """`location` is latitude and longitude. An `earlier` fit that was given one hands it on."""
         first = cls({})
         if earlier and len(earlier._season):
-            state = earlier.start()
-            state[SIGNS + CHOICE] = 0  # history has the right signs
+            state = earlier.start(has_right_signs=True)
             first = cls({"state": state, "season": earlier._season})
         first, minutes = first._after(home.minutes)
         if location is not None and len(minutes):
@@ -89,9 +88,15 @@ class Generation:
                 lines.append(f"{name} is negative when it supplies the home, so it was reversed.")
         return lines
 
-    def start(self) -> Array:
-        """A new meter's state: one flat array, whose size never changes."""
-        return self._state.copy()
+    def start(self, *, has_right_signs: bool = False) -> Array:
+        """A new meter's state: one flat array, whose size never changes.
+
+        Minutes that were prepared before, as history's were, have the right signs.
+        """
+        state = self._state.copy()
+        if has_right_signs:
+            state[SIGNS + CHOICE] = 0
+        return state
 
     def take_over(self, state: Array) -> Array:
         """The state of a meter that comes from another model: what it has seen itself stands."""
@@ -138,8 +143,7 @@ class Generation:
         change_var: Array | None = None,
     ) -> Array:
         """Prepared minutes as they would be with `change_w` more load, under another sky."""
-        mixed, state = minutes.copy(), self.start()
-        state[SIGNS + CHOICE] = 0  # prepared minutes have the right signs
+        mixed, state = minutes.copy(), self.start(has_right_signs=True)
         change_w = np.maximum(change_w, -minutes[:, m.LOAD_W])
         if self.has_hidden_pv and state[SHAPE + PEAK_W] and rng.random() > _REAL_SKY_CHANCE:
             sun_w = other_sun_w(minutes[:, m.TS], state[SHAPE:GUESSES], rng)

@@ -28,6 +28,12 @@ class View(NamedTuple):
         """Each minute's local time of day."""
         return (self.minutes[:, m.TS] + self.utc_offset_s) % m.DAY_S // m.MINUTE_S
 
+    def less(self, power_w: Array) -> "View":
+        """With these watts taken off the wanted minutes' load."""
+        minutes = self.minutes.copy()
+        minutes[self.wanted, m.LOAD_W] = np.maximum(self.load_w - power_w, 0)
+        return self._replace(minutes=minutes)
+
 
 class Guess(NamedTuple):
     log_odds: Array  # (n, appliances), of being on
