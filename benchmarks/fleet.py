@@ -1,12 +1,13 @@
 """What `wattsplit serve` costs on Mosquitto, with default settings: durable, QoS 1 in and out.
 
     python benchmarks/fleet.py cost [--profile] [--workers N]
+    python benchmarks/fleet.py revision --meters N
     python benchmarks/fleet.py latency [--rate N]
     python benchmarks/fleet.py home
     python benchmarks/fleet.py memory [--meters N]
     python benchmarks/fleet.py year [--data FILE]
 
-The homes are simulated, with 8 appliances. Without `--model`, the default engine is trained first.
+The homes are simulated, with 8 appliances. They have the built-in model, or `--model`.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import urllib.request
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +37,9 @@ from wattsplit.core.meter import Meter
 from wattsplit.node.service import BATCH, JOURNAL_PER_METER
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.store.journal import Checkpoint, Journal
-from wattsplit.store.model_files import load_model, save_model
+from wattsplit.store.model_files import load_model
 from wattsplit.store.models import Archive
+from wattsplit_models import builtin
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
 from wattsplit_models.simulate import simulate_home
@@ -63,12 +66,13 @@ def seed(state_dir: Path, model_path: Path, meters: int, past: int) -> None:
     model, key = load_model(model_path), Archive(state_dir).add(model_path.read_bytes())
     states = []
     for phase in range(min(meters, PHASES)):
-        slot = Member("", Timing(), key, Meter(model, Timing()), seq=0)
+        member = Member("", Timing(), UTC, key, Meter(model, Timing()), seq=0)
         for minute in range(past):
-            slot.meter.read(START + 60 * minute, values(phase, minute))
-        slot.meter.settle()
-        slot.last_ts, slot.is_active = START + 60 * (past - 1), True
-        states.append(slot.save())
+            member.meter.read(START + 60 * minute, values(phase, minute))
+        member.meter.settle()
+        member.meter.revise_all()
+        member.last_ts, member.is_active = START + 60 * (past - 1), True
+        states.append(member.save())
     saved = [states[i % PHASES]._replace(meter=f"m{i}") for i in range(meters)]
     with closing(Journal(state_dir)) as journal:
         journal.store(Checkpoint(0, 1, saved))
@@ -137,6 +141,13 @@ class Rig:
             if time.monotonic() > deadline_s:
                 raise SystemExit(f"{len(self._sent_s)} readings were not answered")
             self._client.loop(0.2)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._sent_s)
+
+    def listen(self) -> None:
+        self._client.loop(0.2)
 
     def metric(self, name: str) -> float | None:
         try:
@@ -209,6 +220,26 @@ def cost(options: argparse.Namespace) -> None:
         )
 
 
+def revision(options: argparse.Namespace) -> None:
+    """Every meter's day falls due at once, and one more meter is read throughout."""
+    unit_s, meters = relay_unit_s(), options.meters
+    due = (3 * m.DAY_S - START % m.DAY_S + 6 * 3600) // 60  # the third day has all of its past
+    with serving(options, meters, due - 2) as rig:
+        rig.play(meters, range(due - 2, due - 1))
+        before_s, sizes, minute = sum(rig.cpu_s()), [], 0
+        rig.pile_up(meters, range(due - 1, due))
+        rig.process.resume()
+        while rig.metric('results_total{kind="day"}') < meters:
+            rig.send(meters, reading(0, minute := minute + 1))
+            while rig.is_waiting:
+                rig.listen()
+            sizes.append(rig.megabytes())
+            time.sleep(0.25)
+        each_s = (sum(rig.cpu_s()) - before_s) / meters / 1440
+    print(f"revising: {each_s * 1e6:.0f} µs a reading, {each_s / unit_s:.2f} relay units")
+    print(f"meanwhile, {spread(rig.latencies_s[2 * meters + 1 :])}; {max(sizes):.0f} MB")
+
+
 def latency(options: argparse.Namespace) -> None:
     """Ten minutes of every meter at a steady rate. All windows fall due in the same one."""
     with serving(options, options.meters) as rig:
@@ -254,26 +285,20 @@ def spread(latencies_s: list[float]) -> str:
 
 
 def main() -> None:
-    runs = {run.__name__: run for run in (cost, latency, home, memory, year)}
+    runs = {run.__name__: run for run in (cost, revision, latency, home, memory, year)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("run", choices=runs)
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("--model", type=Path, default=builtin.PATH)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--meters", type=int, default=10_000)
     parser.add_argument("--rate", type=int, default=2000)
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--profile", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if not options.model:
-            from wattsplit_models.training import train
-
-            options.model = Path(folder, "home.model")
-            save_model(train(simulate_home(14)), options.model)
-        print(f"engine: {load_model(options.model).engine_name}")
-        runs[options.run](options)
+    print(f"engine: {load_model(options.model).engine_name}")
+    runs[options.run](options)
 
 
 if __name__ == "__main__":

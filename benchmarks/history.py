@@ -87,7 +87,7 @@ def fill(history: History, path: Path) -> None:
     ids, live = [f"meter-{n:06}" for n in range(METERS)], orjson.dumps(day[0][1])
     began_s = time.process_time()
     for meter in ids * 10:
-        history.note(meter, live)
+        history.note(meter, "live", live)
     history.flush()
     spent_s = time.process_time() - began_s
     print(f"Listing a meter without history: {spent_s / METERS / 10 * 1e6:.1f} µs of CPU a reading")

@@ -1,7 +1,7 @@
 """What learning costs a served meter: `python benchmarks/teaching.py`.
 
 A simulated home with 28 days of history and no model is served on Mosquitto, with default settings.
-Readings go on while it finds its appliances and trains its first model.
+Readings go on while it revises that history and fits the built-in model to it.
 """
 
 import queue
@@ -22,6 +22,7 @@ from wattsplit.demo.assembly import METER, record_history
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.config import Config
 from wattsplit_models import minutes as m
+from wattsplit_models.builtin import builtin_model
 from wattsplit_models.model import Model
 from wattsplit_models.simulate import simulate_home
 
@@ -51,6 +52,7 @@ def measure(service: psutil.Popen, broker: BrokerSettings, minutes: np.ndarray) 
     topics = ["wattsplit/status", f"wattsplit/{METER}/live"]
     latencies_ms: dict[str, list[float]] = {"in a round": [], "the swap": [], "afterwards": []}
     children: dict[int, tuple[float, float]] = {}  # CPU seconds and peak megabytes
+    service_mb = 0.0
     with subscribed(broker, topics, lambda _, payload, __: heard.put(payload)) as client:
         heard.get(timeout=120)
         for row in minutes.tolist():
@@ -59,9 +61,10 @@ def measure(service: psutil.Popen, broker: BrokerSettings, minutes: np.ndarray) 
             client.publish(f"wattsplit/{METER}/reading", orjson.dumps(reading), 1)
             live = orjson.loads(heard.get(timeout=120))
             latency_ms = 1000 * (time.perf_counter() - start_s)
-            if live["appliances"]:
+            if live["model"] != builtin_model().id:
                 stage = "afterwards" if latencies_ms["the swap"] else "the swap"
                 latencies_ms[stage].append(latency_ms)
+            service_mb = max(service_mb, service.memory_info().rss / 1e6)
             for child in service.children():
                 with suppress(psutil.Error):
                     peak_mb = max(children.get(child.pid, (0, 0))[1], child.memory_info().rss / 1e6)
@@ -70,9 +73,9 @@ def measure(service: psutil.Popen, broker: BrokerSettings, minutes: np.ndarray) 
             if len(latencies_ms["afterwards"]) == AFTER:
                 break
             time.sleep(PAUSE_S)
-    for name, (cpu_s, peak_mb) in zip(("search", "first model"), children.values(), strict=False):
-        print(f"{name}: {cpu_s:.0f} s of CPU, {peak_mb:.0f} MB in the child")
-    print(f"{len(live['appliances'])} appliances; service {service.memory_info().rss / 1e6:.0f} MB")
+    for name, (cpu_s, peak_mb) in enumerate(children.values(), 1):
+        print(f"round {name}: {cpu_s:.0f} s of CPU, {peak_mb:.0f} MB in the child")
+    print(f"the service: {service_mb:.0f} MB at most")
     for stage, each in latencies_ms.items():
         median, p99 = np.percentile(each, [50, 99])
         print(f"reading to live, {stage}: median {median:.1f} ms, p99 {p99:.1f} ms ({len(each)})")

@@ -12,6 +12,7 @@ import pytest
 from serve_support import START, InThread, ask, get, send
 from support import Listener
 from wattsplit.core.meter import Meter
+from wattsplit.outputs.reviser import Reviser
 from wattsplit.store.model_files import load_model
 from wattsplit_models.grid import Timing
 
@@ -35,8 +36,9 @@ def test_a_stored_meter_carries_on_with_its_model(path):
 @pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("released/*/state")), ids=lambda p: p.parent.name
 )
-def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path):
+def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path, monkeypatch):
     """`home` learned from discoveries, a mark and a plug. `flat` has a model file of its own."""
+    monkeypatch.setattr(Reviser, "on_connect", lambda self: None)  # to see it as it was stored
     stored = json.loads(folder.with_suffix(".json").read_text())
     state_dir = shutil.copytree(folder, tmp_path / "state")
     settings = {
@@ -50,9 +52,13 @@ def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path):
             return json.loads(get(f"{s.running.http_url}/api/meters/home/{path}")[1])
 
         span = f"start={START}&stop={START + 4 * 86_400}"
-        assert numbers(api(f"days?{span}")) == pytest.approx(numbers(stored["days"]), abs=0.02)
-        assert api(f"runs?{span}")["runs"][5:] == stored["runs"][5:]  # the last are made again
+        days, runs = api(f"days?{span}"), api(f"runs?{span}")["runs"]
+        assert not any(days.pop("revised_minutes"))
+        assert {run.pop("stage") for run in runs} == {"live"}
+        assert numbers(days) == pytest.approx(numbers(stored["days"]), abs=0.02)
+        assert runs[5:] == stored["runs"][5:]  # the last are made again
         now, then = api("learning"), stored["learning"]
+        assert now["versions"].pop()["reason"] == "the built-in model"
         for each in (*now["appliances"], *then["appliances"]):
             (each["plug"] or {}).pop("text", None)  # what it reads at present
         for key in ("appliances", "versions", "serving", "review", "drift"):

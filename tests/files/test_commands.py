@@ -73,7 +73,7 @@ def test_evaluate_writes_a_report_that_stands_alone(small_csv, tmp_path):
     report = tmp_path / "report.html"
     words = "evaluate", small_csv, "--engine", "bphmm", "--folds", 2, "-o", report
     printed = wattsplit(*words, "--wind-kw", 1)
-    assert [float(error) < 2 for error in re.findall(r"All +([\d.]+)%", printed)] == [True, True]
+    assert [float(error) < 2 for error in re.findall(r"All +([\d.]+)%", printed)] == [True] * 3
     page = report.read_text()
     assert "<h3>=&lt;b&gt;tv&lt;/b&gt;</h3>" in page and NAME not in page
     assert "simulated, metered generation" in page

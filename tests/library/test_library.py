@@ -14,7 +14,7 @@ from support import printed_json
 from support import wattsplit as command
 from wattsplit.library.wording import for_python
 from wattsplit.outputs.stages import STAGES
-from wattsplit_models.decoder import Decoded
+from wattsplit_models import evaluation
 
 
 def indexed(path, zone="Europe/London"):
@@ -49,9 +49,10 @@ def test_train_equals_the_command(frame, model, tmp_path):
 
 def test_train_with_kinds_equals_the_command(home_csv, tmp_path):
     words = "--appliances", "fridge", "--kinds", "kettle", "--volts", 230, "--every", 2
-    command("train", home_csv, "-o", tmp_path / "model", *words)
+    command("train", home_csv, "-o", tmp_path / "model", "--engine", "bphmm", *words)
     options = {"appliances": ["fridge"], "kinds": ["kettle"], "volts": 230, "every": 2}
-    assert wattsplit.train(indexed(home_csv), **options).id == wattsplit.load(tmp_path / "model").id
+    model = wattsplit.train(indexed(home_csv), engine="bphmm", **options)
+    assert model.id == wattsplit.load(tmp_path / "model").id
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -77,7 +78,7 @@ def test_evaluate_equals_the_command(frame, home_csv):
     scores = wattsplit.evaluate(frame, **options)
     assert type(scores) is type(frame)
     rows = scores.to_dicts() if isinstance(scores, pl.DataFrame) else scores.to_dict("records")
-    assert len(rows) == 2 * 9
+    assert len(rows) == 3 * 9
     for row in rows:
         whole = stages[row.pop("stage")]
         expected = whole["appliances"].get(row.pop("appliance"), whole)
@@ -87,7 +88,7 @@ def test_evaluate_equals_the_command(frame, home_csv):
 
 
 def test_every_stage_is_offered():
-    assert tuple(STAGES) == Decoded._fields
+    assert tuple(STAGES) == evaluation.STAGES
 
 
 @pytest.mark.parametrize("unit", ["ms", "ns"])
@@ -149,7 +150,7 @@ def test_nilmtk_meters_keep_their_own_times(home_csv, caplog):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda f: f, {"model": None}, "model= takes what wattsplit.train"),
+        (lambda f: f, {"model": 5}, "model= takes what wattsplit.train"),
         (lambda f: f, {"model": "nowhere.model"}, "No such file"),
         (lambda f: f, {"stage": "final"}, "unknown stage 'final'"),
         (lambda f: f, {"period": 0}, "period= takes 0.01 to 3600"),
@@ -223,3 +224,22 @@ def test_the_pages_examples_run(home_csv, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_with_no_model_the_built_in_kinds_are_split_and_scored_as_by_the_commands(
+    home_csv, tmp_path
+):
+    frame, out = pl.read_csv(home_csv), tmp_path / "out.csv"
+    command("disaggregate", home_csv, "--stage", "revised", "--kinds", "Kettle,dryer", "-o", out)
+    parts = wattsplit.disaggregate(frame, kinds=["Kettle", "dryer"], stage="revised")
+    assert parts.columns == ["ts", "kettle", "tumble_dryer", "other"]
+    assert parts.equals(pl.read_csv(out))
+    assert (parts.drop("ts").sum_horizontal() - frame["power_w"]).abs().max() < 0.6  # whole watts
+
+    whole = wattsplit.disaggregate(frame, stage="revised")
+    scores = printed_json("evaluate", home_csv, "--no-model", "--json")
+    error_pct = 100 * (whole["cooking"] - frame["oven"]).abs().sum() / frame["oven"].sum()
+    found = scores["stages"]["revised"]["appliances"]["cooking"]["error_pct"]
+    assert found == pytest.approx(error_pct, abs=0.01)
+    with pytest.raises(wattsplit.InputError, match="'sauna' is none of kettle"):
+        wattsplit.disaggregate(frame, kinds="sauna")

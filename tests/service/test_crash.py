@@ -111,7 +111,7 @@ def test_a_damaged_state_costs_only_its_meter_and_not_its_counters(mosquitto, bu
             send(bus, meter, rows[20:])
             ask(bus, meter, "settle")
         assert served.metric("errors_total", kind="state") == 1
-    kwh = lambda meter: [w["other_kwh"] for w in bus.payloads(f"wattsplit/{meter}/window")]  # noqa: E731
+    kwh = lambda meter: [w["import_kwh"] for w in bus.payloads(f"wattsplit/{meter}/window")]  # noqa: E731
     assert kwh("whole") == [1, 2, 2.5]
     assert kwh("hurt") == [1, 1.5]  # it lost the window that was open
 

@@ -44,6 +44,10 @@ def test_a_clean_stop_saves_all_and_repeats_nothing(
     assert len(bus.raw("wattsplit/home/live")) == 50
 
 
+def load_kwh(window):
+    return window["other_kwh"] + sum(each["energy_kwh"] for each in window["appliances"].values())
+
+
 def test_reset_takes_old_times_again_and_counters_do_not_fall(mosquitto, bus, tmp_path):
     rows = [{"ts": START + 60 * i, "power_w": 6000} for i in range(10)]
     with InThread(mosquitto.url, tmp_path) as served:
@@ -55,7 +59,9 @@ def test_reset_takes_old_times_again_and_counters_do_not_fall(mosquitto, bus, tm
         ask(bus, "home", "settle")
         assert "must be one of" in ask(bus, "home", "explode")["error"]
         assert served.outcome("late") == 10
-    assert [window["other_kwh"] for window in bus.payloads("wattsplit/home/window")] == [1, 2]
+    assert list(map(load_kwh, bus.payloads("wattsplit/home/window"))) == pytest.approx(
+        [1, 2], abs=1e-5
+    )
 
 
 def test_bad_messages_are_counted_and_stop_nothing(mosquitto, bus, tmp_path):
@@ -88,12 +94,13 @@ def test_results_may_be_retained_at_qos_0(mosquitto, bus, tmp_path):
 def test_silence_settles_once_and_the_meter_turns_stale(mosquitto, bus, tmp_path):
     with InThread(mosquitto.url, tmp_path, silence_s=0.5) as served:
         send(bus, "home", [{"ts": START + 60 * i, "power_w": 600} for i in range(3)])
-        assert bus.wait("wattsplit/home/window")[0]["other_kwh"] == 0.03
+        (window,) = bus.wait("wattsplit/home/window")
+        assert load_kwh(window) == pytest.approx(0.03, abs=1e-5)
         ask(bus, "home")
         assert served.metric("meters", state="stale") == 1
         assert served.metric("meter_stale", meter="home") == 1
         assert served.metric("load_watts", meter="home") is None
-        assert served.metric("energy_kwh_total", meter="home", part="other") == 0.03
+        assert served.metric("energy_kwh_total", meter="home", part="other") == window["other_kwh"]
     assert len(bus.raw("wattsplit/home/window")) == 1
 
 
@@ -173,8 +180,9 @@ def test_an_observer_follows_its_meters_and_remembers(mosquitto, bus, tmp_path):
         bus.publish("wattsplit/hello", "7")
         assert bus.wait("wattsplit/answer") == [7]
         ask(bus, "b")
-    assert spy.seen == [("a", "blank"), ("a", "live")]
-    assert served.metric("errors_total", kind="observer") == 1
+    assert spy.seen[:2] == [("a", "hybrid"), ("a", "live")]
+    assert {meter for meter, _ in spy.seen} == {"a"}
+    assert served.metric("errors_total", kind="observer") == len(spy.seen) - 1
     with InThread(mosquitto.url, tmp_path, [spy]):
         assert spy.greetings == 1
 

@@ -9,6 +9,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.settings.config import HomeAssistantSettings
 from wattsplit_models.appliance import Appliance
+from wattsplit_models.kinds import KINDS
 
 FRIDGE = "homeassistant/device/wattsplit-home-fridge/config"
 HOME = "homeassistant/device/wattsplit-home/config"
@@ -19,7 +20,10 @@ class Service:
 
     def __init__(self, memory=None, **settings):
         self.memory, self.sent = {} if memory is None else memory, []
-        self.discovery = HomeAssistant(HomeAssistantSettings(**{"meters": "home"} | settings))
+        self.found = {}
+        self.discovery = HomeAssistant(
+            HomeAssistantSettings(**{"meters": "home"} | settings), self.found
+        )
         self.discovery.start(self)
         self.discovery.on_connect()
 
@@ -32,9 +36,11 @@ class Service:
     def remember(self, key, value):
         self.memory[key] = json.dumps(value)
 
-    def model(self, **labels):
+    def model(self, info=None, **labels):
         appliances = [Appliance(name, 10, 3, label) for name, label in labels.items()]
-        self.discovery.on_model("home", SimpleNamespace(appliances=appliances))
+        self.discovery.on_model(
+            "home", SimpleNamespace(appliances=appliances, names=[*labels], info=info or {})
+        )
 
     def window(self, ts, **kwh):
         appliances = {name: {"energy_kwh": value} for name, value in kwh.items()}
@@ -130,6 +136,7 @@ def test_a_repeated_window_does_not_lower_a_counter():
     service.model(fridge="")
     service.window(1200, fridge=2)
     restarted = Service(service.memory)
+    restarted.model(fridge="")
     restarted.window(600, fridge=1)
     assert restarted.take()["wattsplit/home/homeassistant/energy"]["appliances"] == {"fridge": 2}
 
@@ -141,3 +148,20 @@ def test_it_is_off_until_asked_for_and_cleans_up_after():
     assert not off.discovery.follows("home")
     assert off.take() == dict.fromkeys([FRIDGE, HOME, "wattsplit/home/homeassistant/energy"])
     assert Service(service.memory, meters=[]).take() == {}
+
+
+def test_a_built_in_kind_is_a_device_from_its_first_evidence_until_it_is_dismissed():
+    service, kinds = Service(), dict.fromkeys(KINDS, "")
+    service.model({"builtin": True}, **kinds)
+    service.live(fridge=60, ev_charger=3000)
+    sent = service.take()
+    assert [topic for topic in sent if topic.endswith("/config")] == [HOME]
+    assert sent["wattsplit/home/homeassistant/power"]["other"] == 3068
+
+    service.found["home"] = ("fridge",)
+    service.window(0, fridge=1)
+    assert service.take()[FRIDGE]["device"]["name"] == "Fridge"
+    service.discovery.on_result("home", "day", {"appliances": {"kettle": {}}})
+    assert len([topic for topic in service.take() if topic.endswith("/config")]) == 3
+    service.model({"builtin": True, "lacks": ["fridge"]}, **kinds)
+    assert service.take()[FRIDGE] is None

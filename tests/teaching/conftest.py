@@ -4,12 +4,15 @@ from contextlib import closing
 import pytest
 
 from serve_support import START
-from teaching.parts import RECORDED_MIN
+from teaching.parts import DAY_MIN, RECORDED_MIN
 from wattsplit.learning import child, learner, process
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
+from wattsplit.store.model_files import save_model
+from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.model import Model
 from wattsplit_models.simulate import simulate_home
+from wattsplit_models.training import train
 from web.conftest import browser, page  # noqa: F401
 from web.parts import record, results_of
 
@@ -53,3 +56,12 @@ def state_dir(_week, tmp_path):
     (tmp_path / "state").mkdir()
     shutil.copy(_week, tmp_path / "state")
     return tmp_path / "state"
+
+
+@pytest.fixture
+def own_path(long_home, tmp_path):
+    """A user's model, of the fridge alone."""
+    home = long_home.rows(slice(2 * DAY_MIN))
+    model = train(with_columns(home, {"fridge": home.power_w[:, 0]}), "bphmm")
+    save_model(model, tmp_path / "own.model")
+    return tmp_path / "own.model"

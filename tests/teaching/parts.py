@@ -9,7 +9,7 @@ from support import Listener, wait_for, wattsplit
 
 DAY_MIN = 1440
 RECORDED_MIN = 7 * DAY_MIN + 60  # in the history that tests start from
-QUICK = {"effort": 0.1}
+QUICK = {"effort": 0.4}
 
 
 class LearningService:
@@ -32,6 +32,9 @@ class LearningService:
 
     def state(self):
         return self.http.get("learning").json()
+
+    def model(self):
+        return self.served.service.model("home")
 
     def appliances(self):
         return {each["id"]: each for each in self.state()["appliances"]}

@@ -7,7 +7,7 @@ from serve_support import START
 from wattsplit.learning.folder import Folder
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.plugs import PlugReader, guesses
-from wattsplit.learning.state import MAX_UNNAMED, PROBATION_S, LearningState
+from wattsplit.learning.state import LearningState
 from wattsplit.learning.status import usual_hours
 from wattsplit.settings.config import Config, load_config
 from wattsplit.settings.sources import SourceSettings
@@ -29,6 +29,8 @@ def found(number, watts=2000, kind="kettle"):
 def editor():
     state = LearningState()
     state.take_discoveries([found(1), found(2, 1200, "microwave"), found(3, 900, "toaster")], 0)
+    for record in state.entries.values():
+        record.is_wanted = True
     return Editor(state, (), builtin())
 
 
@@ -62,15 +64,27 @@ def test_merges_chain_and_are_undone(editor):
     assert editor.state.digest() == digest
 
 
-def test_later_discoveries_wait_and_dismissed_ones_stay_out(editor):
+def test_a_discovery_waits_for_a_name_and_a_dismissed_one_stays_out(editor):
     state = editor.state
     editor.dismiss("unnamed_1")
-    later = [found(number, 100 * number) for number in range(1, 20)]
-    state.take_discoveries(later, 100)
+    state.take_discoveries([found(number, 100 * number) for number in range(1, 20)], 100)
     assert list(taught(state)) == ["unnamed_2", "unnamed_3"]
     assert state.entries["unnamed_2"].found.watts == 1200
-    state.take_discoveries(later, 100 + PROBATION_S)
-    assert list(taught(state)) == [f"unnamed_{n}" for n in range(2, 2 + MAX_UNNAMED)]
+    editor.name("unnamed_9", "Pump")
+    assert list(taught(state)) == ["unnamed_2", "unnamed_3", "unnamed_9"]
+
+
+def test_the_built_in_kinds_can_be_named_denied_dismissed_and_added_to():
+    state = LearningState()
+    state.take_discoveries([found(1)], 0)
+    editor = Editor(state, None, builtin())
+    editor.name("Fridge", "Cooler")
+    editor.mark("dishwasher", 0, 60, is_absence=True)
+    editor.dismiss("EV charger")
+    editor.name("unnamed_1", "Kettle")
+    assert state.labels() == {"fridge": "Cooler"}
+    assert taught(state) == {"dishwasher": 0, "kettle": 1}
+    assert state.forgotten() == ["unnamed_1", "ev_charger"]
 
 
 def test_a_listed_kind_names_its_discovery_unless_the_watts_differ(editor):

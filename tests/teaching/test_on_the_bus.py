@@ -1,4 +1,4 @@
-"""From no model to a named appliance, with a real broker, workers and child processes."""
+"""From the built-in model to a fitted one, with a real broker, workers and child processes."""
 
 import os
 import subprocess
@@ -8,16 +8,17 @@ import pytest
 
 from serve_support import START
 from support import wait_for
-from teaching.parts import DAY_MIN, QUICK, kettle_of, learning_service
+from teaching.parts import DAY_MIN, QUICK, learning_service
 from wattsplit.learning.process import RoundProcess, Task
+from wattsplit_models.builtin import builtin_model
 
 
-def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path, long_home):
+def test_from_the_built_in_model_to_a_fitted_one_with_rising_kwh(mosquitto, tmp_path, long_home):
     settings = {"workers": 2, "learning": QUICK, "homeassistant": {"meters": ["home"]}}
     with learning_service(mosquitto, tmp_path, long_home, 0, **settings) as s:
         live = s.feed(DAY_MIN + 90)  # history is counted once an hour
-        assert live["appliances"] == {}
-        assert live["other_w"] == live["load_w"] >= live["always_on_w"] > 50
+        assert live["model"] == builtin_model().id
+        assert live["other_w"] >= live["always_on_w"] > 50
         wait_for(lambda: "1 of 3 days" in s.state().get("text", ""))
         assert "home (UTC) is collecting: " in s.teach("status")
         labels = {"meter": "home", "phase": "collecting", "waiting_for": "history"}
@@ -26,8 +27,9 @@ def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path,
 
         s.feed(2 * DAY_MIN - 60)
         s.until(phase="adapting", serving=1)
-        name = kettle_of(s.appliances())["id"]
-        assert "perhaps: kettle" in s.teach("status")
+        name = "kettle"
+        wait_for(lambda: name in s.appliances())
+        assert "electric_shower" not in s.teach("status")
         assert 0 <= s.served.metric("model_drift", meter="home") <= 1
         first = s.feed(DAY_MIN // 2)
         energy = "wattsplit/home/homeassistant/energy"
@@ -47,10 +49,10 @@ def test_from_no_model_to_a_named_appliance_with_rising_kwh(mosquitto, tmp_path,
         assert s.feed(60)["model"] == first["model"]
         assert s.appliances()[name]["label"] == "Tea {{ time }}"
         windows += s.listener.payloads("wattsplit/home/window")
-    kwh = [each["appliances"][name]["energy_kwh"] for each in windows if each["appliances"]]
+    kwh = [each["appliances"][name]["energy_kwh"] for each in windows]
     assert kwh == sorted(kwh)
-    true_kwh = long_home.power_w[3 * DAY_MIN + 30 : s.sent, long_home.names.index("kettle")].sum()
-    assert kwh[-1] == pytest.approx(true_kwh / 60_000, rel=0.5)
+    true_kwh = long_home.power_w[: s.sent, long_home.names.index("kettle")].sum()
+    assert kwh[-1] == pytest.approx(true_kwh / 60_000, rel=0.3)
 
 
 def test_a_stuck_or_killed_child_delays_no_reading(embedded, state_dir, long_home, monkeypatch):
@@ -73,6 +75,7 @@ def test_a_stuck_or_killed_child_delays_no_reading(embedded, state_dir, long_hom
 
 def test_the_child_ends_when_its_input_closes_as_when_the_service_is_killed(state_dir):
     nothing = {"model": None, "lessons": [], "plugs": [], "forget": [], "known": []}
+    nothing |= {"is_builtin": True, "zone": "UTC"}
     about = {"meter": "home", "now_ts": START + 7 * 86_400, "period_s": 60, "only_drift": False}
     task = Task(state_dir=state_dir, settings={}, **about, **nothing)
     ended = subprocess.run(

@@ -12,10 +12,10 @@ pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("no_child")]
 MARKUP = "<img src=x onerror=alert(1)> Tea"
 
 
-def test_naming_dismissing_and_undoing(page, embedded, state_dir, long_home):
-    meters = {"home": {"timezone": "Asia/Kolkata"}}
+def test_naming_dismissing_and_undoing(page, embedded, state_dir, long_home, own_path):
+    meters = {"home": {"timezone": "Asia/Kolkata", "model": own_path}}
     with learning_service(embedded, state_dir, long_home, meters=meters) as s:
-        s.until(serving=1)
+        s.until()
         s.feed(1)
         kettle = kettle_of(s.appliances())
         page.goto(s.url)
@@ -27,6 +27,7 @@ def test_naming_dismissing_and_undoing(page, embedded, state_dir, long_home):
         tile.get_by_label("Name").fill(MARKUP)
         tile.get_by_role("button", name="Name it").click()
         expect(page.get_by_role("article", name=MARKUP)).to_be_visible()
+        s.until()
         assert kettle["id"] in s.feed(1)["appliances"]
         expect(page.locator("#now")).to_contain_text(MARKUP)
         assert page.locator("main img").count() == 0
@@ -79,7 +80,7 @@ def test_marking_a_range_teaches_an_appliance(page, embedded, state_dir, long_ho
         [marked] = s.appliances()["tumble_dryer"]["marks"]
         assert marked == pytest.approx([start - 180, stop + 180], abs=120)
         s.until(serving=1)
-        assert list(s.feed(1)["appliances"]) == ["tumble_dryer"]
-        learned = s.served.service.model("home").info["labels"]["tumble_dryer"]
+        assert s.feed(1)["model"] == s.model().id
+        learned = s.model().info["labels"]["tumble_dryer"]
         assert learned["watts"] == pytest.approx(2300, rel=0.15)
         expect(page.locator("#now")).to_contain_text("Tumble dryer")

@@ -12,32 +12,29 @@ from wattsplit.store.model_files import save_model
 from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.adaptation.review import Outcome
 from wattsplit_models.adaptation.validation import Verdict
+from wattsplit_models.builtin import builtin_model
 from wattsplit_models.errors import InputError
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.training import train
 
 pytestmark = pytest.mark.usefixtures("no_child")
 
 
-@pytest.fixture
-def own_path(long_home, tmp_path):
-    """A user's model, of the fridge alone."""
-    home = long_home.rows(slice(2 * DAY_MIN))
-    model = train(with_columns(home, {"fridge": home.power_w[:, 0]}), "bphmm")
-    save_model(model, tmp_path / "own.model")
-    return tmp_path / "own.model"
-
-
-def test_dismissing_merging_and_rolling_back(embedded, state_dir, long_home):
+def test_dismissing_and_rolling_back(embedded, state_dir, long_home):
     with learning_service(embedded, state_dir, long_home, learning=QUICK) as s:
         s.until(serving=1)
         first = s.feed(1)
-        one, two, three = list(first["appliances"])[:3]
-        s.learner.teach("home", lambda editor: (editor.dismiss(one), editor.merge(two, three)))
+        assert (tuple(first["appliances"]), s.model().info["builtin"]) == (KINDS, True)
+        assert first["model"] != builtin_model().id
+        assert "built-in kind" in s.post("merge", appliance="kettle", into="fridge").json()["error"]
+        s.teach("dismiss", "kettle")
         s.until(serving=2)
-        assert set(s.feed(1)["appliances"]) == set(first["appliances"]) - {one, two}
-        assert [s.appliances()[name]["state"] for name in (one, two)] == ["dismissed", "merged"]
+        s.feed(DAY_MIN // 2)
+        lives = s.listener.payloads("wattsplit/home/live")[1:]
+        assert not any(live["appliances"]["kettle"]["on"] for live in lives)
+        assert s.appliances()["kettle"]["state"] == "dismissed"
 
-        s.teach("name", three, "Heater")
+        s.teach("name", "fridge", "Cooler")
         assert "* version 1" in s.teach("rollback")
         assert s.feed(1)["model"] == first["model"]
         sent = s.sent
@@ -48,11 +45,12 @@ def test_dismissing_merging_and_rolling_back(embedded, state_dir, long_home):
         s.until("user", phase="held", serving=1)
         assert s.state()["drift"] is not None
         assert s.feed(1)["model"] == first["model"]
-        assert s.served.service.model("home").appliances[2].label == "Heater"
+        assert s.model().appliances[KINDS.index("fridge")].label == "Cooler"
 
-        s.teach("restore", one)  # something new to learn ends the hold
-        s.until(serving=3)
-        assert {one, two} & set(s.feed(1)["appliances"]) == {one}
+        s.teach("restore", "kettle")  # something new to learn ends the hold
+        s.until(phase="adapting", serving=1)
+        s.teach("rollback", 0)
+        assert s.feed(1)["model"] == builtin_model().id
 
 
 def test_an_own_model_is_adapted_as_a_copy(embedded, state_dir, long_home, own_path):
@@ -88,8 +86,8 @@ def test_a_refused_candidate_is_not_served(embedded, state_dir, long_home, model
     with learning_service(embedded, state_dir, long_home) as s:
         state = s.until(phase="searching")
         assert state["text"].endswith("it is worse")
-        assert state["versions"] == []
-        assert s.feed(1)["appliances"] == {}
+        assert [each["number"] for each in state["versions"]] == [0]
+        assert s.feed(1)["model"] == builtin_model().id
         assert s.rounds("refused") == 1
 
 
@@ -143,8 +141,8 @@ def test_kinds_from_the_configuration_and_a_lent_plug(mosquitto, tmp_path, long_
         assert "taken back" in s.teach("take-back", "oven")
         s.feed(2 * DAY_MIN)
         s.teach("review")
-        wait_for(lambda: s.until() and set(s.feed(1)["appliances"]) == {"kettle", "oven"})
-        assert s.served.service.model("home").info["labels"]["oven"]["source"].endswith("measured")
+        wait_for(lambda: s.until() and list(s.feed(1)["appliances"]) == [*KINDS, "oven"])
+        assert s.model().info["labels"]["oven"]["source"].endswith("measured")
 
 
 def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state_dir, long_home):
@@ -167,7 +165,7 @@ def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state
         s.learner.teach("home", lambda editor: editor.mark("ghost", START - 7200, START - 3600))
         s.feed(5)
         s.until(serving=1)
-        assert list(s.feed(1)["appliances"]) == ["sauna"]
+        assert list(s.feed(1)["appliances"]) == [*KINDS, "sauna"]
         assert "showed nothing" in s.appliances()["ghost"]["note"]
 
 
@@ -175,10 +173,11 @@ def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_d
     meters, learning = {"home": {"kinds": "kettle"}}, {"engine": "bphmm", "first_days": 28}
     with learning_service(embedded, state_dir, long_home, meters=meters, learning=learning) as s:
         s.until(serving=1)
+        learned = s.feed(1)["model"]
     notebook = state_dir / "learning/home/notebook.json"
     notebook.write_text("{")
-    with learning_service(embedded, state_dir, long_home) as s:
-        assert list(s.feed(1)["appliances"]) == ["kettle"]
+    with learning_service(embedded, state_dir, long_home, s.sent) as s:
+        assert s.feed(1)["model"] == learned != builtin_model().id
         assert "notebook.json cannot be read" in s.state()["text"]
         assert s.post("kinds", kinds="oven").status_code == 400
     assert notebook.read_text() == "{"
@@ -206,7 +205,7 @@ def test_lessons_need_the_token_and_our_own_site(embedded, state_dir, long_home,
             ("rollback", {}, "no earlier version"),
         ]:
             assert words in s.post(action, **lesson).json()["error"]
-        assert s.appliances() == {}
+        assert s.learner.meters["home"].state.entries == {}
         shown = wattsplit(
             "teach", "mark", "Tea", "5:00", "9:00", "--url", s.url, "--token-file", token
         )

@@ -151,7 +151,7 @@ def test_exported_minutes_can_be_read_again(history, ask, home, model, tmp_path)
 def test_a_meter_without_history_has_empty_answers(history, ask):
     for n in range(100):
         history.keeps(f"near-{n}")
-    history.note("far", orjson.dumps(live(START)[1]))
+    history.note("far", "live", orjson.dumps(live(START)[1]))
     history.flush()
     assert ask("/far").json()["quality"]["minutes"] == 0
     assert ask("/far/days").json()["date"] == []

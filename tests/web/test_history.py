@@ -78,7 +78,7 @@ def test_the_first_meters_and_the_named_ones_keep_history_and_all_are_listed(pat
         with opened(path, max_meters=2, meters=["d"]) as history:
             for meter in order:
                 history.record(meter, *live(START))
-                history.note(meter, orjson.dumps(live(START)[1]))
+                history.note(meter, "live", orjson.dumps(live(START)[1]))
             assert [history.keeps(meter) for meter in "abcd"] == [True, True, False, True]
         total, meters = history.reader.meters()
         assert total == 4
@@ -89,7 +89,7 @@ def test_the_first_meters_and_the_named_ones_keep_history_and_all_are_listed(pat
 def test_a_meter_without_history_is_renewed_every_ten_minutes(path):
     with opened(path, max_meters=0) as history:
         for ts in range(START, START + 900, 60):
-            history.note("home", orjson.dumps(live(ts)[1]))
+            history.note("home", "live", orjson.dumps(live(ts)[1]))
     assert history.reader.meter("home")["live"]["ts"] == START + 600
 
 
@@ -136,7 +136,7 @@ def test_a_meter_unheard_for_the_retention_time_frees_its_place(path):
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE meters SET heard_s = heard_s - 401 * 86400")
     with opened(path, max_meters=1) as history:
-        history.note("new", orjson.dumps(live(START)[1]))
+        history.note("new", "live", orjson.dumps(live(START)[1]))
         history.flush()
         assert history.keeps("new")
     assert history.reader.meter("old") is None
@@ -173,14 +173,14 @@ def test_a_fast_replay_loses_nothing(history, monkeypatch):
 
 def write_newer(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
 
 
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
         (lambda path: path.write_bytes(b"rubbish" * 999), "not a database"),
-        (write_newer, "format 2"),
+        (write_newer, "format 99"),
         (Path.mkdir, "unable to open"),
     ],
 )
@@ -203,6 +203,6 @@ def test_a_damaged_block_is_only_a_gap(history, path):
 def test_when_off_it_writes_nothing(path):
     with opened(path, enabled=False, meters=["home"]) as history:
         record(history, "home", [live(START)])
-        history.note("home", b"{}")
+        history.note("home", "live", b"{}")
         assert not history.keeps("home")
     assert not path.exists()

@@ -48,7 +48,7 @@ def test_shows_a_home_and_follows_it_live(page, site, history):
     expect(page.locator("#now")).to_contain_text("Kettle90% sure1.80 kW")
     expect(page.locator("#energy")).to_contain_text("Kettle90%21.6 kWh€5.40")
     expect(page.locator("#energy")).to_contain_text("Net bill€4.50")
-    expect(page.locator("#runs")).to_contain_text("Fridge1 Jan, 03:0010 min")
+    expect(page.locator("#runs")).to_contain_text("Fridgeunrevised1 Jan, 03:0010 min")
     expect(page.locator("#model")).to_contain_text("Too like the ovenpoor0.5540%")
     expect(page.locator("#quality")).to_contain_text("Minutes read100%")
     record(history, "home", [live(NOON, {"fridge": 70, "kettle": 0}, flags=("battery_suspected",))])
@@ -110,7 +110,12 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
         page.keyboard.press("Enter")
         expect(page.locator("main")).to_contain_text("Waiting for the first reading")
         record(history, "home", [live(START, {})])
-        for words in ("No appliances are known", "No energy yet", "No runs yet", "No model yet"):
+        for words in (
+            "once it has been seen in hindsight",
+            "No energy yet",
+            "No runs yet",
+            "Its file cannot be used",
+        ):
             expect(page.get_by_text(words)).to_be_visible()
         record(history, "home", steady(START, START + 3600, {}, other_w=1000))
         page.get_by_label("Price per kWh").fill("0.4")
@@ -121,7 +126,7 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
 def test_a_fleet_is_searched_and_paged(page, history):
     record(history, "home", [live(START)])
     for n in range(2000):
-        history.note(f"flat-{n:04}", orjson.dumps(live(START)[1]))
+        history.note(f"flat-{n:04}", "live", orjson.dumps(live(START)[1]))
         history.record(f"flat-{n:04}", *live(START))
     history.flush()
     with serve(history) as server:

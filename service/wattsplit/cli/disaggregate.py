@@ -9,16 +9,13 @@ import typer
 from wattsplit.cli.data import Data, file_options
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
-from wattsplit.outputs.stages import STAGES, check_stage
+from wattsplit.outputs.stages import STAGES
 
 
 @file_options
 def command(
     data: Data,
     options: FileOptions,
-    model: Annotated[
-        Path, typer.Option("--model", metavar="MODEL", help="A file that train wrote.")
-    ],
     output: Annotated[
         Path,
         typer.Option(
@@ -28,6 +25,16 @@ def command(
             help="Or .csv.gz, .parquet, or - for standard output.",
         ),
     ],
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="A file that train wrote. Else built in."),
+    ] = None,
+    kinds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND,...", help="With no model: kinds that the home has, and no others."
+        ),
+    ] = None,
     stage: Annotated[
         str,
         typer.Option(
@@ -46,17 +53,16 @@ def command(
 ) -> None:
     from wattsplit.importing.gather import data_files
     from wattsplit.importing.homes import read_minutes
-    from wattsplit.library.splitting import split
+    from wattsplit.library.splitting import Splitter
     from wattsplit.outputs.tables import check_output, write_table
     from wattsplit.store.model_files import load_model
 
-    check_stage(stage)
-    check_output(output, [*data_files(data), model])
-    trained = load_model(model)
+    check_output(output, [*data_files(data), *filter(None, [model])])
+    splitter = Splitter(load_model(model) if model else None, kinds, stage, adapt, details)
     with progress_bar("Reading") as progress:
         minutes = read_minutes(data, options, progress)
     with progress_bar("Disaggregating") as progress:
-        parts = split(trained, minutes, stage, adapt, details, progress)
+        parts = splitter.split(minutes, options.timezone, progress)
     write_table(parts.columns, output)
     print(f"Wrote {output}: {len(minutes):,} {stage} minutes", file=sys.stderr)
     for line in (*parts.warnings, *parts.reviews):

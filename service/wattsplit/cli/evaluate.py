@@ -31,6 +31,9 @@ def command(
     test_from: Annotated[
         str | None, option("DATE", "Train before this, and score from it on.")
     ] = None,
+    no_model: Annotated[
+        bool, typer.Option("--no-model", help="Train nothing, and score the built-in kinds.")
+    ] = False,
     estimates: Annotated[
         Path | None, option("FILE", "Score another method's watts instead.")
     ] = None,
@@ -61,18 +64,18 @@ def command(
     recipe = Recipe(engine, parse_place("--location", location) if location else None, every)
     on_w = pairs("--on-watts", list(split_names(on_watts)))
     experiment = Experiment(
-        recipe, options, folds, test_from, on_w, [estimates] if estimates else None
+        recipe, options, folds, test_from, on_w, [estimates] if estimates else None, no_model
     )
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         home = simulation.apply(learning.read_and_list(data, options, appliances))
-    with progress_bar("Scoring" if estimates else "Training and testing") as progress:
+    with progress_bar("Scoring" if estimates or no_model else "Training and testing") as progress:
         evaluation = experiment.run(home, progress)
     if as_json:
         print(json.dumps(summary(evaluation), indent=2, allow_nan=False))
     else:
         for stage in evaluation.estimate_w:
             print(f"\n{stage.capitalize()} estimates of {experiment}:")
-            print_table(score_rows(home.names, evaluation.scores(stage)))
+            print_table(score_rows(evaluation.home.names, evaluation.scores(stage)))
     if output:
         title = data[0].name + (f" and {len(data) - 1} more" if len(data) > 1 else "")
         facts = f"{experiment}, with {simulation}" if simulation else str(experiment)

@@ -15,7 +15,7 @@ def command(
     config: Annotated[Path | None, option("FILE", "A YAML file of settings.")] = None,
     broker: Annotated[str | None, option("URL", "mqtt://, mqtts:// or nats://host:port.")] = None,
     model: Annotated[
-        Path | None, option("FILE", "Serves every meter that has no model of its own.")
+        Path | None, option("FILE", "For every meter that has none of its own. Else built in.")
     ] = None,
     state_dir: Annotated[
         Path | None, option("DIR", "Holds the journal, the counters and the history.")

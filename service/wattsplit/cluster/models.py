@@ -12,6 +12,7 @@ from wattsplit.cluster.session import Outdated, Session, explain
 from wattsplit.core.jobs import BLANK
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
+from wattsplit_models import builtin
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 
@@ -44,7 +45,7 @@ class Models:
         self._downloads: dict[str, asyncio.Task[None]] = {}
         self._turns = asyncio.Semaphore(DOWNLOADS_AT_ONCE)
         add = self._archive.add_file
-        self.shared = add(config.model) if config.model else BLANK
+        self.shared = add(config.model or builtin.PATH)
         self.named = {meter: add(own.model) for meter, own in config.meters.items() if own.model}
         self._present = {BLANK, self.shared, *self.named.values()}
 

@@ -94,7 +94,8 @@ class Partition:
     async def turn(self) -> None:
         start_s = time.monotonic()
         if not self._waiting:
-            is_busy = self._timers or self._sleepers or self.output.windows_due
+            is_due = self.output.windows_due or self.output.days_due
+            is_busy = self._timers or self._sleepers or is_due
             is_idle = self._is_confirmed and not is_busy
             self._waiting += await self._reader.fetch(BATCH, IDLE_S if is_idle else 0)
         if time.monotonic() >= self._refresh_at_s:
@@ -107,7 +108,9 @@ class Partition:
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
         save_count = len(entries) // 4 + 20
         save_before = max(self.journal.last - kept, self.journal.overdue)
-        await self._do(Job([], entries, SETTLE_SLICE_S, save_before, save_count, self._clock.now_s))
+        job = Job([], entries, SETTLE_SLICE_S, save_before, save_count, self._clock.now_s)
+        job.revise_s = SETTLE_SLICE_S if is_caught_up else 0.0
+        await self._do(job)
         if entries and is_caught_up:
             await asyncio.sleep(start_s + GATHER_S - time.monotonic())
 

@@ -10,7 +10,7 @@ import orjson
 
 from wattsplit.core import jobs
 from wattsplit.core.cache import ModelCache
-from wattsplit.core.jobs import Job, JobOutput, Problem, Saved
+from wattsplit.core.jobs import Input, Job, JobOutput, Problem, Saved
 from wattsplit.core.member import Member
 from wattsplit.core.meter import Meter, Result
 from wattsplit.core.timers import Timers
@@ -22,21 +22,23 @@ from wattsplit_models.model import Model
 
 COMMANDS = ("status", "settle", "reset")
 _WAKE_FROM = 5  # meters with one model, among those restored together
-_SETTLE = "window", Sample("", 0.0, {}, 0.0)  # not an input: doing it later changes no result
+# These are no inputs: doing them later changes no result.
+_SETTLE, _REVISE = (Input(kind, Sample("", 0.0, {}, 0.0)) for kind in ("window", "day"))
 
 
 class Fleet:
     """`load` gives the model that a key names, the same one every time, or raises InputError."""
 
     def __init__(self, config: Config, router: Router, load: Callable[[str], Model]) -> None:
-        self._router = router
+        self._router, self._zone = router, config.timezone_of
         self._rate_limit = config.limits.readings_per_minute
         self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
         self._timers = Timers(config.silence_s)
         self._members: dict[str, Member] = {}
         self._due: OrderedDict[Member, None] = OrderedDict()  # windows put off, oldest first
         self._unsaved: OrderedDict[Member, int] = OrderedDict()  # -> first unsaved entry
-        self._active = 0
+        self._days: OrderedDict[Member, None] = OrderedDict()  # put off too, for longer
+        self._active = self._seq = 0
         self._clock_s = 0.0
         self._output = JobOutput()
 
@@ -50,22 +52,28 @@ class Fleet:
         stop_s = perf_counter() + job.settle_s
         while self._due and perf_counter() < stop_s:
             self._guarded(next(iter(self._due)), *_SETTLE)
+        stop_s = perf_counter() + job.revise_s
+        while self._days and perf_counter() < stop_s:
+            self._guarded(next(iter(self._days)), *_REVISE)
         self._save(job.save_before, job.save_count)
         output.timers = self._timers.due(job.clock_s)
         output.first_unsaved = next(iter(self._unsaved.values()), math.inf)
         output.windows_due, output.active_meters = len(self._due), self._active
-        output.model_bytes = self._models.size_bytes
+        output.days_due, output.model_bytes = len(self._days), self._models.size_bytes
         return output
 
     def _restore(self, states: list[Saved]) -> None:
         users = Counter(saved.model for saved in states)
         for saved in states:
             member = self._members[saved.meter] = Member.restore(
-                saved, self._router.timing(saved.meter)
+                saved, self._router.timing(saved.meter), self._zone(saved.meter)
             )
             member.heard_s = self._clock_s
             self._active += member.is_active
             self._timers.arm(member)
+            self._seq = max(self._seq, saved.seq)
+            if member.owes_day:
+                self._days[member] = None
             # A model of its own waits for a reading. To wake a whole fleet then would delay
             # its first minute, and leave holes in the heap where the parked states were.
             if users[saved.model] >= _WAKE_FROM:
@@ -73,13 +81,13 @@ class Fleet:
                 self._models.shrink()
 
     def _enter(self, seq: int, kind: str, sample: Sample) -> None:
-        name = sample.meter
+        name, self._seq = sample.meter, seq
         member = self._members.get(name)
         if member is None:
             if kind == jobs.COMMAND:  # asking after a meter does not make one
                 self._publish(name, [_reply(sample.values, None)])
                 return
-            member = self._members[name] = Member(name, self._router.timing(name))
+            member = self._members[name] = Member(name, self._router.timing(name), self._zone(name))
         if seq > member.restored_seq:
             member.seq = seq
             self._unsaved.setdefault(member, seq)
@@ -93,13 +101,16 @@ class Fleet:
             if results:
                 has_window = self._publish(member.name, results)
                 timings_s = self._output.window_s if has_window else self._output.step_s
-                timings_s.append(perf_counter() - start_s)
-            if member.meter and member.meter.window_is_due:
-                self._due[member] = None
-            else:
-                self._due.pop(member, None)
+                if kind == _REVISE.kind:  # to be saved, or every start would send the day again
+                    self._unsaved.setdefault(member, self._seq)
+                else:
+                    timings_s.append(perf_counter() - start_s)
+            assert member.meter
+            _queue(self._due, member, member.meter.window_is_due)
+            _queue(self._days, member, member.meter.past.is_due)
         except Exception as error:
             self._due.pop(member, None)
+            self._days.pop(member, None)
             self._output.problems.append(Problem("meter", member.name, f"{kind} failed: {error!r}"))
         self._active += member.is_active - was_active
         self._timers.arm(member)
@@ -119,6 +130,8 @@ class Fleet:
                 return self._swap(member, meter, values["model"])
             case jobs.COMMAND:
                 return self._command(member, meter, values)
+        if kind == _REVISE.kind:
+            return meter.revise() if meter.past.is_due else []
         return meter.settle()
 
     def _read(self, member: Member, meter: Meter, sample: Sample) -> list[Result]:
@@ -157,6 +170,7 @@ class Fleet:
         results = meter.settle()
         if values["command"] in ("settle", "reset"):
             results += member.silence()
+        results += meter.revise_all()
         if values["command"] == "reset":
             member.reset()
             return [*results, _reply(values, None)]
@@ -214,6 +228,13 @@ class Fleet:
                     "commands", "unknown" if "error" in payload else payload["command"]
                 ] += 1
         return has_window
+
+
+def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:
+    if is_due:
+        queue[member] = None
+    else:
+        queue.pop(member, None)
 
 
 def _reply(command: dict[str, Any], answered_until: int | None) -> Result:

@@ -71,7 +71,7 @@ class Problem(NamedTuple):
 
 @dataclass(slots=True)
 class Job:
-    """Done in the order of these fields."""
+    """Restoring comes first, and saving last."""
 
     restore: list[Saved] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)  # those that a state includes are skipped
@@ -79,6 +79,7 @@ class Job:
     save_before: int = 0  # save meters with an unsaved entry before this one
     save_count: int = 0  # but no more than this
     clock_s: float = 0.0  # rises only while readings can arrive; the timers go by it
+    revise_s: float = 0.0  # time to spend on days that are due, after the windows
 
 
 @dataclass(slots=True)
@@ -90,6 +91,7 @@ class JobOutput:
     timers: list[Input] = field(default_factory=list)  # to journal, and hand back as entries
     first_unsaved: float = math.inf  # with `saved` stored, no earlier entry is needed
     windows_due: int = 0
+    days_due: int = 0
 
     # For logs and metrics.
     dropped: list[tuple[str, str]] = field(default_factory=list)  # meter, outcome

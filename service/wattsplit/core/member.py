@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, fields
+from datetime import UTC, tzinfo
 from typing import Any
 
 import orjson
@@ -21,6 +22,7 @@ _ANY_TIMING = Timing()
 class Member:
     name: str
     timing: Timing
+    zone: tzinfo
     model: str = BLANK
     meter: Meter | None = None
     parked: bytes = b""  # what `save` gave, while `meter` is None; empty for a new meter
@@ -31,6 +33,7 @@ class Member:
     is_active: bool = False  # it has had one since the last silence
     rate_minute: float = 0.0
     rate_count: int = 0
+    owes_day: bool = False  # as it was restored
 
     # For the timers, which start afresh in each process.
     heard_s: float = 0.0
@@ -38,10 +41,13 @@ class Member:
     has_timer: bool = False
 
     @classmethod
-    def restore(cls, saved: Saved, timing: Timing) -> "Member":
-        member = cls(saved.meter, timing, saved.model, None, saved.state, saved.seq, saved.seq)
+    def restore(cls, saved: Saved, timing: Timing, zone: tzinfo) -> "Member":
+        member = cls(
+            saved.meter, timing, zone, saved.model, None, saved.state, saved.seq, saved.seq
+        )
         if head := _head(saved.state):
             member.last_ts, member.is_active, member.rate_minute, member.rate_count = head["slot"]
+            member.owes_day = head.get("owes_day", False)
         return member
 
     def save(self) -> Saved:
@@ -49,7 +55,8 @@ class Member:
         state = self.parked
         if self.meter:
             own = self.last_ts, self.is_active, self.rate_minute, self.rate_count
-            head = orjson.dumps({"slot": own, "counters": _lifetime_kwh(self.meter.counters)})
+            kwh = _lifetime_kwh(self.meter.counters)
+            head = orjson.dumps({"slot": own, "counters": kwh, "owes_day": self.meter.past.is_due})
             state = b"".join([_frame(head), head, self.meter.save()])
         return Saved(self.name, self.seq, self.model, state)
 
@@ -60,10 +67,10 @@ class Member:
         """Make `meter`. Says what was wrong with the saved state, if anything."""
         parked, self.parked = self.parked, b""
         if not parked:
-            self.meter = Meter(model, self.timing)
+            self.meter = Meter(model, self.timing, self.zone)
             return None
         try:
-            self.meter = Meter.restore(parked[_head_end(parked) :], model, self.timing)
+            self.meter = Meter.restore(parked[_head_end(parked) :], model, self.timing, self.zone)
         except Exception as error:
             head = _head(parked)
             self._start_over(model, head["counters"] if head else {})
@@ -95,14 +102,14 @@ class Member:
         return self.last_ts is not None and ts - self.last_ts > longest_s
 
     def _start_over(self, model: Model, counters: dict[str, Any]) -> None:
-        self.meter = Meter(model, self.timing)
+        self.meter = Meter(model, self.timing, self.zone)
         self.meter.counters = Counters(**counters)
         self.last_ts, self.is_active, self.rate_count, self.ticked_ts = None, False, 0, 0.0
 
 
 def was_active(saved: Saved) -> bool:
     """Whether the meter's silence has yet to be noticed."""
-    return Member.restore(saved, _ANY_TIMING).is_active
+    return Member.restore(saved, _ANY_TIMING, UTC).is_active
 
 
 def _lifetime_kwh(counters: Counters) -> dict[str, Any]:

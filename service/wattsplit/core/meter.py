@@ -5,6 +5,7 @@ The results depend only on the order of the calls to `read`, `tick`, `silence` a
 
 import zlib
 from collections.abc import Iterable
+from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,30 @@ import orjson
 
 from wattsplit.core import runs
 from wattsplit.core.counters import Counters
-from wattsplit.core.payloads import Payload, live_payload, window_payload
+from wattsplit.core.payloads import Payload, day_payload, live_payload, window_payload
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoder, Live, Window
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Grid, Timing, reading_row
+from wattsplit_models.hindsight.work import Work
 from wattsplit_models.model import Model
+from wattsplit_models.revision import Day, Past
 
-STATE_VERSION = 1
+STATE_VERSION = 2  # 1 has no `past`
 
 Result = tuple[str, Payload]  # the topic's last level, and the payload
 
 
 class Meter:
-    __slots__ = ("counters", "decoder", "grid", "pieces", "runs")
+    __slots__ = ("_revising", "counters", "decoder", "grid", "past", "pieces", "runs")
 
-    def __init__(self, model: Model, timing: Timing) -> None:
+    def __init__(self, model: Model, timing: Timing, zone: tzinfo = UTC) -> None:
         self.grid = Grid(timing)
         self.decoder = Decoder(model)
         self.counters = Counters()
+        self.past = Past(zone)
+        self._revising: Work[Day] | None = None
         self.runs: runs.Runs = {}
         self.pieces: dict[str, Any] = {}  # JSON: parts of a reading that spans several topics
 
@@ -52,6 +57,26 @@ class Meter:
     def settle(self) -> list[Result]:
         return self._results(self.decoder.settle_due())
 
+    def revise(self) -> list[Result]:
+        """Work on the day that is due, for a few milliseconds. When it is done changes nothing."""
+        self._revising = self._revising or self.past.revise_next(self.model)
+        try:
+            next(self._revising)
+        except StopIteration as end:
+            self._revising = None
+            return [("day", day_payload(self.model, end.value))]
+        except Exception:
+            self._revising = None
+            self.past = Past(self.past.zone)  # or the same day would fail every input from now on
+            raise
+        return []
+
+    def revise_all(self) -> list[Result]:
+        results = []
+        while self.past.is_due:
+            results += self.revise()
+        return results
+
     def tick(self, ts: float) -> list[Result]:
         """The source's clock has reached `ts`: close the minutes of a fast source."""
         return self.read(ts, {}) or []
@@ -66,7 +91,7 @@ class Meter:
         if model.id == self.model.id:
             self.decoder.model = model
             return []
-        results = self.settle()
+        results = self.settle() + self.revise_all()
         results += self._end_runs([name for name in self.runs if name not in model.names])
         self.decoder.swap(model)
         return results
@@ -75,31 +100,34 @@ class Meter:
         """A line of JSON, the raw arrays, and a checksum."""
         decoder = self.decoder
         arrays = self.grid.state, decoder.pending, decoder.generation_state, decoder.engine_state
+        parts = [*(array.tobytes() for array in arrays), self.past.to_bytes()]
         header = {
             "version": STATE_VERSION,
             "model": self.model.id,
-            "sizes": [array.nbytes for array in arrays],
+            "sizes": list(map(len, parts)),
             "ledger": self.counters,
             "runs": self.runs,
             "pieces": self.pieces,
         }
-        body = b"".join([orjson.dumps(header), b"\n", *(array.tobytes() for array in arrays)])
+        body = b"".join([orjson.dumps(header), b"\n", *parts])
         return body + zlib.crc32(body).to_bytes(4)
 
     @classmethod
-    def restore(cls, saved: bytes, model: Model, timing: Timing) -> "Meter":
+    def restore(cls, saved: bytes, model: Model, timing: Timing, zone: tzinfo = UTC) -> "Meter":
         """The meter that was saved. If `model` is not the one that it had, as after a swap."""
         body = saved[:-4]
         if not body or zlib.crc32(body).to_bytes(4) != saved[-4:]:
             raise InputError("the saved state is damaged")
         line, _, raw = body.partition(b"\n")
         header = orjson.loads(line)
-        if header["version"] != STATE_VERSION:
+        if header["version"] > STATE_VERSION:
             raise InputError(f"the state has format {header['version']}: upgrade wattsplit")
-        grid, pending, generation, engine = np.split(
+        grid, pending, generation, engine, *past = np.split(
             np.frombuffer(raw, np.uint8), np.cumsum(header["sizes"][:-1])
         )
-        meter = cls(model, timing)
+        meter = cls(model, timing, zone)
+        if past:
+            meter.past = Past.from_bytes(past[0].tobytes(), zone)
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = {name: run for name, run in header["runs"].items() if name in model.names}
         _fill(meter.grid.state, grid)
@@ -112,7 +140,11 @@ class Meter:
         return meter
 
     def _step(self, minutes: Array) -> list[Result]:
-        return self._results(self.decoder.step(minutes)) if len(minutes) else []
+        if not len(minutes):
+            return []
+        results = self._results(self.decoder.step(minutes))
+        self.past.add(minutes)  # which the decoder has prepared
+        return results + self.revise_all() if self.past.is_urgent else results
 
     def _results(self, parts: Iterable[Live | Window]) -> list[Result]:
         results: list[Result] = []

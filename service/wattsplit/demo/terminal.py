@@ -15,6 +15,8 @@ from rich.table import Table
 from rich.text import Text
 
 from wattsplit.outputs.observer import Observer
+from wattsplit_models.catalogue import builtin
+from wattsplit_models.discovery.guessing import builtin_kind
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model
@@ -64,12 +66,13 @@ class Terminal(Observer):
             table.add_column(heading, justify="right", min_width=9)
         truth_w = self.home.power_w[np.searchsorted(self.home.minutes[:, TS], live["ts"])]
         window = self._latest.get("window", {"appliances": {}})
-        truth = dict(zip(self.home.names, truth_w, strict=True))
+        kinds = (builtin_kind(name, builtin()) or name for name in self.home.names)
+        truth = dict(zip(kinds, truth_w, strict=True))
         truth["other"] = max(live["load_w"] - sum(truth.get(n, 0) for n in live["appliances"]), 0)
-        if not truth.keys() >= live["appliances"].keys():
-            del truth["other"]  # what a discovered appliance really is, only the user can say
         true_text = defaultdict(str, {name: f"{watts:,.0f} W" for name, watts in truth.items()})
         for name, part in live["appliances"].items():
+            if name not in truth and not part["on"]:
+                continue
             table.add_row(
                 Text(self._labels.get(name) or name),
                 f"{part['power_w']:,.0f} W",

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from wattsplit.store.models import try_out
 from wattsplit_models.adaptation.retraining import DRIFT_MIN, drift, with_columns
 from wattsplit_models.adaptation.review import Outcome, review
 from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
 from wattsplit_models.discovery.labelling import EmptyLesson
 from wattsplit_models.errors import InputError
 from wattsplit_models.home import Home
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.minutes import DAY_S, TS
 from wattsplit_models.model import Model
 
@@ -28,23 +31,20 @@ PLUG_RUN_W = 10  # a plug that has seen no rise of this much has seen no run
 
 
 def do(task: Task) -> Result:
-    current = load_model(task.model) if task.model else Model.blank()
+    current = load_model(task.model) if task.model else builtin_model()
     folder, problems = Folder(task.state_dir, task.meter), {}
     if task.only_drift:
         return Result(reason="only drift was measured", drift=_drift(current, _home(task, {})))
     home = _home(task, {name: folder.plugs.read(name) for name in task.plugs})
-    for name in set(task.plugs) - set(home.names) - set(current.names):
+    for name in set(task.plugs) - set(home.names) - set(current.names).difference(KINDS):
         problems[name] = "its plug has not seen it run yet"
     outcome = _review(task, home, current, problems)
     served = outcome.model if outcome.verdict.accepted else None
-    reason = outcome.verdict.reason
-    if not outcome.model and current.names and set(current.names) <= set(task.forget):
-        served, reason = Model.blank(), "no appliance is left"
     if served:
         try_out(served)  # here, so that its kernels are compiled before the service needs them
         save_model(served, folder.candidate)
     return Result(
-        reason=reason,
+        reason=outcome.verdict.reason,
         has_trained=outcome.model is not None,
         names=served.names if served else None,
         drift=_drift(served, home) if served else outcome.drift,
@@ -62,6 +62,8 @@ def _review(task: Task, home: Home, current: Model, problems: dict[str, str]) ->
                 home,
                 list(lessons.values()),
                 current,
+                builtin=builtin_model() if task.is_builtin else None,
+                zone=ZoneInfo(task.zone),
                 forget=task.forget,
                 known=task.known,
                 catalogue=read_catalogue(settings.catalogue, settings.volts),

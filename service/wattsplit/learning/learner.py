@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from wattsplit.core.jobs import BLANK
 from wattsplit.importing.catalogue import read_catalogue
 from wattsplit.learning.folder import Folder, meters_with_folders
 from wattsplit.learning.lessons import Editor
@@ -58,7 +59,7 @@ class Learner(Observer):
         self._last_given: dict[str, str | None] = {}
         for meter, own in config.meters.items():
             try:
-                editor = Editor(LearningState(), (), self.catalogue)
+                editor = Editor(LearningState(), None, self.catalogue)
                 editor.configure(own)
                 self.plugs.check(meter, editor.state)
             except InputError as error:
@@ -74,13 +75,11 @@ class Learner(Observer):
     def model_key(self, meter: str) -> str | None:
         """Which model a meter has. None while that file is bad: it keeps the one that it had."""
         given, learning = self._given.key_for(meter), self.meters.get(meter)
-        if not learning:
-            return given
-        if given != self._last_given[meter]:
+        if learning and given != self._last_given[meter]:
             self._notice(meter, self._history.keeps(meter))
-        return (
-            self._given.key_of(str(learning.folder.served)) if learning.replaces(given) else given
-        )
+        if learning and learning.replaces(given):
+            return self._given.key_of(str(learning.folder.served))
+        return self._given.builtin_key if given == BLANK else given
 
     def drift(self, meter: str) -> float | None:
         return self.meters[meter].state.drift if meter in self.meters else None
@@ -168,7 +167,7 @@ class Learner(Observer):
         old = self.meters[meter]
         if old.why_fixed:
             raise InputError(f"meter {meter} does not learn: {old.why_fixed}")
-        given = self._given.archive.load(old.given).appliances if old.given else ()
+        given = self._given.archive.load(old.given).appliances if old.given else None
         with self._editing(meter) as state:
             lesson(Editor(state, given, self.catalogue))
             if is_news := state.digest() != old.digest:
@@ -188,10 +187,9 @@ class Learner(Observer):
         if len({(each.base, each.serving, repr(each.labels())) for each in (state, old.state)}) > 1:
             if state.serving:
                 folder.serve(folder.version(state.serving), state.labels())
-            elif old.given:
-                folder.serve(self._given.archive.path(old.given), state.labels())
-            else:
-                folder.served.unlink(missing_ok=True)
+            elif old.given is not None:
+                key = old.given or self._given.builtin_key
+                folder.serve(self._given.archive.path(key), state.labels())
         folder.save(state)
         self.meters[meter] = replace(old, state=state)
         self.plugs.listen(meter, self.meters[meter])

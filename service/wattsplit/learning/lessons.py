@@ -7,10 +7,11 @@ from wattsplit.importing.names import OUTPUT_NAMES
 from wattsplit.learning.state import ApplianceRecord, LearningState, Watch
 from wattsplit.settings.config import MeterSettings
 from wattsplit.settings.sources import SourceSettings
-from wattsplit_models.appliance import Appliance
+from wattsplit_models.appliance import Appliance, title
 from wattsplit_models.catalogue import Catalogue, key
 from wattsplit_models.discovery.lessons import Lesson, parse_kinds
 from wattsplit_models.errors import InputError
+from wattsplit_models.kinds import KINDS
 
 MAX_LABEL = 60
 MAX_APPLIANCES = 40  # that users add or name
@@ -20,18 +21,17 @@ LEAST_SWITCH_S = 120  # it has to fill one whole minute
 SAME_WATTS = 0.15
 
 
-def shown(name: str, label: str = "") -> str:
-    return label or (name[:1].upper() + name[1:]).replace("_", " ")
-
-
 class Editor:
-    """`own` are the appliances of the given model. Users give an appliance's id or label."""
+    """`own` are the given model's appliances; with none, a meter has the built-in kinds.
+
+    Users give an appliance's id or label."""
 
     def __init__(
-        self, state: LearningState, own: tuple[Appliance, ...], catalogue: Catalogue
+        self, state: LearningState, own: tuple[Appliance, ...] | None, catalogue: Catalogue
     ) -> None:
         self.state, self._catalogue = state, catalogue
-        self._own = {appliance.name: appliance.label for appliance in own}
+        self._own = {appliance.name: appliance.label for appliance in own or ()}
+        self._kinds = KINDS if own is None else ()
 
     def configure(self, settings: MeterSettings) -> None:
         """Take in what the configuration teaches."""
@@ -46,6 +46,9 @@ class Editor:
 
     def name(self, appliance: str, label: str) -> None:
         record, label = self._active(appliance), _checked(label)
+        if record.found and self.find(label) in self._kinds:  # a part of it that was missed
+            self.merge(appliance, label)
+            return
         if self.find(label) not in (None, record.lesson.name):
             raise InputError(
                 f"another appliance is called {label!r}: merge the two, or choose another name"
@@ -56,6 +59,10 @@ class Editor:
         record, target = self._removable(appliance), self._active(into)
         if record is target:
             raise InputError("an appliance cannot be merged into itself")
+        if record.lesson.name in self._kinds:
+            raise InputError(
+                f"{appliance!r} is a built-in kind: dismiss it, or merge the other into it"
+            )
         if record.has_had_plug:
             raise InputError(f"{appliance!r} was measured by a plug: merge the other one into it")
         record.merged_into, target.is_wanted = target.lesson.name, True
@@ -72,14 +79,18 @@ class Editor:
 
     def kinds(self, text: str) -> None:
         for lesson in parse_kinds(text, self._catalogue):
-            if not self.find(lesson.name) and (twin := self._unnamed_like(lesson)):
-                twin.note(label=shown(lesson.name))
+            if (
+                not self._kinds
+                and not self.find(lesson.name)
+                and (twin := self._unnamed_like(lesson))
+            ):
+                twin.note(label=title(lesson.name))
             self._taught(lesson.name).note(kind=lesson.kind, watts=lesson.watts)
 
     def mark(self, appliance: str, start: int, stop: int, *, is_absence: bool = False) -> None:
         if is_absence:
             record = self._active(appliance)
-            if not record.is_taught:
+            if not (record.is_taught or record.lesson.name in self._kinds):
                 raise InputError(f"mark a run of {appliance!r} before a time when it was off")
             self._add_range(record, "absences", start, stop)
         else:
@@ -134,7 +145,7 @@ class Editor:
 
     def find(self, appliance: str) -> str | None:
         labels = self._own | self.state.labels()
-        names = [*self._own, *self.state.entries]
+        names = [*self._own, *self.state.entries, *self._kinds]
         found = [name for name in names if name == appliance]
         found += [name for name in names if key(labels.get(name) or name) == key(appliance)]
         found += [name for name in names if key(name) == key(appliance)]
@@ -143,7 +154,7 @@ class Editor:
     def _entry(self, appliance: str) -> ApplianceRecord:
         name = self.find(appliance)
         if name is None:
-            known = list(dict.fromkeys([*self._own, *self.state.entries]))
+            known = list(dict.fromkeys([*self._own, *self.state.entries, *self._kinds]))
             raise InputError(f"no appliance is called {appliance!r}: {_listed('there are', known)}")
         return self.state.entries.setdefault(name, ApplianceRecord(lesson=Lesson(name=name)))
 

@@ -26,7 +26,9 @@ class Task(BaseModel):
     settings: LearningSettings
     now_ts: int
     period_s: float
-    model: Path | None  # the one that is being served
+    model: Path | None  # the one that it has, unless that is the built-in one
+    is_builtin: bool  # no model was given, so every kind is looked for
+    zone: str
     only_drift: bool
     lessons: list[Lesson]
     plugs: list[str]  # the appliances that have had one

@@ -23,6 +23,8 @@ def make_task(meter: str, learning: Learning, config: Config, period_s: float) -
         now_ts=learning.now_ts,
         period_s=period_s,
         model=learning.folder.served if learning.replaces(given) else model,
+        is_builtin=not given,
+        zone=str(config.timezone_of(meter)),
         only_drift=learning.only_drift,
         lessons=state.lessons(),
         plugs=[name for name, e in state.entries.items() if e.has_had_plug and e.is_active],

@@ -130,7 +130,9 @@ class Learning:
         if self.given is None:
             return Phase(name, "user", "its model file cannot be used: see the log")
         if self.minutes < self.needed_minutes:
-            goal = "the first review of its model" if self.has_model else "a first model"
+            goal = (
+                "the first review of its model" if self.has_model else "fitting the built-in model"
+            )
             have, need = self.minutes * 10 // 1440 / 10, self.needed_minutes / 1440
             days = "day" if need == 1 else "days"
             text = f"recording history for {goal}: {have:g} of {need:g} {days}"
@@ -149,7 +151,5 @@ class Learning:
                 )
             if self.has_model:
                 return Phase(name, "review", "it has a model, which is reviewed as history grows")
-            return Phase(
-                name, "appliances", "no recurring load is found yet: wait, or teach it one"
-            )
+            return Phase(name, "appliances", "no appliance is found yet: wait, or teach it one")
         return None

@@ -9,12 +9,9 @@ from pydantic import BaseModel, ConfigDict
 from wattsplit.core.jobs import BLANK
 from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.discovery.lessons import Discovery, Lesson
-from wattsplit_models.minutes import DAY_S
 
 FORMAT_VERSION = 1
-MAX_UNNAMED = 8  # that join the model without being asked for
 MAX_PROPOSALS = 100
-PROBATION_S = 3 * DAY_S  # a later discovery joins the model once it has lasted this long
 KEPT_VERSIONS = 10
 
 
@@ -43,7 +40,7 @@ class ApplianceRecord(_Stored):
     def is_taught(self) -> bool:
         """A label alone is no lesson."""
         lesson = self.lesson
-        return any((lesson.kind, lesson.watts, lesson.marks, lesson.switches, lesson.signatures))
+        return bool(lesson.kind or lesson.watts or lesson.absences or lesson.has_examples)
 
     @property
     def is_unnamed(self) -> bool:
@@ -131,8 +128,7 @@ class LearningState(_Stored):
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12] if parts else ""
 
     def take_discoveries(self, discoveries: Sequence[Discovery], ts: int) -> None:
-        """A model that the user made gains no appliance unasked."""
-        is_first = not any(record.found and record.is_wanted for record in self.entries.values())
+        """They are proposed, and join the model once they are named."""
         for found in discoveries:
             if found.id not in self.entries:
                 self.entries[found.id] = ApplianceRecord(
@@ -144,11 +140,6 @@ class LearningState(_Stored):
             if record.is_wanted or not record.is_active or not record.is_seen:
                 continue
             record.found, record.lesson = found, found.lesson()
-            unnamed = sum(
-                e.is_unnamed and e.is_wanted and e.is_active for e in self.entries.values()
-            )
-            if self.base == BLANK and self.held_ts is None and unnamed < MAX_UNNAMED:
-                record.is_wanted = is_first or abs(ts - record.found_ts) >= PROBATION_S
         # The oldest go first, so the highest number stays and no id is given out twice.
         idle = [
             n for n, e in self.entries.items() if e.is_active and not (e.is_wanted or e.is_seen)
@@ -166,8 +157,8 @@ class LearningState(_Stored):
                     record.is_wanted = record.is_seen = False
 
     def all_versions(self) -> list[Version]:
-        given = Version(number=0, ts=None, names=None, reason="your own model file")
-        return self.versions if self.base == BLANK else [given, *self.versions]
+        reason = "the built-in model" if self.base == BLANK else "your own model file"
+        return [Version(number=0, ts=None, names=None, reason=reason), *self.versions]
 
     def add_version(self, ts: int, names: tuple[str, ...], reason: str) -> None:
         number = self.versions[-1].number + 1 if self.versions else 1

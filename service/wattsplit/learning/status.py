@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from wattsplit.learning.learner import Learner
-from wattsplit.learning.lessons import shown
 from wattsplit.learning.schedule import Learning
 from wattsplit.learning.state import ApplianceRecord
-from wattsplit_models.appliance import stretches
+from wattsplit_models.appliance import stretches, title
 from wattsplit_models.discovery.lessons import Discovery, Lesson
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
 Json = dict[str, Any]
@@ -20,11 +20,17 @@ USUAL_SHARE = 0.75  # of the runs, in the usual hours
 MOST_USUAL_HOURS = 12
 
 
-def describe(learner: Learner, meter: str, model: Model | None, zone: tzinfo) -> Json:
+def describe(
+    learner: Learner, meter: str, model: Model | None, hidden: set[str], zone: tzinfo
+) -> Json:
     """`model` is the one that the meter has now."""
     learning, model = learner.meters[meter], model or Model.blank()
     state, phase = learning.state, learning.phase
-    entries = {name: ApplianceRecord(lesson=Lesson(name=name)) for name in model.names}
+    entries = {
+        name: ApplianceRecord(lesson=Lesson(name=name))
+        for name in model.names
+        if name not in hidden
+    }
     if not learning.why_fixed:
         entries |= {name: record for name, record in state.entries.items() if _is_listed(record)}
     versions = [each.model_dump() for each in state.all_versions()]
@@ -82,9 +88,9 @@ def _appliance(learning: Learning, record: ApplianceRecord, model: Model, zone: 
     origin = model.info.get("labels", {}).get(name, {})
     return {
         "id": name,
-        "label": shown(name, labels.get(name, "")),
+        "label": title(name, labels.get(name, "")),
         "is_unnamed": record.is_unnamed,
-        "is_removable": _is_listed(record),
+        "is_removable": _is_listed(record) or (not learning.given and name in KINDS),
         "state": stand,
         "merged_into": record.merged_into or None,
         "kind": lesson.kind or None,

@@ -15,9 +15,8 @@ from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
 from wattsplit.library.frames import UserFrame
 from wattsplit.library.model import TrainedModel
-from wattsplit.library.splitting import split
+from wattsplit.library.splitting import Splitter
 from wattsplit.library.wording import for_python, worded_for_python
-from wattsplit.outputs.stages import check_stage
 from wattsplit.store.model_files import load_model
 from wattsplit_models.engine import DEFAULT_ENGINE
 from wattsplit_models.errors import InputError
@@ -73,17 +72,21 @@ def disaggregate(
     frame: FrameT,
     model: Model | FilePath | None = None,
     *,
+    kinds: Names | None = None,
     stage: str = "settled",
     adapt: bool = False,
     details: bool = False,
     **reading: Unpack[Reading],
 ) -> FrameT:
-    """A row for each minute: the watts of each appliance, and of `other`."""
+    """A row for each minute: the watts of each appliance, and of `other`.
+
+    With no model, the appliances are the built-in kinds, or those of them in `kinds`.
+    """
     with worded_for_python():
-        check_stage(stage)
-        given, options, model = UserFrame(frame), _options(reading), _model(model)
+        splitter = Splitter(_model(model), _listed(kinds), stage, adapt, details)
+        given, options = UserFrame(frame), _options(reading)
         minutes = homes.read_minutes(given.table, options)
-        parts = split(model, minutes, stage, adapt, details)
+        parts = splitter.split(minutes, options.timezone)
     for line in parts.warnings:
         log.warning("%s minutes: %s", f"{len(minutes):,}", line)
     for line in parts.reviews:
@@ -97,6 +100,7 @@ def evaluate(
     engine: str = DEFAULT_ENGINE,
     folds: int | None = None,
     test_from: str | date | float | None = None,
+    no_model: bool = False,
     estimates: object = None,
     on_watts: Mapping[str, float] | None = None,
     report: FilePath | None = None,
@@ -122,6 +126,7 @@ def evaluate(
             None if test_from is None else str(test_from),
             on_watts or {},
             None if estimates is None else UserFrame(estimates, "estimates").table,
+            no_model,
         )
         evaluation = experiment.run(_home(given, options))
     if report is not None:
@@ -136,13 +141,13 @@ def evaluate(
     return given.same_sort({"stage": stages, "appliance": names, **columns})
 
 
-def _model(model: Model | FilePath | None) -> Model:
+def _model(model: Model | FilePath | None) -> Model | None:
     if isinstance(model, str | PathLike):
         return load(model)
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | None):
         raise InputError(
             "model= takes what wattsplit.train or wattsplit.load returns, or a model's path, "
-            f"not {'None' if model is None else type(model).__name__}"
+            f"not {type(model).__name__}"
         )
     return model
 

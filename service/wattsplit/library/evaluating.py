@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -15,12 +16,18 @@ from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
 from wattsplit.importing.times import choose_date_order, parse_times
 from wattsplit.library.training import NO_APPLIANCES, Recipe
+from wattsplit.settings.fields import zone_named
+from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
+from wattsplit_models.builtin import builtin_model
+from wattsplit_models.catalogue import builtin
+from wattsplit_models.discovery.guessing import builtin_kind
 from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.evaluation import Evaluation, hold_out
 from wattsplit_models.home import Home
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model
 from wattsplit_models.scoring import Scores, folds, known_mean
@@ -43,12 +50,16 @@ class Experiment:
         test_from: str | None,
         on_watts: Mapping[str, float | str],
         estimates: Tables | None,
+        no_model: bool = False,
     ) -> None:
+        if no_model and (estimates or fold_count is not None):
+            raise InputError("--no-model goes with neither --folds nor --estimates: drop one")
         if fold_count is not None and (test_from is not None or estimates):
             raise InputError("--folds goes with neither --test-from nor --estimates: drop one")
         if fold_count is not None and fold_count not in range(2, 101):
             raise InputError(f"--folds takes 2 to 100, not {fold_count!r}")
         self.recipe, self.options, self.estimates = recipe, options, estimates
+        self.no_model = no_model
         self.fold_count = fold_count or DEFAULT_FOLDS
         self.test_from_ts = None if test_from is None else _unix_s(test_from, options)
         self.on_watts = {name: _watts(name, watts) for name, watts in on_watts.items()}
@@ -56,6 +67,8 @@ class Experiment:
     def __str__(self) -> str:
         if self.estimates:
             return (self.estimates if isinstance(self.estimates, Frame) else self.estimates[0]).name
+        if self.no_model:
+            return "the built-in model"
         if self.test_from_ts is None:
             return f"{self.recipe.engine}, {self.fold_count} folds"
         return f"{self.recipe.engine}, trained before {zones.show(self.test_from_ts)} UTC"
@@ -67,12 +80,18 @@ class Experiment:
         ts, on_w = home.minutes[:, TS], self._on_w(home)
         if self.estimates:
             return self._score_given(home, read_estimates(self.estimates, home, self.options), on_w)
-        if self.test_from_ts is None:
-            return hold_out(home, folds(ts, self.fold_count), self._fit, on_w, progress)
-        tested = _from(ts, self.test_from_ts, needs_past=True)
-        return hold_out(home, [tested], self._fit, on_w, progress)
+        if self.no_model:
+            home, on_w = _as_kinds(home, on_w)
+        if self.test_from_ts is not None:
+            tested = [_from(ts, self.test_from_ts, needs_past=not self.no_model)]
+        else:
+            tested = [slice(0, len(ts))] if self.no_model else folds(ts, self.fold_count)
+        zone = ZoneInfo(zone_named(self.options.timezone or "UTC"))
+        return hold_out(home, tested, self._fit, on_w, zone, progress)
 
     def _fit(self, home: Home, progress: Progress) -> Model:
+        if self.no_model:
+            return builtin_model()
         return train(home, self.recipe.engine, location=self.recipe.location, progress=progress)
 
     def _on_w(self, home: Home) -> Array:
@@ -101,6 +120,17 @@ class Experiment:
         if holes := np.isnan(estimate_w[:, is_given.any(axis=0)]).any(axis=1).sum():
             log.warning("%s: %d minute(s) lack an estimate, which counts as 0 W", self, holes)
         return Evaluation(home.rows(rows), [slice(None)], {GIVEN: np.nan_to_num(estimate_w)}, on_w)
+
+
+def _as_kinds(home: Home, on_w: Array) -> tuple[Home, Array]:
+    """The columns that are built-in kinds, under those names. Two of one kind are added up."""
+    kinds = np.array([builtin_kind(name, builtin()) or "" for name in home.names])
+    columns = {str(k): home.power_w[:, kinds == k].sum(axis=1) for k in dict.fromkeys(kinds) if k}
+    if not columns:
+        raise InputError(f"--no-model scores columns named as these kinds: {', '.join(KINDS)}")
+    if others := [name for name, kind in zip(home.names, kinds, strict=True) if not kind]:
+        log.warning("not scored, as they are no built-in kind: %s", ", ".join(others))
+    return with_columns(home, columns), np.array([on_w[kinds == k].min() for k in columns])
 
 
 def summary(evaluation: Evaluation) -> dict[str, Any]:

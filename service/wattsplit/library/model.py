@@ -1,5 +1,6 @@
 """A model that can be saved. The maths itself touches no file."""
 
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +13,7 @@ class TrainedModel(Model):
 
     @classmethod
     def of(cls, model: Model) -> "TrainedModel":
-        return cls(model.engine_name, model.appliances, model.engine, model.generation, model.info)
+        return cls(*(getattr(model, field.name) for field in fields(Model)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file that the commands and the service read."""

@@ -1,12 +1,21 @@
 """From minutes to a table of each appliance's watts."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from wattsplit.importing.names import split_names
 from wattsplit.importing.zones import show
+from wattsplit.outputs.stages import check_stage
+from wattsplit.settings.fields import zone_named
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
-from wattsplit_models.decoder import Live, decode
+from wattsplit_models.builtin import builtin_model
+from wattsplit_models.decoder import Decoded, Live, decode
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.errors import InputError
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
 if TYPE_CHECKING:
@@ -29,29 +38,71 @@ class Parts(NamedTuple):
     reviews: list[str]  # what adapting did
 
 
-def split(
-    model: Model,
-    minutes: Array,
-    stage: str,
-    adapt: bool,
-    details: bool,
-    progress: Progress = lambda share: None,
-) -> Parts:
-    if adapt:
+class Splitter:
+    """How to split. It is checked when it is made, so that a mistake is told before any reading."""
+
+    def __init__(
+        self, model: Model | None, kinds: str | None, stage: str, adapt: bool, details: bool
+    ) -> None:
+        check_stage(stage)
+        if model and kinds is not None:
+            raise InputError("--kinds picks among the built-in model's: leave --model out")
+        if adapt and not model:
+            raise InputError("--adapt follows drift in a trained model: give --model")
+        if adapt and stage == "revised":
+            raise InputError("--adapt changes the live and settled stages: choose one of those")
+        self.model = model or builtin_model()
+        self.names = self.model.names
+        if kinds is not None:
+            self.model, self.names = _with_kinds(self.model, kinds)
+        self.stage, self.adapt, self.details = stage, adapt, details
+
+    def split(
+        self, minutes: Array, timezone: str | None, progress: Progress = lambda share: None
+    ) -> Parts:
+        """Days are revised in `timezone`."""
+        stages = 2 if self.stage == "revised" else 1
+        decoded, told = self._decode(minutes, lambda share: progress(share / stages))
+        if self.stage == "revised":
+            from wattsplit_models.revision import revise
+
+            zone = ZoneInfo(zone_named(timezone or "UTC"))
+            result = revise(self.model, decoded.live.minutes, zone, lambda s: progress((1 + s) / 2))
+        else:
+            result = getattr(decoded, self.stage)
+        flags = result.minutes[:, m.FLAGS].astype(int)
+        warnings = [
+            f"{count:,} of them {meaning} ({name})"
+            for name, meaning in _WARNINGS.items()
+            if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
+        ]
+        is_wanted = np.isin(self.model.names, self.names)
+        other_w = result.other_w + result.estimate[:, ~is_wanted, WATTS].sum(axis=1)
+        result = Live(result.minutes, result.estimate[:, is_wanted], other_w.round(2))
+        return Parts(_columns(self.names, result, self.details), warnings, told)
+
+    def _decode(self, minutes: Array, progress: Progress) -> tuple[Decoded, list[str]]:
+        if not self.adapt:
+            return decode(self.model, minutes, progress), []
         from wattsplit_models.adaptation.replay import decode_adapting  # loads all of training
 
-        decoded, reviews = decode_adapting(model, minutes, progress)
-        told = _told(reviews)
-    else:
-        decoded, told = decode(model, minutes, progress), []
-    result = getattr(decoded, stage)
-    flags = result.minutes[:, m.FLAGS].astype(int)
-    warnings = [
-        f"{count:,} of them {meaning} ({name})"
-        for name, meaning in _WARNINGS.items()
-        if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
-    ]
-    return Parts(_columns(model.names, result, details), warnings, told)
+        decoded, reviews = decode_adapting(self.model, minutes, progress)
+        return decoded, _told(reviews)
+
+
+def _with_kinds(model: Model, text: str) -> tuple[Model, tuple[str, ...]]:
+    from wattsplit_models.catalogue import builtin
+    from wattsplit_models.discovery.guessing import builtin_kind
+    from wattsplit_models.revision import with_kinds
+
+    has = {name: builtin_kind(name, builtin()) for name in split_names(text) or [""]}
+    for name, kind in has.items():
+        if not kind:
+            raise InputError(
+                f"--kinds: {name!r} is none of {', '.join(KINDS)}: train a model to find others"
+            )
+    names = tuple(kind for kind in KINDS if kind in has.values())
+    return with_kinds(model, {}, names), names
 
 
 def _columns(names: tuple[str, ...], result: Live, details: bool) -> dict[str, Any]:

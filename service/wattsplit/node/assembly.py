@@ -21,6 +21,7 @@ from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.outputs.meter_metrics import MeterMetrics
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
+from wattsplit.outputs.reviser import Reviser
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.history.recorder import History
@@ -39,6 +40,7 @@ class Running:
     meter_metrics: MeterMetrics
     http_url: str | None
     learner: Learner
+    reviser: Reviser
 
 
 def run(
@@ -53,11 +55,15 @@ def run(
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(config.state_dir, fsync=config.fsync)))
         given = GivenModels(config, Archive(config.state_dir), partial(metrics.error, "model"))
-        workers = stack.enter_context(closing(start_workers(config, given.shared_key)))
+        workers = stack.enter_context(
+            closing(start_workers(config, given.shared_key or given.builtin_key))
+        )
         history = History(config.state_dir / "history.sqlite", config.history)
         stack.callback(history.close)
         learner = Learner(config, given, history)
         stack.callback(learner.close)
+        reviser = Reviser(history, config.timezone_of)
+        stack.callback(reviser.close)
         meter_metrics = MeterMetrics(
             config.metrics,
             lambda meter: silence_after_s(config.silence_s, router.timing(meter)),
@@ -65,7 +71,8 @@ def run(
             learner.drift,
         )
         starter = _Starter(lambda: on_ready(running))
-        everyone = [_Historian(history), meter_metrics, HomeAssistant(config.homeassistant)]
+        everyone = [_Historian(history), reviser, meter_metrics]
+        everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [learner, *observers, starter]
         service = Service(
             config, journal, given, learner.model_key, workers, metrics, everyone, history.note
@@ -80,7 +87,7 @@ def run(
             server = HttpServer(config.http, _backend(service, history, learner))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
-        running = Running(service, metrics.registry, meter_metrics, url, learner)
+        running = Running(service, metrics.registry, meter_metrics, url, learner, reviser)
         service.run(stop)
 
 

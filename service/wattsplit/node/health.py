@@ -49,4 +49,5 @@ def watch(service: Service) -> None:
         inbox=lambda: len(link.inbox.waiting),
         outbox=lambda: len(link.outbox),
         windows=lambda: service.output.windows_due,
+        days=lambda: service.output.days_due,
     )

@@ -21,14 +21,14 @@ class Observers:
         observers: Sequence[Observer],
         context: Context,
         warn: Callable[[str], None],
-        on_live: Callable[[str, bytes], None],
+        on_any: Callable[[str, str, bytes], None],
     ) -> None:
-        """`on_live` is shown every meter's `live`, undecoded."""
-        self._observers, self._context, self._warn, self._on_live = (
+        """`on_any` is shown every meter's `live` and `day`, undecoded."""
+        self._observers, self._context, self._warn, self._on_any = (
             observers,
             context,
             warn,
-            on_live,
+            on_any,
         )
         self._followers: dict[str, tuple[Observer, ...]] = {}
         self.tell("start", context)
@@ -69,8 +69,8 @@ class Observers:
             followers = self._followers.get(meter)
             if followers is None:
                 followers = self.show_model(meter)
-            if kind == "live":
-                self._on_live(meter, data)
+            if kind in ("live", "day"):
+                self._on_any(meter, kind, data)
             if followers:
                 payload = orjson.loads(data)
                 for observer in followers:

@@ -41,6 +41,7 @@ from wattsplit_models.model import Model
 BATCH = 500  # inputs in a job, at most
 INTAKE_S = 0.05  # checking new model files may make a batch slow: it ends after this long
 SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
+REVISE_SLICE_S = 0.003  # and days this much, when no input waits
 IDLE_S = 0.2
 STORAGE_RETRY_S = 1.0
 SHUTDOWN_S = 8.0  # Docker allows 10
@@ -70,7 +71,7 @@ class Service:
         workers: Workers,
         metrics: Metrics,
         observers: Sequence[Observer],
-        on_live: Callable[[str, bytes], None],
+        on_any: Callable[[str, str, bytes], None],
     ) -> None:
         self.config, self.journal, self.metrics = config, journal, metrics
         self.output = JobOutput()  # the last job's
@@ -93,7 +94,7 @@ class Service:
         journal.store_notes({"session": self._session})
         client_id = config.broker.client_id or self._session["id"]
         self.link = Link(config.broker, client_id, self._session.get("topics", []), self)
-        self._observers = Observers(observers, self, partial(metrics.error, "observer"), on_live)
+        self._observers = Observers(observers, self, partial(metrics.error, "observer"), on_any)
         wanted = [*router.topics, topics.COMMANDS, *self._observers.topics]
         self.link.topics = topics.without_overlaps(wanted)
 
@@ -189,7 +190,8 @@ class Service:
             self.storage_problem = None
 
     def _has_work(self) -> bool:
-        return bool(self.link.inbox.waiting or self._batch.inputs or self.output.windows_due)
+        is_due = self.output.windows_due or self.output.days_due
+        return bool(self.link.inbox.waiting or self._batch.inputs or is_due)
 
     def _next_job(self) -> Job | None:
         clock_s = self.link.clock.now_s
@@ -197,12 +199,13 @@ class Service:
         if self.output.windows_due and (self._last_job.entries or not has_inputs):
             return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last_job.clock_s)
         entries = self._commit()
-        if not entries and clock_s == self._last_job.clock_s:
+        revise_s = REVISE_SLICE_S if self.output.days_due and not entries else 0.0
+        if not (entries or revise_s) and clock_s == self._last_job.clock_s:
             return None
         least, most = JOURNAL_BOUNDS
         kept = min(max(JOURNAL_PER_METER * len(self.intake.models), least), most)
         save_count = len(entries) // 8 + 1 if entries else 20
-        return Job([], entries, 0.0, self.journal.last - kept, save_count, clock_s)
+        return Job([], entries, 0.0, self.journal.last - kept, save_count, clock_s, revise_s)
 
     def _commit(self) -> list[Entry]:
         """Steps 1 and 2. After an OSError the batch is still there, to try again."""

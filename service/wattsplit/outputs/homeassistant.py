@@ -7,13 +7,16 @@ restart, and Home Assistant takes a counter that falls for a new one and counts 
 import hashlib
 import re
 import time
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from typing import Any
 
 import orjson
 
+from wattsplit.core.evidence import hidden_kinds
 from wattsplit.outputs.observer import Context, Observer
 from wattsplit.settings.config import HomeAssistantSettings
+from wattsplit_models.appliance import title
 from wattsplit_models.model import Model
 
 Json = dict[str, Any]
@@ -28,8 +31,12 @@ _ENERGY = {
 
 
 class HomeAssistant(Observer):
-    def __init__(self, settings: HomeAssistantSettings) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: HomeAssistantSettings, found: Mapping[str, Collection[str]]
+    ) -> None:
+        """`found` has the appliances that each meter's revised history shows."""
+        self._settings, self._found = settings, found
+        self._models: dict[str, Model] = {}
         self.topics = (f"{settings.discovery_prefix}/status",) if settings.meters else ()
         # meter -> "labels" by name, config "topics", the last "energy" state and its "place"
         self._records: dict[str, Json] = {}
@@ -55,20 +62,21 @@ class HomeAssistant(Observer):
             self.on_connect()
 
     def on_model(self, meter: str, model: Model) -> None:
-        labels = {appliance.name: appliance.label for appliance in model.appliances}
+        self._models[meter] = model
         if meter not in self._records:
             self._records[meter] = {"labels": None, "topics": []}
             self._context.remember(_KEY, list(self._records))
-        if self._records[meter]["labels"] != labels:
-            self._records[meter]["labels"] = labels
-            self._announce(meter)
+        self._show(meter, ())
 
     def on_result(self, meter: str, kind: str, payload: Json) -> None:
         if kind == "live":
-            state = orjson.dumps(_power_state(payload))
+            state = orjson.dumps(_power_state(payload, self._records[meter]["labels"]))
             self._power[meter] = time.monotonic(), state
             self._context.publish(_state_topic(meter, "power"), state)
+        elif kind == "day":
+            self._show(meter, payload["appliances"])
         elif kind == "window":
+            self._show(meter, self._found.get(meter, ()))
             record, energy = self._records[meter], _energy_state(payload)
             place = [payload["ts"][-1], energy["other"] + sum(energy["appliances"].values())]
             last_ts, last_kwh = record.get("place", (0, 0))
@@ -76,6 +84,17 @@ class HomeAssistant(Observer):
                 record.update(energy=energy, place=place)
                 self._send_energy(meter)
                 self._context.remember(f"{_KEY}/{meter}", record)
+
+    def _show(self, meter: str, found: Collection[str]) -> None:
+        """A device stays until it is dismissed, so that it keeps its place on dashboards."""
+        record, model = self._records[meter], self._models[meter]
+        hidden = set(model.info.get("lacks", ()))
+        if model.info.get("builtin"):
+            hidden |= hidden_kinds(model.names, {*found, *(record["labels"] or ())})
+        labels = {each.name: each.label for each in model.appliances if each.name not in hidden}
+        if record["labels"] != labels:
+            record["labels"] = labels
+            self._announce(meter)
 
     def _announce(self, meter: str) -> None:
         record = self._records[meter]
@@ -132,8 +151,7 @@ def configs(meter: str, labels: dict[str, str], settings: HomeAssistantSettings)
             "energy": entity(kwh, "Energy", f"value_json.appliances.get('{key}', '')"),
             "running": entity(running, "Running", f"'ON' if '{key}' in value_json.on else 'OFF'"),
         }
-        shown = label or (name[:1].upper() + name[1:]).replace("_", " ")
-        about = {"name": shown, "model": "Estimated appliance", "via_device": home}
+        about = {"name": title(name, label), "model": "Estimated appliance", "via_device": home}
         devices[f"{home}-{key}"] = _device(f"{home}-{key}", about, entities)
     return {f"{settings.discovery_prefix}/device/{key}/config": devices[key] for key in devices}
 
@@ -156,11 +174,14 @@ def _device(identifier: str, about: Json, entities: dict[str, Json]) -> Json:
     }
 
 
-def _power_state(live: Json) -> Json:
-    appliances = {_safe(name): result for name, result in live["appliances"].items()}
+def _power_state(live: Json, shown: Collection[str]) -> Json:
+    appliances = {_safe(name): each for name, each in live["appliances"].items() if name in shown}
+    hidden_w = sum(
+        each["power_w"] for name, each in live["appliances"].items() if name not in shown
+    )
     return {
         "load": live["load_w"],
-        "other": live["other_w"],
+        "other": round(live["other_w"] + hidden_w, 2),
         "always_on": live["always_on_w"],
         "appliances": {key: result["power_w"] for key, result in appliances.items()},
         "on": [key for key, result in appliances.items() if result["on"]],

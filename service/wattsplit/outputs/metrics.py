@@ -25,7 +25,7 @@ _ERRORS = ("storage", "model", "state", "meter", "observer")
 _COUNTERS = {
     "readings": ("Messages and readings, by what became of them.", "outcome", _OUTCOMES),
     "commands": ("Commands that were answered.", "command", (*COMMANDS, "unknown")),
-    "results": ("Results that were made.", "kind", ("live", "window", "event", "reply")),
+    "results": ("Results that were made.", "kind", ("live", "window", "event", "day", "reply")),
     "result_flags": ("Live results that carried a flag.", "flag", FLAG_NAMES),
     "errors": ("Failures that the service outlived.", "kind", _ERRORS),
     "results_refused": ("Results that the broker refused for good.", None, ()),

@@ -1,10 +1,11 @@
-"""The stages that a user may ask for. Each is a field of the decoder's `Decoded`."""
+"""The stages that a user may ask for."""
 
 from wattsplit_models.errors import InputError
 
 STAGES = {
     "live": "From the past alone.",
     "settled": "With up to 20 minutes of hindsight. These estimates feed the kWh counters.",
+    "revised": "Each day again, with 6 to 30 hours of hindsight.",
 }
 
 

@@ -13,10 +13,9 @@ import orjson
 from filelock import FileLock, Timeout
 
 from wattsplit.core.jobs import Entry, Input, Saved, from_rows, numbered, swaps, to_rows
-from wattsplit.core.meter import STATE_VERSION
 from wattsplit_models.errors import InputError
 
-FORMAT_VERSION = 100 + STATE_VERSION  # the hundreds count changes to the tables and the inputs
+FORMAT_VERSION = 101  # of the tables and the inputs; each saved state has its own
 KEPT_RECEIPTS = 8192  # more than a broker has in flight
 
 _TABLES = f"""

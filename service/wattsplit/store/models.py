@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from wattsplit.core.jobs import BLANK
@@ -11,6 +12,7 @@ from wattsplit.core.meter import Meter
 from wattsplit.settings.config import Config
 from wattsplit.store.atomic import replacing
 from wattsplit.store.model_files import load_model
+from wattsplit_models import builtin
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
@@ -22,11 +24,13 @@ _Stamp = tuple[int, ...] | None  # of a file; None if it is missing
 
 
 def try_out(model: Model) -> None:
-    """Run a model over a window, which also compiles its kernels before any reading waits."""
+    """Run a model through each stage, which also compiles its kernels before any reading waits."""
     meter = Meter(model, Timing())
     try:
         for minute in range(21):
             meter.read(minute * MINUTE_S, {"power_w": 100.0 * (minute % 5)})
+        meter.past.finish()
+        meter.revise_all()
         meter.silence()
     except Exception as error:
         raise InputError(f"it does not run ({error!r})") from error
@@ -85,6 +89,7 @@ class GivenModels:
         self._named = {meter: str(own.model) for meter, own in config.meters.items() if own.model}
         self._shared = str(config.model) if config.model else None
         self.shared_key = BLANK
+        self.builtin_key = archive.add_file(builtin.PATH)  # a replay needs it after an upgrade too
         self._has_folder = False
         self._checked_s = -RECHECK_S
         self._known: dict[str, tuple[_Stamp, str | None]] = {}  # by path; no key if it is bad
@@ -95,7 +100,7 @@ class GivenModels:
 
     @property
     def keys(self) -> set[str]:
-        return {self.shared_key, *(key for _, key in self._known.values() if key)}
+        return {self.builtin_key, self.shared_key, *(key for _, key in self._known.values() if key)}
 
     def has_own(self, meter: str) -> bool:
         return meter in self._named or os.access(f"{self._folder}{meter}.model", os.F_OK)
@@ -117,6 +122,9 @@ class GivenModels:
         """The archive's copy is damaged: make it again."""
         self._known = {path: known for path, known in self._known.items() if known[1] != key}
         self._checked_s = -RECHECK_S
+        if key == self.builtin_key:
+            with suppress(OSError):
+                self.archive.add_file(builtin.PATH)
 
     def key_of(self, path: str) -> str | None:
         stamp = _stamp(path)

@@ -17,6 +17,7 @@ from wattsplit.web.endpoint import MeterView, Parameters, route
 from wattsplit.web.localtime import midnight
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S, MINUTE_S
+from wattsplit_models.model import Model
 
 MAX_DAYS = 3660
 LAST_TS = 2**33  # in the year 2242, so that milliseconds are refused
@@ -78,6 +79,7 @@ def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
     total, meters = backend.history.reader.meters(
         query.search, query.has_history, query.offset, query.limit
     )
+    meters = [MeterView(backend, each).shown for each in meters]
     for meter in meters:
         learning = backend.learner and backend.learner.meters.get(meter["id"])
         meter["phase"] = learning.phase.phase if learning else "fixed"
@@ -85,10 +87,10 @@ def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
 
 
 def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
-    model, tariff = meter.backend.model(meter.id), meter.backend.tariff
-    last_day = meter.reader.rows(meter.id, MINUTE_S, meter.now - DAY_S, meter.now)
+    model, tariff = meter.model, meter.backend.tariff
+    last_day = meter.rows(MINUTE_S, meter.now - DAY_S, meter.now)
     return {
-        **meter.listing,
+        **meter.shown,
         **_service(meter.backend),
         "time_zone": str(meter.zone),
         "first_ts": meter.reader.first_ts(meter.id),
@@ -98,6 +100,7 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
         and {
             "id": model.id,
             "engine": model.engine_name,
+            "origin": _origin(model),
             "labels": {a.name: a.label or a.name for a in model.appliances},
             "info": {name: model.info[name] for name in SHOWN_INFO if name in model.info},
         },
@@ -105,23 +108,24 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
 
 
 def series(meter: MeterView, query: SeriesSpan) -> dict[str, Any]:
-    return summaries.series(meter.reader, meter.id, *query.of(meter), query.points, meter.zone)
+    return summaries.series(meter, *query.of(meter), query.points)
 
 
 def days(meter: MeterView, query: Days) -> dict[str, Any]:
     tariff = meter.backend.tariff
     if query.price is not None:
         tariff = tariff.model_copy(update={"price": query.price, "periods": ()})
-    quarters = meter.reader.rows(meter.id, QUARTER_S, *query.of(meter))
+    quarters = meter.rows(QUARTER_S, *query.of(meter))
     return summaries.days(quarters, meter.zone, tariff)
 
 
 def runs(meter: MeterView, query: Runs) -> dict[str, Any]:
-    return {"runs": meter.reader.runs(meter.id, *query.of(meter), query.appliance, query.limit)}
+    span = query.of(meter)
+    return {"runs": meter.reader.runs(meter.id, *span, query.appliance, query.limit, meter.hidden)}
 
 
 def minutes_csv(meter: MeterView, query: Span) -> Response:
-    chunks = export.minutes_csv(meter.reader, meter.id, *query.of(meter), meter.zone)
+    chunks = export.minutes_csv(meter, *query.of(meter))
     return _download(f"{meter.id}-minutes.csv", chunks)
 
 
@@ -130,8 +134,14 @@ def days_csv(meter: MeterView, query: Days) -> Response:
 
 
 def runs_csv(meter: MeterView, query: Span) -> Response:
-    found = meter.reader.runs(meter.id, *query.of(meter), limit=MAX_EXPORTED_RUNS)
+    found = meter.reader.runs(meter.id, *query.of(meter), None, MAX_EXPORTED_RUNS, meter.hidden)
     return _download(f"{meter.id}-runs.csv", [export.runs_csv(found[::-1], meter.zone)])
+
+
+def _origin(model: Model) -> str:
+    if not model.info.get("builtin"):
+        return "trained"
+    return "fitted" if "labels" in model.info else "built-in"
 
 
 def _service(backend: Backend) -> dict[str, Any]:

@@ -22,3 +22,5 @@ class Backend:
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
     learner: Learner | None = None
+    # By model id, so that a list of meters need not load each one's model.
+    is_builtin: dict[str, bool] = field(default_factory=dict)

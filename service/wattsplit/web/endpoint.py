@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any, TypeVar
 
 import orjson
@@ -13,10 +14,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
+from wattsplit.core.evidence import hidden_kinds
+from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable, Rows
 from wattsplit.web.backend import Backend
 from wattsplit_models.errors import InputError, first_fault
 from wattsplit_models.minutes import MINUTE_S
+from wattsplit_models.model import Model
 
 
 class Parameters(BaseModel):
@@ -40,6 +43,36 @@ class MeterView:
     @property
     def reader(self) -> HistoryReader:
         return self.backend.history.reader
+
+    @cached_property
+    def model(self) -> Model | None:
+        return self.backend.model(self.id)
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The built-in kinds that the home has given no sign of. They count as `other`."""
+        live, known = self.listing["live"], self.backend.is_builtin
+        hidden = hidden_kinds(live["appliances"], self.listing["found"])
+        if hidden and live.get("model") not in known and self.model:
+            known[self.model.id] = bool(self.model.info.get("builtin"))
+            return hidden if known[self.model.id] else set()
+        return hidden if known.get(live.get("model")) else set()
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """Its listing, as people see it."""
+        live, hidden = self.listing["live"], self.hidden
+        parts = {name: each for name, each in live["appliances"].items() if name not in hidden}
+        hidden_w = sum(each["power_w"] for n, each in live["appliances"].items() if n in hidden)
+        live = live | {"appliances": parts, "other_w": round(live["other_w"] + hidden_w, 2)}
+        return {key: value for key, value in self.listing.items() if key != "found"} | {
+            "live": live
+        }
+
+    def rows(
+        self, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
+    ) -> Rows:
+        return self.reader.rows(self.id, step_s, start, stop, names).without(self.hidden)
 
     @property
     def zone(self) -> tzinfo:

@@ -11,7 +11,7 @@ import orjson
 
 from wattsplit.outputs.tables import spreadsheet_text
 from wattsplit.store.history import blocks as b
-from wattsplit.store.history.reader import HistoryReader
+from wattsplit.web.endpoint import MeterView
 from wattsplit.web.localtime import offsets_s
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
@@ -19,15 +19,13 @@ from wattsplit_models.arrays import Array
 CHUNK_S = 7 * m.DAY_S
 
 
-def minutes_csv(
-    reader: HistoryReader, meter: str, start: int, stop: int, zone: tzinfo
-) -> Iterator[bytes]:
+def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:
     """Readings under their own names, so that the file can be read again, and then the results."""
-    names = reader.names(meter, start, stop)
-    results = ["pv_estimated_w", "load_w", *names, "other"]
-    yield table_csv([["ts", *m.FIELDS, *results, "flags"]])
+    names = meter.reader.names(meter.id, start, stop)
+    results = ["pv_estimated_w", "load_w", *(n for n in names if n not in meter.hidden), "other"]
+    yield table_csv([["ts", *m.FIELDS, *results, "flags", "stage"]])
     for first in range(start, stop, CHUNK_S):
-        ts, _, values = reader.rows(meter, m.MINUTE_S, first, min(first + CHUNK_S, stop), names)
+        ts, _, values = meter.rows(m.MINUTE_S, first, min(first + CHUNK_S, stop), names)
         if not len(ts):
             continue
         flags = np.nan_to_num(values[:, b.FLAGS]).astype(int)
@@ -42,8 +40,10 @@ def minutes_csv(
         numbers = orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY)
         lines = numbers[2:-2].replace(b"null", b"").decode().split("],[")
         words = {bits: " ".join(m.flag_names(bits)) for bits in np.unique(flags).tolist()}
-        rows = zip(_iso(ts, zone), lines, flags.tolist(), strict=True)
-        yield "".join([f"{when},{line},{words[bits]}\n" for when, line, bits in rows]).encode()
+        stages = values[:, b.STAGE].astype(int).tolist()
+        rows = zip(_iso(ts, meter.zone), lines, flags.tolist(), stages, strict=True)
+        lines = [f"{at},{line},{words[bits]},{b.STAGES[stage]}\n" for at, line, bits, stage in rows]
+        yield "".join(lines).encode()
 
 
 def days_csv(days: dict[str, Any]) -> bytes:
@@ -55,7 +55,7 @@ def days_csv(days: dict[str, Any]) -> bytes:
 
 
 def runs_csv(runs: list[dict[str, Any]], zone: tzinfo) -> bytes:
-    fields = "appliance", "duration_s", "energy_kwh"
+    fields = "appliance", "duration_s", "energy_kwh", "stage"
     starts = _iso(np.array([run["start"] for run in runs], np.int64), zone)
     rows = ([at, *[run[name] for name in fields]] for at, run in zip(starts, runs, strict=True))
     return table_csv([["start", *fields], *rows])

@@ -7,7 +7,8 @@ import numpy as np
 
 from wattsplit.settings.web import WEEKDAYS, Tariff
 from wattsplit.store.history import blocks as b
-from wattsplit.store.history.reader import HistoryReader, Rows
+from wattsplit.store.history.reader import Rows
+from wattsplit.web.endpoint import MeterView
 from wattsplit.web.localtime import offset_s, offsets_s
 from wattsplit_models.arrays import Array
 from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
@@ -17,24 +18,24 @@ QUARTERS_PER_DAY = DAY_S // b.QUARTER_S
 CHARTED = ("load_w", "other_w", "always_on_w", "grid_w", "pv_w", "wind_w", "battery_w")
 
 
-def series(
-    reader: HistoryReader, meter: str, start: int, stop: int, points: int, zone: tzinfo
-) -> dict[str, Any]:
+def series(meter: MeterView, start: int, stop: int, points: int) -> dict[str, Any]:
     """Mean watts in about `points` equal steps or fewer. A step with no readings is NaN."""
     least_s = (stop - start) / points
     step_s = next((s for s in STEPS_S if s >= least_s), int(np.ceil(least_s / DAY_S)) * DAY_S)
-    ts = np.arange(start - (start + offset_s(stop, zone)) % step_s, stop, step_s)
+    ts = np.arange(start - (start + offset_s(stop, meter.zone)) % step_s, stop, step_s)
     level_s = MINUTE_S if step_s < b.QUARTER_S else b.QUARTER_S
-    rows = reader.rows(meter, level_s, int(ts[0]), stop)
+    rows = meter.rows(level_s, int(ts[0]), stop)
     steps, firsts = np.unique((rows.ts - ts[0]) // step_s, return_index=True)
     sums = b.add_up(rows.values, firsts)
     means = np.full((sums.shape[1], len(ts)), np.nan)
     means[:, steps] = (sums / sums[:, [b.MINUTES]]).T.round(1)
-    settled_ts = rows.ts[rows.values[:, b.SETTLED] > 0]
+    settled_ts = rows.ts[rows.values[:, b.STAGE] > b.LIVE]
+    revised_ts = rows.ts[rows.values[:, b.STAGE] > b.SETTLED * rows.values[:, b.MINUTES]]
     columns = {name: means[b.COLUMNS.index(name)] for name in CHARTED}
     return {
         "step_s": step_s,
         "settled_until": int(settled_ts[-1]) + level_s if len(settled_ts) else None,
+        "revised_until": int(revised_ts[-1]) + level_s if len(revised_ts) else None,
         "ts": ts,
         **{name: values for name, values in columns.items() if not np.isnan(values).all()},
         "appliances": dict(zip(rows.names, means[b.FIRST_APPLIANCE :], strict=True)),
@@ -55,6 +56,8 @@ def days(quarters: Rows, zone: tzinfo, tariff: Tariff) -> dict[str, Any]:
     result: dict[str, Any] = {
         "date": day_numbers.astype("datetime64[D]").astype(str).tolist(),
         "minutes": by_day(quarters.values[:, b.MINUTES]).astype(int),
+        # The sum of stages counts a settled minute once, and a revised one twice.
+        "revised_minutes": by_day(np.diff(quarters.values[:, : b.STAGE + 1])[:, 0]).astype(int),
         "load_kwh": by_day(load_kwh),
         "import_kwh": by_day(import_kwh),
         "export_kwh": by_day(export_kwh),

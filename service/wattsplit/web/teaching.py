@@ -82,7 +82,7 @@ def describe(meter: MeterView, _: Parameters) -> status.Json:
     if not (learner and meter.id in learner.meters):
         text = f"it does not learn: {NO_HISTORY}"
         return about | {"phase": "fixed", "waiting_for": "nothing", "text": text, "appliances": []}
-    answer = about | status.describe(learner, meter.id, meter.backend.model(meter.id), meter.zone)
+    answer = about | status.describe(learner, meter.id, meter.model, meter.hidden, meter.zone)
     if watch := answer["watch"]:
         watch["rise_w"] = round(meter.listing["live"]["load_w"] - watch["before_w"])
         watch["until_ts"] = watch["on_ts"] + LEAST_SWITCH_S

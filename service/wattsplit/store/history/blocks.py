@@ -1,12 +1,13 @@
 """History is stored in compressed blocks, so that a year is a few hundred database rows.
 
 An hour's block has a row per minute. A UTC day's block has a row per quarter hour, with the sums of
-its settled minutes: every time zone's days are made of whole quarters. Both have COLUMNS, and then
-one column per appliance. NaN means not known.
+its settled or revised minutes: every time zone's days are made of whole quarters. Both have
+COLUMNS, and then one column per appliance. NaN means not known.
 """
 
 import zlib
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ QUARTER_S = 900
 SPAN_S = {m.MINUTE_S: 3600, QUARTER_S: m.DAY_S}  # a row's length -> its block's
 
 FROM_LIVE = ("load_w", "other_w", "always_on_w", "grid_w", *m.FIELDS[1:])
-COLUMNS = ("minutes", "settled", "flags", "import_w", *FROM_LIVE)
-MINUTES, SETTLED, FLAGS, IMPORT_W, LOAD_W, OTHER_W, ALWAYS_ON_W, GRID_W = range(8)
+COLUMNS = ("minutes", "stage", "flags", "import_w", *FROM_LIVE)
+MINUTES, STAGE, FLAGS, IMPORT_W, LOAD_W, OTHER_W, ALWAYS_ON_W, GRID_W = range(8)
 PV_W, WIND_W, BATTERY_W = (COLUMNS.index(name) for name in ("pv_w", "wind_w", "battery_w"))
 FIRST_APPLIANCE = len(COLUMNS)
-_REVISED = LOAD_W, OTHER_W, ALWAYS_ON_W, PV_W  # when a minute is settled
+_ESTIMATED = LOAD_W, OTHER_W, PV_W  # a later stage changes these
+STAGES = "live", "settled", "revised"
+LIVE, SETTLED, REVISED = range(3)
 
 FLAG_BITS = {name: 1 << bit for bit, name in enumerate(m.FLAG_NAMES)}
 
@@ -51,40 +54,66 @@ class Block:
         return cls(step_s, start, orjson.loads(names), values.reshape(-1, rows).T)
 
     def pack(self) -> tuple[int, int, str, bytes]:
-        data = zlib.compress(self.values.T.tobytes(), 1)
-        return self.step_s, self.start, orjson.dumps(self.names).decode(), data
+        is_kept: Any = ~np.isnan(self.values).all(axis=0)  # a later model may lack an appliance
+        is_kept[:FIRST_APPLIANCE] = True
+        names = orjson.dumps(list(compress(self.names, is_kept[FIRST_APPLIANCE:]))).decode()
+        return self.step_s, self.start, names, zlib.compress(self.values.T[is_kept].tobytes(), 1)
 
-    def put_live(self, live: dict[str, Any]) -> None:
-        """A repeat changes nothing, and never undoes a settled minute."""
+    def put_live(self, live: dict[str, Any]) -> bool:
+        """A repeat changes nothing, and never undoes a later stage. Says whether it is news."""
         row = (live["ts"] - self.start) // m.MINUTE_S
-        is_settled = self.values[row, SETTLED] == 1
+        grid_w, before_w = live.get("grid_w", np.nan), self.values[row, GRID_W]
+        stage = self.values[row, STAGE]
+        # A window may come first, when the minute's own result was lost.
+        if is_news := not (
+            stage >= LIVE and (np.isnan(before_w) or np.float32(grid_w) == before_w)
+        ):
+            stage = LIVE
         flags = sum(FLAG_BITS[name] for name in live["flags"])
-        import_w = max(live.get("grid_w", np.nan), 0)
-        values = [1, is_settled, flags, import_w, *[live.get(name, np.nan) for name in FROM_LIVE]]
-        if is_settled:
-            for column in _REVISED:
+        values = [1, stage, flags, max(grid_w, 0), *[live.get(name, np.nan) for name in FROM_LIVE]]
+        if stage > LIVE:
+            values[FLAGS] = flags | int(np.nan_to_num(self.values[row, FLAGS])) & m.PV_ESTIMATED
+            for column in _ESTIMATED:
                 values[column] = self.values[row, column]
         else:
             self._put_appliances(row, {n: a["power_w"] for n, a in live["appliances"].items()})
         self.values[row, :FIRST_APPLIANCE] = values
+        return is_news
 
     def put_window(self, window: dict[str, Any]) -> None:
-        rows = (np.array(window["ts"]) - self.start) // m.MINUTE_S
-        self._put_appliances(rows, {n: a["power_w"] for n, a in window["appliances"].items()})
-        self.values[rows, MINUTES : SETTLED + 1] = 1
-        self.values[rows, LOAD_W] = window["load_w"]
-        self.values[rows, OTHER_W] = window["other_w"]
-        self.values[rows, ALWAYS_ON_W] = np.minimum(
-            self.values[rows, ALWAYS_ON_W], window["other_w"]
+        columns = {name: window[name] for name in window.keys() & {"load_w", "other_w", "pv_w"}}
+        power_w = {name: each["power_w"] for name, each in window["appliances"].items()}
+        self.put_stage(SETTLED, np.array(window["ts"]), columns, power_w)
+
+    def put_stage(
+        self, stage: int, ts: Array, columns: dict[str, Any], power_w: dict[str, Any]
+    ) -> None:
+        """A better answer for these minutes, but for those that have a later stage's."""
+        rows = (ts - self.start) // m.MINUTE_S
+        is_open = ~(self.values[rows, STAGE] > stage)
+        rows = rows[is_open]
+        self._put_appliances(rows, {name: np.array(w)[is_open] for name, w in power_w.items()})
+        self.values[rows, MINUTES], self.values[rows, STAGE] = 1, stage
+        for name, values in columns.items():
+            self.values[rows, COLUMNS.index(name)] = np.array(values, float)[is_open]
+
+    def put_estimated_pv(self, ts: Array, pv_w: Array) -> None:
+        """`pv_w` is NaN where there is no estimate. An inverter's own readings stay."""
+        rows = (ts - self.start) // m.MINUTE_S
+        flags = np.nan_to_num(self.values[rows, FLAGS]).astype(int)
+        is_open = (flags & m.PV_ESTIMATED > 0) | np.isnan(self.values[rows, PV_W])
+        flags = np.where(np.isnan(pv_w), flags & ~m.PV_ESTIMATED, flags | m.PV_ESTIMATED)
+        self.values[rows[is_open], FLAGS], self.values[rows[is_open], PV_W] = (
+            flags[is_open],
+            pv_w[is_open],
         )
-        if "pv_w" in window:  # settling revises an estimate
-            self.values[rows, PV_W] = np.array(window["pv_w"], float)
 
     def put_hour(self, hour: "Block") -> None:
         """Sum an hour's settled minutes into this day's quarters."""
         first = (hour.start - self.start) // QUARTER_S
         rows = slice(first, first + 4)
-        settled = np.where(hour.values[:, [SETTLED]] == 1, hour.values, np.nan)
+        settled = np.where(hour.values[:, [STAGE]] >= SETTLED, hour.values, np.nan)
+        cap_always_on(settled)
         sums = add_up(settled, np.arange(0, 60, 15))
         self._put_appliances(rows, dict(zip(hour.names, sums.T[FIRST_APPLIANCE:], strict=True)))
         self.values[rows, :FIRST_APPLIANCE] = sums[:, :FIRST_APPLIANCE]
@@ -96,6 +125,11 @@ class Block:
             self.values = np.hstack((self.values, more))
         for column, name in enumerate(self.names, FIRST_APPLIANCE):
             self.values[rows, column] = power_w.get(name, np.nan)
+
+
+def cap_always_on(values: Array) -> None:
+    """It is a part of `other`, which a later stage may have made smaller."""
+    values[:, ALWAYS_ON_W] = np.minimum(values[:, ALWAYS_ON_W], values[:, OTHER_W])
 
 
 def add_up(values: Array, firsts: Array) -> Array:

@@ -3,11 +3,10 @@
 import sqlite3
 from pathlib import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_WAIT_S = 5
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_TABLES = """
 -- Every meter, with its latest `live` payload and when that arrived.
 CREATE TABLE IF NOT EXISTS meters (id TEXT NOT NULL UNIQUE, heard_s REAL, live TEXT);
 -- Those that have history, in the order in which they came.
@@ -22,9 +21,17 @@ CREATE TABLE IF NOT EXISTS runs (
     key INTEGER REFERENCES kept ON DELETE CASCADE, start INTEGER, appliance TEXT,
     duration_s INTEGER, energy_kwh REAL, PRIMARY KEY (key, start, appliance)
 ) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+_REVISIONS = """
+ALTER TABLE runs ADD COLUMN is_revised INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE meters ADD COLUMN found TEXT;
+-- How far each meter's history is revised, by which model, and what it takes to go on.
+CREATE TABLE revisions (
+    key INTEGER PRIMARY KEY REFERENCES kept ON DELETE CASCADE,
+    model TEXT, read_until INTEGER, revised_until INTEGER, generation BLOB, past BLOB
+);
+"""
+_MIGRATIONS = _TABLES, _REVISIONS  # each from the format of its index
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -32,15 +39,26 @@ def connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
     try:
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0:
-            db.execute("PRAGMA journal_mode = WAL")
-            db.executescript(_SCHEMA)
-        elif version != FORMAT_VERSION:
-            raise sqlite3.DatabaseError(f"it has format {version}: upgrade wattsplit")
+        if _version(db) != FORMAT_VERSION:
+            _migrate(db)
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA foreign_keys = ON")
     except sqlite3.Error:
         db.close()
         raise
     return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA journal_mode = WAL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")  # another connection may be at it too
+        if (version := _version(db)) > FORMAT_VERSION:
+            raise sqlite3.DatabaseError(f"it has format {version}: upgrade wattsplit")
+        for statement in "".join(_MIGRATIONS[version:]).split(";"):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

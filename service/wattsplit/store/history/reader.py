@@ -1,6 +1,7 @@
 """Questions to the history file, from any thread or process."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import orjson
 
 from wattsplit.store.history import blocks as b
 from wattsplit.store.history.database import connect
+from wattsplit.store.history.revisions import Revision
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 
@@ -27,6 +29,13 @@ class Rows(NamedTuple):
     ts: Array  # (n,)
     names: tuple[str, ...]
     values: Array  # (n, COLUMNS + names)
+
+    def without(self, hidden: Collection[str]) -> "Rows":
+        """With these appliances' watts in `other`."""
+        is_hidden = np.array([False] * b.FIRST_APPLIANCE + [name in hidden for name in self.names])
+        values = self.values[:, ~is_hidden]
+        values[:, b.OTHER_W] += np.nansum(self.values[:, is_hidden], axis=1)
+        return Rows(self.ts, tuple(name for name in self.names if name not in hidden), values)
 
 
 class HistoryReader:
@@ -52,21 +61,36 @@ class HistoryReader:
         return self._ask(query, meter=meter)[0][0]
 
     def runs(
-        self, meter: str, start: int, stop: int, appliance: str | None = None, limit: int = 50
+        self,
+        meter: str,
+        start: int,
+        stop: int,
+        appliance: str | None = None,
+        limit: int = 50,
+        hidden: Collection[str] = (),
     ) -> list[dict[str, Any]]:
         """Finished runs that began in this time, the latest first."""
         fields = "start", "appliance", "duration_s", "energy_kwh"
         rows = self._ask(
-            f"SELECT {', '.join(fields)} FROM runs WHERE {_KEY} AND start >= :start"
+            f"SELECT {', '.join(fields)}, is_revised FROM runs WHERE {_KEY} AND start >= :start"
             " AND start < :stop AND (:appliance IS NULL OR appliance = :appliance)"
+            " AND appliance NOT IN (SELECT value FROM json_each(:hidden))"
             " ORDER BY start DESC LIMIT :limit",
             meter=meter,
             start=start,
             stop=stop,
             appliance=appliance,
+            hidden=orjson.dumps(list(hidden)).decode(),
             limit=limit,
         )
-        return [dict(zip(fields, row, strict=True)) for row in rows]
+        return [
+            dict(zip(fields, row, strict=True), stage="revised" if is_revised else "live")
+            for *row, is_revised in rows
+        ]
+
+    def revision(self, meter: str) -> Revision | None:
+        query = f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE {_KEY}"
+        return next(map(Revision._make, self._ask(query, meter=meter)), None)
 
     def names(self, meter: str, start: int, stop: int) -> tuple[str, ...]:
         """The appliances that `rows` would give for these minutes."""
@@ -90,6 +114,7 @@ class HistoryReader:
             target[:, columns] = block.values  # the spare last column takes the unwanted ones
         ts = (np.array([block.start for block in blocks], np.int64)[:, None] + offsets).ravel()
         table = values.reshape(-1, width + 1)[:, :width]
+        b.cap_always_on(table)
         keep = (table[:, b.MINUTES] > 0) & (start <= ts) & (ts < stop)
         return Rows(ts[keep], names, table[keep])
 
@@ -112,12 +137,12 @@ class HistoryReader:
         flags = values[:, b.FLAGS].astype(int)
         minutes[:, m.FLAGS] = flags & (m.HELD | m.AFTER_GAP)  # the rest were the model's opinion
         minutes[flags & m.PV_ESTIMATED > 0, m.PV_W] = np.nan
-        power_w = np.where(values[:, [b.SETTLED]] == 1, values[:, b.FIRST_APPLIANCE :], np.nan)
+        power_w = np.where(values[:, [b.STAGE]] > b.LIVE, values[:, b.FIRST_APPLIANCE :], np.nan)
         return minutes, names, power_w
 
     def _meters(self, condition: str, **values: Any) -> list[dict[str, Any]]:
         rows = self._ask(
-            "SELECT id, heard_s, live, id IN (SELECT meter FROM kept) FROM meters"
+            "SELECT id, heard_s, live, found, id IN (SELECT meter FROM kept) FROM meters"
             f" WHERE {condition} ORDER BY id",
             **values,
         )
@@ -127,8 +152,9 @@ class HistoryReader:
                 "heard_ts": heard_s,
                 "has_history": bool(kept),
                 "live": orjson.loads(live),
+                "found": orjson.loads(found or "[]"),
             }
-            for meter, heard_s, live, kept in rows
+            for meter, heard_s, live, found, kept in rows
         ]
 
     def _blocks(self, what: str, meter: str, step_s: int, start: int, stop: int) -> list[Any]:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ import orjson
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history import writer
 from wattsplit.store.history.database import connect
-from wattsplit.store.history.reader import HistoryReader
+from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
+from wattsplit.store.history.revisions import Revised, Revision
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 10
@@ -64,11 +65,23 @@ class History:
         if self.keeps(meter):
             self._add((meter, kind, payload))
 
-    def note(self, meter: str, live_json: bytes) -> None:
-        """Take any `live` result, to list its meter even if that has no history."""
-        count = self._noted[meter] = self._noted.get(meter, 0) % LIST_EVERY + 1
-        if count == 1 and self.settings.enabled and not self.keeps(meter):
-            self._add((meter, writer.LISTED, orjson.Fragment(live_json)))
+    def note(self, meter: str, kind: str, data: bytes) -> None:
+        """Take any `live` or `day` result, to list its meter even if that has no history."""
+        if kind == "live":
+            count = self._noted[meter] = self._noted.get(meter, 0) % LIST_EVERY + 1
+            if count == 1 and self.settings.enabled and not self.keeps(meter):
+                self._add((meter, writer.LISTED, orjson.Fragment(data)))
+        elif self.settings.enabled and not self.keeps(meter):
+            self._add((meter, kind, orjson.loads(data)))
+
+    def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
+        """Unlike the others, it raises HistoryUnavailable."""
+        try:
+            with closing(connect(self._path)) as db, db:
+                db.execute("BEGIN IMMEDIATE")
+                writer.write_revised(db, meter, before, revised)
+        except (sqlite3.Error, OSError) as error:
+            raise HistoryUnavailable(f"{self._path.name} cannot be written: {error}") from error
 
     def flush(self) -> None:
         """Write what waits, unless the file is failing: then only the thread tries."""

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import orjson
 
 from wattsplit.settings.config import HistorySettings
-from wattsplit.store.history.blocks import QUARTER_S, SPAN_S, Block
+from wattsplit.store.history.blocks import QUARTER_S, REVISED, SPAN_S, Block
+from wattsplit.store.history.revisions import Revised, Revision
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 Entry = tuple[str, str, Any]  # meter, kind, payload
@@ -29,30 +31,37 @@ def write(
     rest = iter(latest.items())
     while part := dict(islice(rest, METERS_A_STATEMENT)):
         db.execute(
-            "INSERT INTO meters SELECT key, ?, value FROM json_each(?) WHERE true"
-            " ON CONFLICT (id) DO UPDATE SET heard_s = excluded.heard_s, live = excluded.live",
+            "INSERT INTO meters (id, heard_s, live) SELECT key, ?, value FROM json_each(?)"
+            " WHERE true ON CONFLICT (id) DO UPDATE"
+            " SET heard_s = excluded.heard_s, live = excluded.live",
             (now_s, orjson.dumps(part).decode()),
         )
     if prune:
         _prune(db, settings.retention_days, now_s)
     keys = _enrol(db, [meter for meter, kind, _ in entries if kind == "live"], settings)
-    hours: dict[tuple[int, int], list[Entry]] = defaultdict(list)
+    hours: dict[int, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     runs = []
     for entry in entries:
         meter, kind, payload = entry
         if meter not in keys:
+            if kind == "day":
+                _set_found(db, meter, list(payload["appliances"]))
             continue
         if kind in ("live", "window"):
             ts = payload["ts"] if kind == "live" else payload["ts"][0]
-            hours[keys[meter], ts - ts % SPAN_S[MINUTE_S]].append(entry)
+            hours[keys[meter]][ts - ts % SPAN_S[MINUTE_S]].append(entry)
         elif kind == "event" and payload["kind"] == "end":
             duration_s = payload["duration_s"]
             start = payload["ts"] - duration_s
             runs.append(
                 (keys[meter], start, payload["appliance"], duration_s, payload["energy_kwh"])
             )
-    db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", runs)
-    _write_blocks(db, hours)
+    _write_results(db, hours)
+    db.executemany(
+        "REPLACE INTO runs SELECT ?1, ?2, ?3, ?4, ?5, 0 WHERE NOT EXISTS"
+        " (SELECT * FROM revisions WHERE key = ?1 AND revised_until >= ?2 + ?4)",
+        runs,
+    )
     return keys
 
 
@@ -88,20 +97,65 @@ def _enrol(
     return keys
 
 
-def _write_blocks(db: sqlite3.Connection, hours: dict[tuple[int, int], list[Entry]]) -> None:
-    days: dict[tuple[int, int], Block] = {}
-    for (key, start), entries in hours.items():
-        hour = _load(db, key, MINUTE_S, start)
-        for _, kind, payload in entries:
-            (hour.put_live if kind == "live" else hour.put_window)(payload)
-        _save(db, key, hour)
-        if any(kind == "window" for _, kind, _ in entries):
-            day = key, start - start % DAY_S
-            if day not in days:
-                days[day] = _load(db, key, QUARTER_S, day[1])
-            days[day].put_hour(hour)
-    for (key, _), block in days.items():
-        _save(db, key, block)
+def write_revised(
+    db: sqlite3.Connection, meter: str, before: Revision | None, revised: Revised
+) -> None:
+    """Unless the minutes that it was made from have changed since `before` was read."""
+    [(key,)] = db.execute("SELECT key FROM kept WHERE meter = ?", [meter])
+    now = db.execute("SELECT read_until FROM revisions WHERE key = ?", [key]).fetchone()
+    if now != (before and (before.read_until,)):
+        return
+    db.execute("REPLACE INTO revisions VALUES (?, ?, ?, ?, ?, ?)", (key, *revised.revision))
+    if revised.found is not None:
+        _set_found(db, meter, revised.found)
+    ts, hours = revised.ts, []
+    for rows in np.split(np.arange(len(ts)), np.flatnonzero(np.diff(ts // 3600)) + 1):
+        if len(rows):
+            hours.append(_load(db, key, MINUTE_S, int(ts[rows[0]]) // 3600 * 3600))
+            columns, power_w = ({n: v[rows] for n, v in each.items()} for each in revised.values)
+            hours[-1].put_estimated_pv(ts[rows], columns.pop("estimated_pv_w"))
+            hours[-1].put_stage(REVISED, ts[rows], columns, power_w)
+    _save_hours(db, key, hours, hours)
+    db.execute(
+        "DELETE FROM runs WHERE key = ? AND start >= ? AND start + duration_s <= ?",
+        (key, revised.runs_from, revised.revision.revised_until),
+    )
+    runs = [(key, *run) for run in revised.runs]
+    db.executemany("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, 1)", runs)
+
+
+def _set_found(db: sqlite3.Connection, meter: str, names: Iterable[str]) -> None:
+    found = orjson.dumps(list(names)).decode()
+    db.execute("UPDATE meters SET found = ? WHERE id = ?", (found, meter))
+
+
+def _write_results(db: sqlite3.Connection, entries: dict[int, dict[int, list[Entry]]]) -> None:
+    """`entries` are by key and hour."""
+    for key, by_hour in entries.items():
+        hours, settled, news = [], [], []
+        for start, results in by_hour.items():
+            hours.append(hour := _load(db, key, MINUTE_S, start))
+            for _, kind, payload in results:
+                if kind == "window":
+                    hour.put_window(payload)
+                elif hour.put_live(payload):
+                    news.append(payload["ts"])
+            if any(kind == "window" for _, kind, _ in results):
+                settled.append(hour)
+        _save_hours(db, key, hours, settled)
+        if news:  # among minutes that are revised, as in a replay, it makes that start again
+            db.execute("DELETE FROM revisions WHERE key = ? AND read_until > ?", (key, min(news)))
+
+
+def _save_hours(db: sqlite3.Connection, key: int, hours: list[Block], summed: list[Block]) -> None:
+    days: dict[int, Block] = {}
+    for hour in summed:
+        start = hour.start // DAY_S * DAY_S
+        if start not in days:
+            days[start] = _load(db, key, QUARTER_S, start)
+        days[start].put_hour(hour)
+    rows = [(key, *block.pack()) for block in (*hours, *days.values())]
+    db.executemany("REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def _load(db: sqlite3.Connection, key: int, step_s: int, start: int) -> Block:
@@ -110,7 +164,3 @@ def _load(db: sqlite3.Connection, key: int, step_s: int, start: int) -> Block:
         (key, step_s, start),
     ).fetchone()
     return Block.unpack(step_s, start, *row) if row else Block.empty(step_s, start)
-
-
-def _save(db: sqlite3.Connection, key: int, block: Block) -> None:
-    db.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", (key, *block.pack()))

@@ -56,3 +56,5 @@ export function freshness(heardTs, serverTs) {
   const age = serverTs - heardTs;
   return { isStale: age > STALE_S, text: age < 10 ? "just now" : `${duration(age)} ago` };
 }
+
+export const kindName = (kind) => sentence(kind.replaceAll("_", " ")).replace(/^Ev /, "EV ");

@@ -1,6 +1,6 @@
 // What things are called, and their colours.
 
-import { sentence } from "./format.js";
+import { kindName, sentence } from "./format.js";
 
 const PALETTE = [
   "#3b82f6",
@@ -13,6 +13,8 @@ const PALETTE = [
   "#5560d6",
   "#b9825a",
   "#45c1ee",
+  "#c026d3",
+  "#0f766e",
 ];
 
 export const ALWAYS_ON = { label: "Always on", colour: "var(--always-on)" };
@@ -33,7 +35,7 @@ export function applianceStyles() {
     const index = seen.indexOf(name);
     const label = new Map(Object.entries(meter.model?.labels ?? {})).get(name) ?? name;
     return {
-      label: label === name ? sentence(name.replaceAll("_", " ")) : label,
+      label: label === name ? kindName(name) : label,
       colour: PALETTE[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`,
     };
   };

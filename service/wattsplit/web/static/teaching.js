@@ -47,8 +47,6 @@ export const primary = (text, attributes) =>
 export const active = (state) =>
   state.appliances.filter(({ state }) => state !== "dismissed" && state !== "merged");
 
-export const kindName = (kind) => sentence(kind.replaceAll("_", " ")).replace(/^Ev /, "EV ");
-
 let lists = 0;
 
 /** A name to type, with the known appliances on offer. */

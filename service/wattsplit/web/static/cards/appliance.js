@@ -1,8 +1,8 @@
 // One appliance in the Appliances card: what is known of it, and what can be done with it.
 
 import { button, dot, el } from "../dom.js";
-import { count, duration, kwh, number, sentence, watts } from "../format.js";
-import { active, form, kindName, primary, teach } from "../teaching.js";
+import { count, duration, kindName, kwh, number, sentence, watts } from "../format.js";
+import { active, form, primary, teach } from "../teaching.js";
 
 const BADGES = { waiting: "not in the model yet", proposed: "counted once named" };
 const EXAMPLES = 3;

@@ -98,6 +98,9 @@ export function energyCard(page) {
     fill(
       shares,
       sharesTable(parts, days.cost && cost),
+      note(
+        `${percent(sum(days.revised_minutes) / sum(days.minutes))} of these minutes are revised in hindsight.`,
+      ),
       generates &&
         days.cost &&
         note("Appliances are priced as if all of their energy were bought."),

@@ -1,8 +1,8 @@
 // The forms that the Appliances card opens. Each is `(page, close) -> children`.
 
 import { button, el, fill } from "../dom.js";
-import { duration, watts } from "../format.js";
-import { applianceField, field, form, kindName, primary, teach } from "../teaching.js";
+import { duration, kindName, watts } from "../format.js";
+import { applianceField, field, form, primary, teach } from "../teaching.js";
 
 const buttons = (text, close) =>
   el("div", { class: "tools" }, primary(text), button("Cancel", close));

@@ -10,14 +10,18 @@ export function modelCard(page) {
   function update({ model }) {
     if (JSON.stringify(model) === drawn) return;
     drawn = JSON.stringify(model);
-    const hasAppliances = model && Object.keys(model.labels).length;
-    name.textContent = hasAppliances ? `${model.engine} · ${model.id}` : "";
-    if (!hasAppliances) {
+    name.textContent = model ? `${model.origin} · ${model.engine} · ${model.id}` : "";
+    if (!model || !Object.keys(model.labels).length) {
+      fill(body, empty("No model", "Its file cannot be used: see the service's log."));
+      return;
+    }
+    if (model.origin === "built-in") {
       fill(
         body,
         empty(
-          "No model yet",
-          "A meter that keeps history learns one by itself. Or make one with `wattsplit train`.",
+          "A built-in guess",
+          "This model was trained on simulated homes, and knows nothing of yours.",
+          "A meter that keeps history fits it to the home within days.",
         ),
       );
       return;
@@ -25,6 +29,11 @@ export function modelCard(page) {
     const { scores, minutes, last_ts, labels = {} } = model.info;
     const trained =
       minutes && `Trained on ${duration(minutes * 60)}, up to ${page.clock.date(last_ts)}. `;
+    if (model.origin === "fitted") {
+      const how = "It learned from this home's revised past, and from what you have taught it.";
+      fill(body, empty("Fitted to this home", how), note(trained));
+      return;
+    }
     if (!scores) {
       fill(body, note(trained), empty("No scores", "Get them with `wattsplit evaluate`."));
       return;

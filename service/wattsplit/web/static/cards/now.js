@@ -47,7 +47,7 @@ export function suppliesCard() {
 export function nowCard(page) {
   const body = el("div");
 
-  function update({ live }) {
+  function update({ live, model }) {
     const row = ({ label, colour }, powerW, remark) =>
       el(
         "li",
@@ -85,7 +85,10 @@ export function nowCard(page) {
         live.always_on_w > 0 && row(ALWAYS_ON, live.always_on_w),
       ),
       off.length && el("ul", { class: "off", "aria-label": "Off" }, off.map(offRow)),
-      !states.length && note("No appliances are known yet, so all of the load is “other”."),
+      !states.length && note("An appliance is listed once it has been seen in hindsight."),
+      states.length &&
+        model?.origin === "built-in" &&
+        note("These are guesses of the built-in model, which is not fitted to this home."),
       live.flags
         .map(flagWords)
         .map(([title, words]) => el("p", { class: "flag" }, el("strong", {}, title), words)),

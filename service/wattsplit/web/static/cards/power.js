@@ -110,12 +110,20 @@ export function powerCard(page) {
     caption.textContent = [
       `${page.clock.moment(asked.start)} to ${page.clock.moment(asked.stop)}`,
       data.load_w ? `, in steps of ${duration(data.step_s)}. Drag to zoom.` : ": no readings.",
+      revisedWords(page, data, asked),
       shadeFrom != null && shadeFrom < asked.stop ? " The pale end is not settled yet." : "",
       isEstimate ? " Solar is estimated." : "",
     ].join("");
   }
 
   return { element, update };
+}
+
+function revisedWords(page, { revised_until }, { stop }) {
+  if (revised_until == null) return "";
+  return revised_until >= stop
+    ? " Revised in hindsight."
+    : ` Revised in hindsight up to ${page.clock.moment(revised_until)}.`;
 }
 
 function demandLayers(page, data) {

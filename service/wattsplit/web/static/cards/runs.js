@@ -16,13 +16,13 @@ export function runsCard(page) {
   });
   let offered, drawn;
 
-  function row({ appliance, start, duration_s, energy_kwh }) {
+  function row({ appliance, start, duration_s, energy_kwh, stage }) {
     const { label, colour } = page.appliance(appliance);
     const margin = Math.max(900, Math.round(duration_s / 2));
     const detail = { start: start - margin, stop: start + duration_s + margin };
     const show = () => page.events.dispatchEvent(new CustomEvent("show-range", { detail }));
     return [
-      [dot(colour), label],
+      [dot(colour), label, stage !== "revised" && el("small", {}, "unrevised")],
       button(page.clock.moment(start), show, { class: "link" }),
       duration(duration_s),
       kwh(energy_kwh),

@@ -1,0 +1,180 @@
+"""Revises the history of the meters that keep one, on a thread of its own.
+
+It goes on from where it was every few hours of a meter's time, and starts over for a new model.
+What it writes depends only on the minutes and the model, so a restart changes nothing.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import tzinfo
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wattsplit.core import runs
+from wattsplit.outputs.observer import Context, Observer
+from wattsplit.store.history import blocks as b
+from wattsplit.store.history.reader import HistoryUnavailable
+from wattsplit.store.history.recorder import History
+from wattsplit.store.history.revisions import Revised, Revision
+from wattsplit_models import minutes as m
+from wattsplit_models.engine import WATTS
+from wattsplit_models.hindsight.work import Work
+from wattsplit_models.model import Model
+from wattsplit_models.revision import Day, Past
+
+EVERY_S = 3 * 3600
+AHEAD_S = 3600  # of its future, before a minute's revision is worth more than its window
+STEP_S = 4 * m.DAY_S  # of minutes, between two writes
+LONGEST_RUN_S = m.DAY_S
+POLL_S, RETRY_S = 1.0, 60.0
+
+T = TypeVar("T")
+
+log = logging.getLogger("wattsplit")
+
+
+class _Closed(Exception):
+    pass
+
+
+class Reviser(Observer):
+    def __init__(self, history: History, zone: Callable[[str], tzinfo]) -> None:
+        self.found: dict[str, tuple[str, ...]] = {}  # the appliances that each home has shown
+        self._history, self._zone = history, zone
+        self._heard_ts: dict[str, int] = {}
+        self._models: dict[str, str] = {}  # ids; the service's thread writes these two
+        self._done: dict[str, tuple[int, str | None]] = {}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="reviser", daemon=True)
+        with suppress(HistoryUnavailable):
+            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+                if history.keeps(each["id"]):
+                    self._heard_ts[each["id"]] = each["live"]["ts"] + m.MINUTE_S
+                    self.found[each["id"]] = tuple(each["found"])
+
+    @property
+    def waiting(self) -> list[str]:
+        """The meters whose history is behind."""
+        return [name for name in list(self._heard_ts) if self._done.get(name) != self._goal(name)]
+
+    def start(self, context: Context) -> None:
+        self._context = context
+
+    def follows(self, meter: str) -> bool:
+        return self._history.keeps(meter)
+
+    def on_model(self, meter: str, model: Model) -> None:
+        self._models[meter] = model.id
+
+    def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
+        if kind == "live":
+            self._heard_ts[meter] = payload["ts"] + m.MINUTE_S
+
+    def on_connect(self) -> None:
+        if not self._thread.ident:
+            self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread.ident:
+            self._thread.join()
+
+    def _goal(self, meter: str) -> tuple[int, str | None]:
+        return self._heard_ts[meter] // EVERY_S * EVERY_S, self._models.get(meter)
+
+    def _run(self) -> None:
+        wait_s = POLL_S
+        while not self._closing.wait(wait_s):
+            wait_s = POLL_S
+            for meter in self.waiting:  # a step each, so that one long history holds up no other
+                goal = self._goal(meter)
+                try:
+                    if not self._step(meter, goal[0]):
+                        wait_s = 0
+                        continue
+                except _Closed:
+                    return
+                except HistoryUnavailable:  # the recorder tells of it
+                    wait_s = RETRY_S
+                    break
+                except Exception as error:
+                    log.warning("meter %s: its history was not revised: %r", meter, error)
+                self._done[meter] = goal
+
+    def _step(self, meter: str, stop: int) -> bool:
+        """Revise some more of the minutes before `stop`. Says whether that was all."""
+        self._history.flush()
+        reader, zone, model = self._history.reader, self._zone(meter), self._context.model(meter)
+        if not (model and model.names):  # its file is bad, which must not blank its past
+            return True
+        before = reader.revision(meter)
+        if before and before.model == model.id and before.read_until <= stop:
+            start, past = before.read_until, Past.from_bytes(before.past, zone)
+            generation = np.frombuffer(before.generation).copy()
+        else:
+            start, past = reader.first_ts(meter) or stop, Past(zone)
+            generation = model.generation.start(has_right_signs=True)
+        if start >= stop:
+            return True
+        until = min(start + STEP_S, stop)
+        minutes, days = reader.minutes(meter, start, until)[0], []
+        model.generation.prepare(generation, minutes)
+        past.add(minutes)
+        while past.is_due:
+            days.append(self._do(past.revise_next(model)))
+        if until == stop:
+            days += self._do(past.provisional(model))
+        revision = Revision(model.id, until, 0, generation.tobytes(), past.to_bytes())
+        revised = _gather(model, days, revision)
+        if until == stop and days:
+            self.found[meter] = days[-1].found
+            revised = revised._replace(found=days[-1].found)
+        self._history.put_revised(meter, before, self._with_runs(meter, model, revised))
+        return until == stop
+
+    def _do(self, work: Work[T]) -> T:
+        while not self._closing.wait(0.0005):  # the pause hands the interpreter to a reading
+            try:
+                next(work)
+            except StopIteration as end:
+                return end.value
+        raise _Closed
+
+    def _with_runs(self, meter: str, model: Model, revised: Revised) -> Revised:
+        """A run may have begun among the minutes that were revised before."""
+        if not len(revised.ts):
+            return revised
+        first, until = int(revised.ts[0]), revised.revision.revised_until
+        runs_from = first - LONGEST_RUN_S
+        earlier = self._history.reader.rows(
+            meter, m.MINUTE_S, runs_from - LONGEST_RUN_S, first, model.names
+        )
+        ts, finished = np.concatenate([earlier.ts, revised.ts]), []
+        for column, each in enumerate(model.appliances, b.FIRST_APPLIANCE):
+            power_w = np.concatenate([earlier.values[:, column], revised.values[1][each.name]])
+            last_end = until - each.pause_min * m.MINUTE_S
+            finished += [
+                run
+                for run in runs.find(each, ts, power_w)
+                if runs_from <= run.start < last_end - run.duration_s
+            ]
+        return revised._replace(runs_from=runs_from, runs=finished)
+
+
+def _gather(model: Model, days: list[Day], revision: Revision) -> Revised:
+    """The days' minutes that have enough of their future."""
+    if not days:
+        return Revised(revision, np.zeros(0, int), ({}, {}), revision.read_until, [], None)
+    parts = zip(*(day.revised for day in days), strict=True)
+    minutes, estimate, other_w = map(np.concatenate, parts)
+    until = min(int(minutes[-1, m.TS]) + m.MINUTE_S, revision.read_until - AHEAD_S)
+    rows = minutes[:, m.TS] < until
+    columns = {"load_w": minutes[rows, m.LOAD_W], "other_w": other_w[rows]}
+    is_estimated = minutes[:, m.FLAGS].astype(int) & m.PV_ESTIMATED > 0
+    columns["estimated_pv_w"] = np.where(is_estimated, minutes[:, m.PV_W], np.nan)[rows]
+    power_w = dict(zip(model.names, estimate[rows, :, WATTS].T, strict=True))
+    ts, revision = minutes[rows, m.TS].astype(int), revision._replace(revised_until=until)
+    return Revised(revision, ts, (columns, power_w), until, [], None)
