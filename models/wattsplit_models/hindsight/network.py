@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,18 +38,42 @@ def shared_weights() -> Arrays:
         return {name: stored[name].astype(np.float32) for name in stored}
 
 
-def run(
-    weights: Arrays, view: View, said: Array = _UNSAID, lead: int = 0, context: Array = _NO_CONTEXT
-) -> Work[Guess]:
-    """One pass. `lead` moves the tokens, and `context` is further inputs that they may read."""
+class Encoded(NamedTuple):
+    """A view as far as it does not depend on what is told, or on where the tokens fall."""
+
+    minutes: Array  # (1, n, width)
+    places: Array  # of the wanted minutes
+    load_w: Array
+
+    def shifted(self) -> "Encoded":
+        """With the tokens half a step along."""
+        half = TOKEN_MIN // 2
+        minutes = np.pad(self.minutes, ((0, 0), (half, half), (0, 0)), "edge")
+        return Encoded(minutes, self.places + half, self.load_w)
+
+
+def run(weights: Arrays, view: View, said: Array = _UNSAID, lead: int = 0) -> Work[Guess]:
+    """One pass. `lead` moves the tokens."""
+    encoded = yield from encode(weights, view, lead=lead)
+    return (yield from read(weights, encoded, said))
+
+
+def encode(
+    weights: Arrays, view: View, context: Array = _NO_CONTEXT, lead: int = 0
+) -> Work[Encoded]:
+    """`context` is further inputs that the tokens may read."""
     rows, places = unbroken(view.minutes, lead)
     inputs = describe(view.minutes[rows, LOAD_W], view.clock_min[0] - lead)
+    minutes = yield from _encode(weights, np.concatenate([context, inputs])[None], None)
+    return Encoded(minutes, places[view.wanted] + len(context), view.load_w)
+
+
+def read(weights: Arrays, encoded: Encoded, said: Array) -> Work[Guess]:
+    minutes, places, load_w = encoded
     told = np.concatenate([said == HAS, said == LACKS]).astype(np.float32)
-    places = places[view.wanted] + len(context)
-    span, inputs = slice(places[0], places[-1] + 1), np.concatenate([context, inputs])
-    outputs = yield from forward(weights, inputs[None], told[None], span)
+    outputs = yield from _read(weights, minutes, told[None], slice(places[0], places[-1] + 1), None)
     log_odds, share = np.split(outputs[0, places - places[0]].astype(float), 2, axis=1)
-    return Guess(log_odds, sigmoid(share) * view.load_w[:, None])
+    return Guess(log_odds, sigmoid(share) * load_w[:, None])
 
 
 def forward(
@@ -60,8 +85,18 @@ def forward(
     said to have, and then for each that it is said to lack. The shared head gives each kind's log
     odds of being on, and then the logit of its share of the load if it is.
     """
-    views, length, _ = inputs.shape
-    minutes = yield from _stack(weights, "encoder", linear(weights, "entry", inputs, tape), tape)
+    minutes = yield from _encode(weights, inputs, tape)
+    return (yield from _read(weights, minutes, told, wanted, tape))
+
+
+def _encode(weights: Arrays, inputs: Array, tape: Tape | None) -> Work[Array]:
+    return _stack(weights, "encoder", linear(weights, "entry", inputs, tape), tape)
+
+
+def _read(
+    weights: Arrays, minutes: Array, told: Array, wanted: slice, tape: Tape | None
+) -> Work[Array]:
+    views, length, _ = minutes.shape
     tokens = linear(weights, "down", minutes.reshape(views, length // TOKEN_MIN, -1), tape)
     tokens += product(weights, "told", told[:, None], tape)
     tokens = yield from _stack(weights, "middle", tokens, tape)

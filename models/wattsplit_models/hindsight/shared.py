@@ -7,8 +7,7 @@ import numpy as np
 from wattsplit_models.arrays import Array
 from wattsplit_models.hindsight import exemplars, habits, presence
 from wattsplit_models.hindsight.guess import Guess, View
-from wattsplit_models.hindsight.inputs import TOKEN_MIN
-from wattsplit_models.hindsight.network import run, shared_weights
+from wattsplit_models.hindsight.network import encode, read, shared_weights
 from wattsplit_models.hindsight.said import LACKS
 from wattsplit_models.hindsight.work import Work
 
@@ -40,10 +39,11 @@ def split(view: View, said: Array, summary: Array) -> Work[Guess]:
     tokens half a step along, so that the two also err differently.
     """
     context = exemplars.context(summary["exemplars"], said != LACKS)
-    first = yield from run(shared_weights(), view, said, 0, context)
+    encoded = yield from encode(shared_weights(), view, context)
+    first = yield from read(shared_weights(), encoded, said)
     presence.weigh(summary["presence"], first)
     inferred = presence.inferred(summary["presence"], said)
-    second = yield from run(shared_weights(), view, inferred, TOKEN_MIN // 2, context)
+    second = yield from read(shared_weights(), encoded.shifted(), inferred)
     both = first.towards(second, SECOND_SHARE)
     yield
     shift = habits.familiarity(summary["habits"], view, both)
