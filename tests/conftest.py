@@ -18,9 +18,9 @@ hypothesis.settings.load_profile("seeded")
 def _training_seed():
     """Another processor trains another network. TRAINING_SEED shows that tests hold for those."""
     if seed := os.environ.get("TRAINING_SEED"):
-        from wattsplit_models.training import trainer
+        from wattsplit_models.training import ensemble, hindsight
 
-        trainer.SEED = int(seed)
+        ensemble.SEED = hindsight.SEED = int(seed)
 
 
 @pytest.fixture
