@@ -21,7 +21,8 @@ pytestmark = pytest.mark.usefixtures("no_child")
 
 
 def test_dismissing_and_rolling_back(embedded, state_dir, long_home):
-    with learning_service(embedded, state_dir, long_home, learning=QUICK) as s:
+    told = {"meters": {"home": {"kinds": ["dishwasher"]}}}  # so a quick fit need not prove a gain
+    with learning_service(embedded, state_dir, long_home, learning=QUICK, **told) as s:
         s.until(serving=1)
         first = s.feed(1)
         assert (tuple(first["appliances"]), s.model().info["builtin"]) == (KINDS, True)
@@ -39,7 +40,7 @@ def test_dismissing_and_rolling_back(embedded, state_dir, long_home):
         assert s.feed(1)["model"] == first["model"]
         sent = s.sent
     learning = QUICK | {"review_hours": 1}
-    with learning_service(embedded, state_dir, long_home, sent, learning=learning) as s:
+    with learning_service(embedded, state_dir, long_home, sent, learning=learning, **told) as s:
         s.feed(65)
         wait_for(lambda: s.rounds("unchanged"))
         s.until("user", phase="held", serving=1)
