@@ -24,11 +24,10 @@ from wattsplit.importing.homes import read_home
 from wattsplit.learning import learner
 from wattsplit.node.assembly import run
 from wattsplit.outputs.observer import Observer
+from wattsplit.outputs.stages import STAGES
 from wattsplit.settings.config import Config
 from wattsplit_models.appliance import describe
 from wattsplit_models.minutes import DAY_S, POWER_W, TS
-
-STAGES = "live", "settled", "revised"
 
 
 class Keeper(Observer):

@@ -13,11 +13,10 @@ from pretraining import calibration, live
 from wattsplit.importing.homes import read_home
 from wattsplit.store.atomic import replacing
 from wattsplit.store.model_files import load_model, save_model
+from wattsplit_models import builtin
 from wattsplit_models import minutes as m
 
-PACKAGE = Path(wattsplit_models.__file__).parent
-LIVE_MODEL = PACKAGE / "builtin" / "live.model"
-HINDSIGHT_WEIGHTS = PACKAGE / "hindsight" / "weights.npz"
+HINDSIGHT_WEIGHTS = Path(wattsplit_models.__file__).parent / "hindsight" / "weights.npz"
 
 app = typer.Typer(help=__doc__, add_completion=False, no_args_is_help=True)
 Output = Annotated[Path, typer.Option("--output", "-o", help="Written at each checkpoint.")]
@@ -28,7 +27,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Another seed gives other homes."
 
 @app.command("live")
 def train_live(
-    output: Output = LIVE_MODEL,
+    output: Output = builtin.PATH,
     steps: Steps = 30_000,
     rate: float = 0.004,
     seed: Seed = 0,
@@ -44,7 +43,7 @@ def train_live(
 @app.command()
 def calibrate(
     homes: Annotated[list[str], typer.Argument(help="FILE:DAYS, for the first days of a home.")],
-    model: Path = LIVE_MODEL,
+    model: Path = builtin.PATH,
 ) -> None:
     """Calibrate the live model's confidence on real homes, in place."""
     beginnings = []

@@ -95,7 +95,7 @@ class Decoder:
             self._rows[self._count : self._count + count] = batch
             self._count += count
             done += count
-            results.append(Live(batch, estimate, _balance(batch, estimate)))
+            results.append(Live(batch, estimate, balance(batch, estimate)))
         return results
 
     def settle_due(self) -> list[Window]:
@@ -122,7 +122,7 @@ class Decoder:
             self.engine_state, pending, count, self.match
         )
         minutes, self.pending = pending[:count].copy(), pending[count:]
-        return Window(minutes, estimate, _balance(minutes, estimate), coefficients, distance_w)
+        return Window(minutes, estimate, balance(minutes, estimate), coefficients, distance_w)
 
 
 def _deadline(ts: float) -> float:
@@ -166,7 +166,7 @@ def decode(
 
 
 @kernel
-def _balance(minutes: Array, estimate: Array) -> Array:
+def balance(minutes: Array, estimate: Array) -> Array:
     """Make appliances and `other` add up to the load, in place and rounded. Returns `other_w`."""
     other_w = np.empty(len(minutes))
     for t in range(len(minutes)):

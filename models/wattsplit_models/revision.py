@@ -13,7 +13,7 @@ import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
-from wattsplit_models.decoder import SETTLE_S, Decoder, Live, Window, _balance
+from wattsplit_models.decoder import SETTLE_S, Decoder, Live, Window, balance
 from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
@@ -150,7 +150,7 @@ class Past:
         estimate, found = yield from _estimate(model, view, summary)
         yield
         minutes = view.minutes[view.wanted].copy()
-        revised = Live(minutes, estimate, _balance(minutes, estimate))
+        revised = Live(minutes, estimate, balance(minutes, estimate))
         day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found)
         return day, shared.compress(summary)
 

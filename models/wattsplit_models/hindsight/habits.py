@@ -3,6 +3,8 @@
 The network tells powers apart only coarsely, and knows only the hours of homes in general.
 """
 
+from functools import cache
+
 import numpy as np
 
 from wattsplit_models.arrays import Array
@@ -69,6 +71,7 @@ def _hours(view: View) -> Array:
     return view.clock_min[view.wanted].astype(int) // 60
 
 
+@cache
 def _blur(size: int, deviation: float, is_round: bool) -> Array:
     distance = np.abs(np.arange(size) - np.arange(size)[:, None])
     distance = np.minimum(distance, size - distance) if is_round else distance

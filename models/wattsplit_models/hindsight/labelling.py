@@ -8,7 +8,6 @@ import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
-from wattsplit_models.engine import Progress
 from wattsplit_models.hindsight import habits, presence, shared
 from wattsplit_models.hindsight.days import views
 from wattsplit_models.hindsight.guess import Guess
@@ -30,7 +29,6 @@ def label(
     lacks: Iterable[str] = (),
     stated_w: Mapping[str, float] | None = None,
     zone: tzinfo = UTC,
-    progress: Progress = lambda share: None,
 ) -> Labels:
     """Split prepared minutes into the built-in kinds. `stated_w` is a kind's rated power."""
     said, summary = say([*has, *(stated_w or {})], lacks), shared.new_summary()
@@ -42,12 +40,10 @@ def label(
     for view in reversed(days):
         guess = complete(shared.split(view, said, summary))
         backwards.append(Guess(*(part.astype(np.float32) for part in guess)))
-        progress(len(backwards) / len(days) / 2)
     parts = [np.zeros((0, len(KINDS)), np.float32)]
-    for done, view in enumerate(days, 1):
+    for view in days:
         guess = complete(shared.split(view, said, summary)).towards(backwards.pop(), _FIRST_SHARE)
         parts.append(np.where(guess.log_odds > 0, guess.watts, 0).astype(np.float32))
-        progress((1 + done / len(days)) / 2)
     is_found = presence.found(summary["presence"], said)
     power_w = np.concatenate(parts) * is_found
     power_w *= np.minimum(minutes[:, m.LOAD_W] / power_w.sum(axis=1).clip(min=1e-9), 1)[:, None]

@@ -28,7 +28,7 @@ REACHES = {
     "middle": (1, 2, ATTENTION, 4, ATTENTION, 8, ATTENTION, 1),
     "decoder": (1, 3, 1),
 }
-_UNSAID, _NO_CONTEXT = say(), np.zeros((0, INPUTS), np.float32)
+_NO_CONTEXT = np.zeros((0, INPUTS), np.float32)
 
 
 @cache
@@ -52,10 +52,10 @@ class Encoded(NamedTuple):
         return Encoded(minutes, self.places + half, self.load_w)
 
 
-def run(weights: Arrays, view: View, said: Array = _UNSAID, lead: int = 0) -> Work[Guess]:
-    """One pass. `lead` moves the tokens."""
+def run(weights: Arrays, view: View, lead: int = 0) -> Work[Guess]:
+    """One pass, told nothing. `lead` moves the tokens."""
     encoded = yield from encode(weights, view, lead=lead)
-    return (yield from read(weights, encoded, said))
+    return (yield from read(weights, encoded, say()))
 
 
 def encode(

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,11 @@ _CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 def show(ts: float) -> str:
     return f"{datetime.fromtimestamp(ts, UTC):%Y-%m-%d %H:%M}"
+
+
+def zone_of(name: str | None) -> ZoneInfo:
+    """The zone that a user typed, or else UTC."""
+    return ZoneInfo(zone_named(name or "UTC"))
 
 
 def stated_zone(header: str) -> str | None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,8 @@ from wattsplit.importing.gather import Tables
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
 from wattsplit.importing.times import choose_date_order, parse_times
+from wattsplit.importing.zones import zone_of
 from wattsplit.library.training import NO_APPLIANCES, Recipe
-from wattsplit.settings.fields import zone_named
 from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.appliance import describe
 from wattsplit_models.arrays import Array
@@ -86,7 +85,7 @@ class Experiment:
             tested = [_from(ts, self.test_from_ts, needs_past=not self.no_model)]
         else:
             tested = [slice(0, len(ts))] if self.no_model else folds(ts, self.fold_count)
-        zone = ZoneInfo(zone_named(self.options.timezone or "UTC"))
+        zone = zone_of(self.options.timezone)
         return hold_out(home, tested, self._fit, on_w, zone, progress)
 
     def _fit(self, home: Home, progress: Progress) -> Model:

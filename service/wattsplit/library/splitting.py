@@ -1,14 +1,12 @@
 """From minutes to a table of each appliance's watts."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from wattsplit.importing.names import split_names
-from wattsplit.importing.zones import show
+from wattsplit.importing.zones import show, zone_of
 from wattsplit.outputs.stages import check_stage
-from wattsplit.settings.fields import zone_named
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.builtin import builtin_model
@@ -66,7 +64,7 @@ class Splitter:
         if self.stage == "revised":
             from wattsplit_models.revision import revise
 
-            zone = ZoneInfo(zone_named(timezone or "UTC"))
+            zone = zone_of(timezone)
             result = revise(self.model, decoded.live.minutes, zone, lambda s: progress((1 + s) / 2))
         else:
             result = getattr(decoded, self.stage)
