@@ -247,13 +247,17 @@ class Service:
                 self._applied = self._job.entries[-1].seq
             self._job = None
             self._send(output)
-            self.link.flush()
+            has_reply = any(kind == "reply" for _, kind, _ in output.messages)
+            if not has_reply:
+                self.link.flush()
             self._accept(output)
             self.is_current |= not output.windows_due
             self._batch.inputs += output.timers
             self._checkpoints.add(self.link.outbox.added, self._applied, output)
             self.metrics.record(output)
             self._observers.show(output.messages)
+            if has_reply:  # whoever asked may look at history next
+                self._observers.tell("flush")
 
     def _accept(self, output: JobOutput) -> None:
         self.output, self.progress_s = output, time.monotonic()
