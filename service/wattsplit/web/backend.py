@@ -12,7 +12,7 @@ from wattsplit_models.model import Model
 
 @dataclass(frozen=True)
 class Backend:
-    """The callables run on the server's threads."""
+    """The callables run on the server's threads. `health` and `ready` must not block."""
 
     metrics: Callable[[], bytes]  # in Prometheus's text format
     health: Callable[[], str | None]  # what is wrong, if anything

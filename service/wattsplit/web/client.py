@@ -1,6 +1,7 @@
 """Asks a running service, for commands."""
 
 import http.client
+import re
 import urllib.error
 import urllib.request
 from typing import Any
@@ -14,7 +15,10 @@ TIMEOUT_S = 60
 
 class Client:
     def __init__(self, url: str, token: str | None) -> None:
-        self._url = (url if "://" in url else f"http://{url}").partition("#")[0].rstrip("/")
+        if "@" in url:  # a password may hold any character, so none of it is shown
+            raise InputError("the dashboard's address takes no login: give --token-file")
+        url = re.split("[?#]", url)[0]  # the page's address may end in the token
+        self._url = (url if "://" in url else f"http://{url}").rstrip("/")
         if not self._url.startswith(("http://", "https://")):
             raise InputError(f"{url!r} is not the dashboard's address, as http://127.0.0.1:8000")
         self._token = token

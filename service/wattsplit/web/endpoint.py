@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -111,7 +110,7 @@ def route(
 
     async def endpoint(request: Request) -> Response:
         body = b"" if method == "GET" else await request.body()
-        return await run_in_threadpool(respond, request, body)
+        return await request.app.state.turns.take(request, lambda: respond(request, body))
 
     return Route(path, endpoint, methods=[method])
 
@@ -123,6 +122,7 @@ def _json(content: Any, status: int = 200) -> Response:
 
 ERROR_HANDLERS: dict[Any, Callable[[Request, Any], Response]] = {
     HTTPException: lambda request, error: _json({"error": error.detail}, error.status_code),
+    ClientDisconnect: lambda request, error: Response(status_code=400),
     InputError: lambda request, error: _json({"error": str(error)}, 400),
     HistoryUnavailable: lambda request, error: _json({"error": str(error)}, 503),
 }

@@ -16,7 +16,7 @@ from wattsplit.web.localtime import offsets_s
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 
-CHUNK_S = 7 * m.DAY_S
+CHUNK_S = m.DAY_S  # each download holds one in memory
 
 
 def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:

@@ -18,16 +18,16 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web import api, teaching
+from wattsplit.web import api, connections, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
+from wattsplit.web.turns import Turns
 from wattsplit_models.errors import InputError
 
 __all__ = ["Backend", "HttpServer"]
 
 STATIC = Path(__file__).parent / "static"
-MAX_CONNECTIONS = 256
 SHUTDOWN_S = 2
 
 
@@ -37,6 +37,8 @@ class HttpServer:
     def __init__(self, settings: HttpSettings, backend: Backend) -> None:
         config = uvicorn.Config(
             _app(backend, settings.read_token()),
+            http=connections.Connection,
+            backlog=connections.ACCEPTED_AT_ONCE,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -44,13 +46,13 @@ class HttpServer:
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=MAX_CONNECTIONS,
+            limit_concurrency=4 * connections.MAX_CONNECTIONS,  # requests may outlive theirs
             timeout_graceful_shutdown=SHUTDOWN_S,
         )
         listener = _listen(settings.host, settings.port)
         self.port: int = listener.getsockname()[1]
         self.url = settings.url(self.port)
-        self._server = uvicorn.Server(config)
+        self._server = connections.Server(config)
         self._thread = threading.Thread(
             target=self._server.run, args=([listener],), name="http", daemon=True
         )
@@ -77,11 +79,15 @@ def _listen(host: str, port: int) -> socket.socket:
 def _app(backend: Backend, token: str | None) -> ASGIApp:
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, which stops modules
 
-    def metrics(request: Request) -> Response:
-        return Response(backend.metrics(), media_type=CONTENT_TYPE_LATEST)
+    scrapes = Turns()
+
+    async def metrics(request: Request) -> Response:
+        return await scrapes.take(
+            request, lambda: Response(backend.metrics(), media_type=CONTENT_TYPE_LATEST)
+        )
 
     def probe(path: str, check: Callable[[], str | None]) -> Route:
-        def answer(request: Request) -> Response:
+        async def answer(request: Request) -> Response:  # it waits for no thread
             problem = check()
             return PlainTextResponse(f"{problem or 'ok'}\n", 503 if problem else 200)
 
@@ -96,5 +102,5 @@ def _app(backend: Backend, token: str | None) -> ASGIApp:
         Mount("/api", routes=[*api.ROUTES, *teaching.ROUTES]),
     ]
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
-    app.state.backend = backend
+    app.state.backend, app.state.turns = backend, Turns()
     return Guard(GZipMiddleware(app, compresslevel=1), token)
