@@ -2,13 +2,14 @@
 
 import logging
 import socket
+import subprocess
 import threading
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
 
-from support import wait_for
+from support import WATTSPLIT, wait_for
 from wattsplit.web import connections, turns
 from wattsplit.web.client import Client
 from wattsplit_models.errors import InputError
@@ -142,3 +143,11 @@ def test_a_secret_in_the_address_is_not_echoed(history, url):
     with serve(history) as server, pytest.raises(InputError) as refusal:
         Client(url.format(urlsplit(server.url).netloc), None).ask("nothing")
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("words", ["teach status --config", "download --list --server"])
+def test_nor_by_other_options(words):
+    command = [*WATTSPLIT, *words.split(), "http://u:secret@127.0.0.1:1"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert said.startswith("wattsplit: ")
+    assert "secret" not in said

@@ -1,6 +1,7 @@
 """The `wattsplit` command. Each subcommand is the function `command` in the module of its name."""
 
 import gc
+import re
 import sys
 from collections.abc import Container
 from importlib import import_module
@@ -64,14 +65,19 @@ def build(asked: Container[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _fail(cause: str) -> None:
+    """A URL may have been typed in any place, and its login is not for a log."""
+    sys.exit("wattsplit: " + re.sub(r"(:/+)[^\s/:]*:\S*@", r"\1***@", cause))
+
+
 def main() -> None:
     words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
         build(words[:1])()
     except InputError as error:
-        sys.exit(f"wattsplit: {error}")
+        _fail(str(error))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"wattsplit: {place}{error.strerror or error}")
+        _fail(f"{place}{error.strerror or error}")
     finally:
         gc.freeze()  # or Python walks all of numba's objects several times on its way out

@@ -29,6 +29,8 @@ class RemoteFile(NamedTuple):
 
 
 def list_files(server: str) -> list[RemoteFile]:
+    if "@" in server:
+        raise InputError("the server's address takes no login")
     if not server.startswith(("http://", "https://")):
         raise InputError(f"the server must start with https:// or http://, not {server!r}")
     api = server.rstrip("/") + "/api"
