@@ -10,7 +10,7 @@ import typer
 from pydantic import ValidationError
 
 from wattsplit.cli.groups import option
-from wattsplit.settings.sources import InputSettings, SourceSettings
+from wattsplit.settings.sources import REGISTERS, InputSettings, SourceSettings
 from wattsplit.sources.explain import explain
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.router import Router
@@ -46,6 +46,9 @@ def command(
     except Rejected as error:
         fields = {}
         print(f"refused ({error.reason}): {error}", file=sys.stderr, flush=True)
+    for name in REGISTERS:  # beside the reading, and no part of it
+        if name in fields:
+            print(f"{name}: {fields.pop(name)}", file=sys.stderr, flush=True)
     whole = {name: int(value) for name, value in fields.items() if value.is_integer()}
     print(json.dumps(fields | whole or None))
 

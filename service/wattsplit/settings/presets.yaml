@@ -14,14 +14,21 @@ tasmota:
       | 1_8_0 | 1.8.0 | SML.Total_in | Total | Energy_in
   further_channels: [1]
   rules:
-    - topic: &topic '/(SENSOR|STATUS(0|8|10))$'
+    - &energy
+      topic: &topic '/(SENSOR|STATUS(0|8|10))$'
       within: [ENERGY, StatusSNS.ENERGY]
-      when: Power | ActivePower
+      when: ImportActive
+      import_kwh: ImportActive
+      export_kwh: ExportActive
       ts: *time
       power_w: Power | ActivePower
       current_a: [Current, 'Current_L2?', 'Current_L3?']
       voltage_v: Voltage
       reactive_var: ReactivePower
+    # Where Tasmota does the counting, as in a Shelly 3EM, Total runs back during export.
+    - {<<: *energy, when: CurrentNeutral, import_kwh: [Total, 'ExportActive?']}
+    # Elsewhere it may or may not, so ExportActive cannot be taken from it.
+    - {<<: *energy, when: Power | ActivePower, import_kwh: Total, export_kwh: 'Supply?'}
     # A smart meter reader's script names the object and its keys. These are the usual names.
     - topic: *topic
       within: ['*', 'StatusSNS.*']
@@ -32,6 +39,8 @@ tasmota:
           Power_curr | Power_cur | Power_total | Power_Use_Sum | Power | curr_w | Watt_Summe | Watt
           | current_power | active_power | actual_power | ActivePower | total_power | EC_PowerVal
           | Leistung | Wirkleistung | aktuelle_wirkleistung | Momentanleistung | 16_7_0 | 16.7.0 | P
+        import_kwh: Total_in | E_in | total_kwh
+        export_kwh: Total_out | E_out | export_total_kwh
       power_w:
         - Power_L1 | Power_p1 | Watt_L1 | 36_7_0
         - Power_L2 | Power_p2 | Watt_L2 | 56_7_0
@@ -57,19 +66,38 @@ shelly:
       power_w: [a_act_power, b_act_power, c_act_power]
       current_a: [a_current, b_current, c_current]
       voltage_v: [a_voltage, b_voltage, c_voltage]
+      energy_unit: Wh
     - &one_phase
       topic: '/status/(em1|pm1):{channel}$'
       power_w: act_power | apower
       current_a: current
       voltage_v: voltage
+      import_kwh: [aenergy.total, '-ret_aenergy.total?']  # aenergy counts both ways
+      export_kwh: ret_aenergy.total
+      energy_unit: Wh
     - {<<: *one_phase, topic: '/status/switch:{channel}$', plug: true}
-    - {<<: *three_phases, topic: '/events/rpc$', ts: params.ts, within: 'params.em:0'}
+    - {topic: '/status/emdata:0$', import_kwh: total_act, export_kwh: total_act_ret, energy_unit: Wh}
+    - topic: '/status/em1data:{channel}$'
+      import_kwh: total_act_energy
+      export_kwh: total_act_ret_energy
+      energy_unit: Wh
+    # A notification holds only what has changed, of any of the components.
+    - <<: [&event {topic: '/events/rpc$', ts: params.ts, energy_unit: Wh}, *three_phases]
+      within: 'params.em:0'
+      import_kwh: &import params.emdata:0.total_act
+      export_kwh: &export params.emdata:0.total_act_ret
+    - <<: [*event, *one_phase]
+      within: 'params.em1:{channel}'
+      import_kwh: &import_1 'params.em1data:{channel}.total_act_energy'
+      export_kwh: &export_1 'params.em1data:{channel}.total_act_ret_energy'
     - &notified
-      <<: *one_phase
-      topic: '/events/rpc$'
-      ts: params.ts
-      within: ['params.em1:{channel}', 'params.pm1:{channel}']
+      <<: [*event, *one_phase]
+      within: 'params.pm1:{channel}'
+      when: apower | current | voltage | aenergy | ret_aenergy
+      import_kwh: [aenergy.total, -ret_aenergy.total]
     - {<<: *notified, within: 'params.switch:{channel}', plug: true}
+    - {<<: *event, import_kwh: *import, export_kwh: *export}
+    - {<<: *event, import_kwh: *import_1, export_kwh: *export_1}
 
 shelly-gen1:
   recognise: '^(.+)/emeter/\d/power$'
@@ -83,6 +111,8 @@ shelly-gen1:
     - {topic: '/emeter/{channel}/current$', current_a: .}
     - {topic: '/emeter/{channel}/voltage$', voltage_v: .}
     - {topic: '/emeter/{channel}/reactive_power$', reactive_var: .}
+    - {topic: '/emeter/{channel}/total$', import_kwh: ., energy_unit: Wh}
+    - {topic: '/emeter/{channel}/total_returned$', export_kwh: ., energy_unit: Wh}
 
 zigbee2mqtt:
   recognise: '^(zigbee2mqtt/.+)$'
@@ -91,12 +121,17 @@ zigbee2mqtt:
   own_paths: {ts: last_seen}
   channel: a
   on_change: true
+  cached: true
   further_channels: [b]
   rules:
     - {topic: '/bridge/|/(set|get)(/|$)|/availability$', ignore: true}
     - when: power_c | power_l3
       ts: last_seen
-      total: {power_w: total_power | power}
+      total:
+        power_w: total_power | power
+        import_kwh: &energy_in energy | total_energy
+        export_kwh: &energy_out produced_energy | energy_produced
+      import_kwh: [energy_a | energy_l1, energy_b | energy_l2, energy_c | energy_l3]
       power_w: [power_a | power_l1, power_b | power_l2, power_c | power_l3]
       current_a: [current_a | current_l1, current_b | current_l2, current_c | current_l3]
       voltage_v: [voltage_a | voltage_l1, voltage_b | voltage_l2, voltage_c | voltage_l3]
@@ -104,6 +139,8 @@ zigbee2mqtt:
       ts: timestamp_{channel} | last_seen
       power_w: power_{channel}
       direction: energy_flow_{channel}
+      import_kwh: energy_{channel}
+      export_kwh: energy_produced_{channel} | produced_energy_{channel}
       current_a: current_{channel}
       voltage_v: voltage
     - when: power | total_power | current
@@ -111,6 +148,8 @@ zigbee2mqtt:
       total: {power_w: total_power}
       power_w: [power, 'power_phase_b?', 'power_phase_c?']
       direction: energy_flow
+      import_kwh: *energy_in
+      export_kwh: *energy_out
       current_a: [current, 'current_phase_b?', 'current_phase_c?']
       voltage_v: [voltage, 'voltage_phase_b?', 'voltage_phase_c?']
       reactive_var: [power_reactive, 'power_reactive_phase_b?', 'power_reactive_phase_c?']
@@ -148,21 +187,42 @@ esphome:
 dsmr-reader:
   recognise: '^(dsmr/json$|dsmr/raw$|dsmr/reading(?=/electricity_currently_))'
   on_change: true  # with its cache turned on
+  standing_parts: true
   own_paths: {ts: timestamp, unit: kW}
   rules:
     - {topic: '/electricity_currently_delivered$', import_w: ., unit: kW}
     - {topic: '/electricity_currently_returned$', export_w: ., unit: kW}
     - {topic: '/phase_power_current_l(?P<phase>[123])$', current_a: '.?'}
     - {topic: '/phase_voltage_l(?P<phase>[123])$', voltage_v: '.?'}
+    - {topic: '/electricity_delivered_(?P<phase>[12])$', parts: 2, import_kwh: .}
+    - {topic: '/electricity_returned_(?P<phase>[12])$', parts: 2, export_kwh: .}
+    - &telegram  # by OBIS code
+      when: 16.7.0 | 36.7.0
+      unit: kW
+      total: {power_w: 16.7.0, import_kwh: 1.8.0, export_kwh: 2.8.0}
+      power_w: [36.7.0, '56.7.0?', '76.7.0?']
+      current_a: ['31.7.0?', '51.7.0?', '71.7.0?']
+      voltage_v: ['32.7.0?', '52.7.0?', '72.7.0?']
+      import_kwh: [1.8.1, '1.8.2?', '1.8.3?', '1.8.4?']
+      export_kwh: [2.8.1, '2.8.2?', '2.8.3?', '2.8.4?']
+    - <<: *telegram
+      when: 1.7.0 | 2.7.0 | 21.7.0 | 41.7.0 | 61.7.0
+      total: {import_w: 1.7.0, export_w: 2.7.0, import_kwh: 1.8.0, export_kwh: 2.8.0}
+      power_w: []
+      import_w: ['21.7.0?', '41.7.0?', '61.7.0?']
+      export_w: ['22.7.0?', '42.7.0?', '62.7.0?']
+    - {<<: *telegram, when: 15.7.0, power_w: 15.7.0}  # which has no sign on some meters
     - ts: timestamp
       unit: kW
-      total:  # the numbers are the same registers in a raw telegram
-        import_w: electricity_currently_delivered | 1.7.0
-        export_w: electricity_currently_returned | 2.7.0
+      total:
+        import_w: electricity_currently_delivered
+        export_w: electricity_currently_returned
+      import_kwh: [electricity_delivered_1, electricity_delivered_2]
+      export_kwh: [electricity_returned_1, electricity_returned_2]
       import_w: ['phase_currently_delivered_l1?', 'phase_currently_delivered_l2?', 'phase_currently_delivered_l3?']
       export_w: ['phase_currently_returned_l1?', 'phase_currently_returned_l2?', 'phase_currently_returned_l3?']
-      current_a: ['phase_power_current_l1 | 31.7.0?', 'phase_power_current_l2 | 51.7.0?', 'phase_power_current_l3 | 71.7.0?']
-      voltage_v: ['phase_voltage_l1 | 32.7.0?', 'phase_voltage_l2 | 52.7.0?', 'phase_voltage_l3 | 72.7.0?']
+      current_a: ['phase_power_current_l1?', 'phase_power_current_l2?', 'phase_power_current_l3?']
+      voltage_v: ['phase_voltage_l1?', 'phase_voltage_l2?', 'phase_voltage_l3?']
 
 emonhub:
   recognise: '^(emon/[^/]+)(?:/(?:power|P)\d)?$'
@@ -174,7 +234,12 @@ emonhub:
     - {topic: '/(power|P){channel}$', power_w: .}
     - {topic: '/vrms$', voltage_v: .}
     - {topic: '/rx/[^/]+/values$', power_w: '{channel}'}
-    - {ts: time, power_w: 'power{channel} | P{channel}', voltage_v: Vrms | V1}
+    - {topic: '/E{channel}$', import_kwh: ., energy_unit: Wh}
+    - ts: time
+      power_w: power{channel} | P{channel}
+      voltage_v: Vrms | V1
+      import_kwh: E{channel}
+      energy_unit: Wh
 
 glow:
   recognise: '^(glow/[^/]+/SENSOR/electricitymeter)$'
@@ -186,22 +251,29 @@ glow:
   rules:
     - <<: *glow
       power_w: electricitymeter.power.value
+      import_kwh: electricitymeter.energy.import.cumulative
+      export_kwh: electricitymeter.energy.export.cumulative
 
 amsreader:
   recognise: '^(.+?)(?:/list\d|/meter/(?:im|ex)port/active)?$'
   availability: ['(.+?)(?:/list\d|/meter)?', '\1/status']
   on_change: true  # in raw mode
+  cached: true
   own_paths: {ts: t}
   rules:
     - {topic: '/meter/import/active$', import_w: .}
     - {topic: '/meter/export/active$', export_w: .}
     - {topic: '/meter/l(?P<phase>[123])/current$', current_a: .}
     - {topic: '/meter/l(?P<phase>[123])/voltage$', voltage_v: .}
+    - {topic: '/meter/import/active/accumulated$', import_kwh: .}
+    - {topic: '/meter/export/active/accumulated$', export_kwh: .}
     - when: P | PO
       within: [data, '']
       ts: t
       import_w: P
       export_w: PO
+      import_kwh: tPI
+      export_kwh: tPO
       current_a: ['I1?', 'I2?', 'I3?']
       voltage_v: ['U1?', 'U2?', 'U3?']
       reactive_var: ['Q?', '-QO?']

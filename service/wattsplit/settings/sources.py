@@ -2,7 +2,7 @@
 
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -14,6 +14,7 @@ from wattsplit_models.minutes import FIELDS
 PAIR = ("import_w", "export_w")
 GRID_POWER = frozenset(("power_w", *PAIR))
 BESIDE = ("current_a", "voltage_v", "reactive_var")
+REGISTERS = ("import_kwh", "export_kwh")  # the grid meter's own lifetime counts
 GENERATION = ("pv_w", "wind_w", "battery_w")
 
 
@@ -26,7 +27,7 @@ def _topic(text: str) -> str:
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Topic = Annotated[str, AfterValidator(_topic)]
-FieldName = Literal[*FIELDS, *PAIR]  # type: ignore[valid-type]
+FieldName = Literal[*FIELDS, *PAIR, *REGISTERS]  # type: ignore[valid-type]
 
 
 class Paths(Section):
@@ -41,21 +42,29 @@ class Paths(Section):
     pv_w: Texts = ()
     wind_w: Texts = ()
     battery_w: Texts = ()
+    import_kwh: Texts = ()
+    export_kwh: Texts = ()
     ts: str | None = None
     direction: str | None = None  # a text beside an unsigned power
     export_when: Texts = ("producing", "export")
     unit: Annotated[Literal["w", "kw"] | None, BeforeValidator(lowered)] = None
+    energy_unit: Annotated[Literal["wh", "kwh"] | None, BeforeValidator(lowered)] = None
     missing: Annotated[tuple[float, ...], BeforeValidator(listed)] = ()  # error codes
 
     @cached_property
     def paths(self) -> dict[str, tuple[str, ...]]:
         return {name: paths for name in (*FIELDS, *PAIR) if (paths := getattr(self, name))}
 
+    @cached_property
+    def registers(self) -> dict[str, tuple[str, ...]]:
+        return {name: paths for name in REGISTERS if (paths := getattr(self, name))}
+
 
 class Rule(Paths):
     """One kind of message. The first rule that fits a message reads it."""
 
     topic: str = ""  # a regular expression, searched for; a group `phase` counts from 1
+    parts: int = 0  # how far `phase` counts, where a sum needs them all
     ignore: bool = False
     when: str | None = None  # a path that has to be there
     within: Texts = ("",)  # the objects in which the paths may lie
@@ -67,8 +76,11 @@ class Rule(Paths):
     @cached_property
     def telltales(self) -> list[str]:
         """The paths of which a message needs one to be of this kind."""
-        paths = [path.removeprefix("-") for each in self.paths.values() for path in each]
-        return [self.when] if self.when else [*self.total.values(), *paths]
+        totals = {name: (path,) for name, path in self.total.items()}
+        every = [*totals.items(), *self.paths.items(), *self.registers.items()]
+        telling = [item for item in every if item[0] not in REGISTERS] or every
+        paths = [path.removeprefix("-") for _, each in telling for path in each]
+        return [self.when] if self.when else paths
 
 
 class Preset(Section):
@@ -83,6 +95,8 @@ class Preset(Section):
     channel_in_topic: str | None = None  # a regular expression; group 1 is the channel
     phases: dict[str, Texts] = {}  # topics, as regular expressions, whose channels are phases
     on_change: bool = False
+    cached: bool = False  # whether its messages repeat old registers beside a new power
+    standing_parts: bool = False  # whether a register's tariff or phase is sent only as it moves
     hold_s: Seconds = 180
 
 
@@ -108,6 +122,13 @@ class SourceSettings(Paths):
     on_change: bool | None = None
     availability: Topic | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _unit_of_a_register(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("unit")).lower() in ("wh", "kwh"):
+            return {"energy_unit" if key == "unit" else key: given[key] for key in given}
+        return given
+
     @field_validator("preset")
     @classmethod
     def _is_known(cls, name: str | None) -> str | None:
@@ -121,6 +142,8 @@ class SourceSettings(Paths):
             raise ValueError("a source is a field or an appliance, not both")
         if self.power_w and (self.import_w or self.export_w):
             raise ValueError("give power_w, or import_w and export_w, not both")
+        if self.field in REGISTERS and (self.paths or self.invert or self.scale < 0):
+            raise ValueError(f"with field {self.field}, give no path of a power, and no invert")
         if not self.scale:
             raise ValueError("scale cannot be 0")
         return self

@@ -14,7 +14,7 @@ from wattsplit.sources.source import Source
 def explain(
     settings: SourceSettings, topic: str, payload: bytes, *, is_own_topic: bool = False
 ) -> dict[str, float]:
-    """The reading fields in a message, with `ts` if it has its own. Raises Rejected.
+    """The reading fields and registers in a message, with `ts` if it has its own. Raises Rejected.
 
     `is_own_topic`: the user chose `settings.topic`, so a channel in it is meant.
     """
@@ -24,6 +24,8 @@ def explain(
     for channel in channels_of(settings, is_own_topic=is_own_topic):
         source = Source("", settings, channel, ZoneInfo("UTC"), Limits())
         sample, fit = source.read(topic, table, now_s), source.fit(topic, table)
+        for name, parts in ((sample and sample.piece) or {}).get("registers", {}).items():
+            found.setdefault(name, []).extend(kwh for kwh in parts if kwh is not None)
         if sample and fit and sample.values:
             for field, value in sample.values.items():
                 found.setdefault(field, []).append(value)

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from wattsplit.settings.sources import BESIDE, GENERATION, GRID_POWER, PAIR
+from wattsplit.sources import registers
 from wattsplit.sources.measure import combine
 from wattsplit.sources.sample import Piece, Sample
 from wattsplit.sources.source import Source
@@ -18,6 +19,7 @@ BURST_S = 2  # messages this close together are one measurement
 
 # JSON, saved with the meter. "clock": the last grid reading's [ts, arrival].
 # Under each source's key, a field is [value, since], and "<field> phases" is [values, since].
+# "registers" is that module's own.
 Pieces = dict[str, Any]
 
 
@@ -41,7 +43,16 @@ class Join:
         if piece is None:
             self._set_clock(pieces, sample)
             return self._others(pieces, sample.ts) | sample.values
-        if piece["source"] not in self._sources:
+        if not (source := self._sources.get(piece["source"])):
+            return {}
+        values = self._reading(pieces, sample, piece)
+        if "registers" in piece or "registers" in pieces:
+            kept = pieces.setdefault("registers", {})
+            values |= registers.take(kept, list(self._sources.values()), source, sample)
+        return values
+
+    def _reading(self, pieces: Pieces, sample: Sample, piece: Piece) -> dict[str, float]:
+        if "registers" in piece and not (piece["fields"] or piece["phases"]):
             return {}
         last_ts, last_arrival_s = pieces.get("clock", (0, 0))
         has_power = piece["is_grid"] and "power_w" in sample.values
@@ -60,8 +71,8 @@ class Join:
 
     def _set_clock(self, pieces: Pieces, sample: Sample) -> None:
         if "clock" not in pieces:  # what came first was timed by our clock
-            for kept in pieces.values():
-                for entry in kept.values():
+            for key in self._sources:
+                for entry in pieces.get(key, {}).values():
                     entry[1] = entry[1] and entry[1] + sample.ts - sample.arrival_s
         pieces["clock"] = [sample.ts, sample.arrival_s]
 

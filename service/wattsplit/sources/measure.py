@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wattsplit.settings.sources import Rule, SourceSettings
+from wattsplit.settings.sources import REGISTERS, Rule, SourceSettings
 from wattsplit.sources import decode
-from wattsplit.sources.limits import implausible
-from wattsplit.sources.payload import ABSENT, Table, find
+from wattsplit.sources.limits import Rejected, implausible
+from wattsplit.sources.payload import ABSENT, Stated, Table, find
 
 WIRED_V = 50  # a phase that is not connected reads about 0 V
+LARGEST_KWH = 1e9
 
 Fields = dict[str, float | None]
 Phases = dict[str, list[float | None]]
@@ -65,10 +66,51 @@ class Gauge:
                 if len(found) > 1 or fit.phase:
                     phases[field] = [None if value is ABSENT else value for value in found]
         for field, path in fit.rule.total.items():
-            total = self._value(fit, field, path)
+            total = ABSENT if field in REGISTERS else self._value(fit, field, path)
             if total is not ABSENT and (total is not None or field not in fields):
                 fields[field] = total
         return fields, phases
+
+    def registers(self, fit: RuleMatch) -> Phases:
+        """The kWh of each register's tariffs or phases. A bad one never costs the power."""
+        rule, found = fit.rule, {}
+        for name in REGISTERS:
+            parts = [self._kwh(fit, rule.total.get(name))]
+            if parts == [ABSENT]:
+                parts = [
+                    kwh
+                    for path in rule.registers.get(name, ())
+                    if (kwh := self._kwh(fit, path)) is not ABSENT or not path.endswith("?")
+                ]
+            if None not in parts and any(kwh is not ABSENT for kwh in parts):
+                if fit.phase:
+                    parts = [parts[0] if i + 1 == fit.phase else None for i in range(rule.parts)]
+                found[name] = [None if kwh is ABSENT else kwh for kwh in parts]
+        if self.settings.invert != (self.settings.scale < 0):  # it counts export as import
+            found = {REGISTERS[name == REGISTERS[0]]: parts for name, parts in found.items()}
+        return found
+
+    def _kwh(self, fit: RuleMatch, path: str | None) -> Any:
+        """A float, None or ABSENT."""
+        if path is None or (raw := fit.at(path.removeprefix("-"))) is ABSENT:
+            return ABSENT
+        power = fit.at(next(iter(fit.rule.power_w), None))
+        if type(power) is list and type(raw) is not list and self._pick(power) != power:
+            return None  # the count of all the channels together
+        try:
+            kwh = self._number(fit, "kwh", raw)
+        except Rejected:
+            return None
+        if kwh is None or abs(kwh) > LARGEST_KWH:
+            return None
+        is_wh = fit.rule.energy_unit == "wh" and type(raw) is not Stated
+        kwh *= abs(self.settings.scale) / (1000 if is_wh else 1)
+        return round(-kwh if path.startswith("-") else kwh, 6)
+
+    def _number(self, fit: RuleMatch, field: str, raw: Any) -> float | None:
+        numbers = [decode.number(item, field) for item in self._pick(raw)]
+        known = [n for n in numbers if n is not None and n not in fit.rule.missing]
+        return combine(field, known) if known and len(known) == len(numbers) else None
 
     def _value(self, fit: RuleMatch, field: str, path: str) -> Any:
         """A float in the field's own unit and sign, None or ABSENT."""
@@ -76,11 +118,9 @@ class Gauge:
         raw = find(fit.table, path.removeprefix("-"), fit.prefix)
         if raw is ABSENT:
             return ABSENT
-        numbers = [decode.number(item, field) for item in self._pick(raw)]
-        known = [number for number in numbers if number is not None and number not in rule.missing]
-        if not known or len(known) < len(numbers):
+        if (value := self._number(fit, field, raw)) is None:
             return None
-        value = combine(field, known) * (-1 if path.startswith("-") else 1)
+        value *= -1 if path.startswith("-") else 1
         if field == "power_w":
             field, direction = settings.field or field, fit.at(rule.direction)
             if direction is None and value:
@@ -92,6 +132,7 @@ class Gauge:
         elif field != "voltage_v":
             unit = fit.at(rule.unit_at)
             is_kw = (rule.unit if unit is ABSENT else str(unit).lower()) == "kw"
+            is_kw &= type(raw) is not Stated
             value *= settings.scale * (1000 if is_kw else 1) * (-1 if settings.invert else 1)
         if not abs(value) <= self.largest[field]:
             raise implausible(field, self.largest[field])

@@ -1,6 +1,7 @@
 """A device's payload as a flat table of paths, be it JSON, CSV, a P1 telegram or a number."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -10,9 +11,20 @@ from wattsplit.sources import decode
 WHOLE = "."  # the path of a payload that is one value
 ABSENT: Any = object()
 
-_TELEGRAM_LINE = re.compile(r"^\d-\d:([\d.]+)\(([\d.]+)\*", re.MULTILINE)  # 1-0:1.7.0(0.4*kW)
+# As in 1-0:1.7.0*255(0.4*kW). Only the three numbers in the middle are always there. A last
+# number other than 255 or 0 is a past billing period, and a first other than 1 is not electricity.
+_TELEGRAM_LINE = re.compile(
+    r"(?<![\d.:*&-])(?:1-\d{1,3}:)?(\d{1,3})\.(\d{1,3})\.(\d{1,3})(?:[*.&](?:255|0{1,3}))? ?"
+    r"\( ?([+-]?[\d.,]{1,24}) ?\*? ?([a-zA-Z]{0,5}) ?\)"
+)
+_UNITS = {"w": 1, "kw": 1e3, "mw": 1e6, "var": 1, "kvar": 1e3, "a": 1, "v": 1, "kv": 1e3,
+          "wh": 1e-3, "kwh": 1, "mwh": 1e3}  # fmt: skip
 
 Table = dict[str, Any]
+
+
+class Stated(float):
+    """A number that came with its unit, and is now in W, var, A, V or kWh."""
 
 
 def tabulate(payload: bytes, limits: Limits) -> Table:
@@ -20,14 +32,24 @@ def tabulate(payload: bytes, limits: Limits) -> Table:
     decode.check_size(payload, limits)
     if payload.lstrip()[:1] not in (b"{", b"["):
         text = payload.decode(errors="replace").strip().strip('"')
-        if text.startswith("/"):
-            return dict(_TELEGRAM_LINE.findall(text))
+        if "(" in text and (telegram := _telegram(text)):
+            return telegram
         return {WHOLE: text} | {str(i): cell for i, cell in enumerate(text.split(",", 64), 1)}
     document = decode.load_json(payload)
     if payload.count(b"{") + payload.count(b"[") > limits.nesting:
         decode.check_nesting(document, limits.nesting)
     table = {WHOLE: document} if type(document) is list else {}
     _flatten(document, "", table)
+    return table
+
+
+def _telegram(text: str) -> Table:
+    table: Table = {}
+    for *code, digits, unit in _TELEGRAM_LINE.findall(text):
+        value: Any = digits.replace(",", ".") + unit
+        with suppress(KeyError, ValueError):
+            value = Stated(float(digits.replace(",", ".")) * _UNITS[unit.lower()])
+        table.setdefault(".".join(str(int(group) % 255) for group in code), value)
     return table
 
 

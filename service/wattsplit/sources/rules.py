@@ -3,7 +3,15 @@
 import re
 from typing import Any
 
-from wattsplit.settings.sources import GRID_POWER, Paths, Preset, Rule, SourceSettings, presets
+from wattsplit.settings.sources import (
+    GRID_POWER,
+    REGISTERS,
+    Paths,
+    Preset,
+    Rule,
+    SourceSettings,
+    presets,
+)
 from wattsplit.sources.payload import WHOLE
 
 _BARE_NUMBER = Rule(power_w=(WHOLE,))
@@ -35,8 +43,10 @@ def rules_of(settings: SourceSettings, channel: str | None) -> list[tuple[re.Pat
     """Each rule, with the pattern of the topics that it reads."""
     preset, paths = preset_of(settings), settings.paths
     has_role = bool(settings.field or settings.appliance)
-    if paths.keys() & GRID_POWER or (paths and preset.by_name):
+    if paths.keys() & GRID_POWER or ((paths or settings.registers) and preset.by_name):
         rules = [preset.own_paths]
+    elif settings.field in REGISTERS and preset.by_name:
+        rules = [Rule.model_validate({settings.field: WHOLE})]
     elif preset.by_name and has_role:  # the user has said what it is, so its name is no guide
         rules = [_BARE_NUMBER]
     else:
@@ -47,7 +57,7 @@ def rules_of(settings: SourceSettings, channel: str | None) -> list[tuple[re.Pat
     name = channel or preset.channel
     compiled = []
     for rule in rules:
-        total = {field: path for field, path in rule.total.items() if field not in paths}
+        total = {field: path for field, path in rule.total.items() if field not in own}
         pattern = re.compile(rule.topic.replace("{channel}", re.escape(name)), re.IGNORECASE)
         compiled.append(
             (pattern, Rule(**_filled(rule.model_dump() | own | {"total": total}, name)))

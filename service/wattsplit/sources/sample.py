@@ -9,6 +9,7 @@ class Piece(TypedDict, total=False):
     source: str
     fields: dict[str, float | None]  # None: the source says that it does not know
     phases: dict[str, list[float | None]]  # None: this message leaves that phase as it was
+    registers: dict[str, list[float | None]]  # the kWh of each tariff or phase, as `phases`
     is_retained: bool
     is_offline: bool
     is_grid: bool

@@ -4,7 +4,7 @@ from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from wattsplit.settings.config import Limits
-from wattsplit.settings.sources import GENERATION, GRID_POWER, PAIR, SourceSettings
+from wattsplit.settings.sources import GENERATION, GRID_POWER, PAIR, REGISTERS, SourceSettings
 from wattsplit.sources import decode
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.measure import Gauge, RuleMatch, shares
@@ -29,12 +29,18 @@ class Source:
         limits: Limits,
     ) -> None:
         preset = preset_of(settings)
-        own_paths = [path for paths in settings.paths.values() for path in paths]
+        own_paths = [
+            path for paths in (settings.paths or settings.registers).values() for path in paths
+        ]
         self.meter, self.settings = meter, settings
         self.key = " ".join([settings.topic, channel or "", settings.field or "", *own_paths])
         self.is_below = preset.below and WHOLE not in own_paths
         self.availability = availability_of(settings)
         self.on_change = preset.on_change if settings.on_change is None else settings.on_change
+        self.is_cached = preset.cached
+        self.has_standing_parts = preset.cached or (
+            self.on_change and (preset.standing_parts or preset.by_name)
+        )
         self._zone = ZoneInfo(settings.timezone) if settings.timezone else zone
         self._gauge = Gauge(settings, channel, limits.largest() | dict.fromkeys(PAIR, limits.watts))
         self._rules = rules_of(settings, channel)
@@ -52,7 +58,7 @@ class Source:
         names: set[str] = set()
         for pattern, rule in self._rules:
             if self.is_below or pattern.search(self.settings.topic):
-                names |= {*rule.paths, *rule.total}
+                names |= {*rule.paths, *rule.registers, *rule.total}
                 if pattern.pattern and not self.is_below:  # this rule takes all its messages
                     break
         return {self.settings.field} if names and self.settings.field else names
@@ -70,13 +76,20 @@ class Source:
             return None if is_retained else self._offline(arrival_s)
         fields, phases = self._gauge.measure(fit)
         values = shares(fields, phases, is_paired=bool(fit.rule.import_w and fit.rule.export_w))
-        if not values.get("power_w") and fit.at(fit.rule.counter) in (0, "0"):
-            return None  # all zeros, as after a boot
-        if field := self.settings.field:
+        registers = self._gauge.registers(fit)
+        if fit.at(fit.rule.counter) in (0, "0"):
+            if not values.get("power_w"):
+                return None  # all zeros, as after a boot
+            registers = {}
+        if (field := self.settings.field) in REGISTERS:
+            fields, phases, values = {}, {}, {}
+        elif field:
             fields = {field: values.get("power_w")} if fields.keys() & GRID_POWER else {}
             phases = {field: phases["power_w"]} if "power_w" in phases else {}
             values = shares(fields, phases)
         piece = Piece(source=self.key, is_grid=self.is_grid, fields=fields, phases=phases)
+        if registers := {name: registers[name] for name in registers if field in (None, name)}:
+            piece["registers"] = registers
         ts = self.own_time(fit, arrival_s)
         if is_retained:
             # Its age is unknown, so it is no reading. But a part that is sent on change may not
