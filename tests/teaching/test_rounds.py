@@ -8,6 +8,8 @@ from serve_support import START
 from support import wait_for, wattsplit
 from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, kettle_of, learning_service
 from wattsplit.learning import child
+from wattsplit.learning.folder import Folder
+from wattsplit.learning.process import Task
 from wattsplit.store.model_files import save_model
 from wattsplit_models.adaptation.retraining import with_columns
 from wattsplit_models.adaptation.review import Outcome
@@ -90,6 +92,32 @@ def test_a_refused_candidate_is_not_served(embedded, state_dir, long_home, model
         assert [each["number"] for each in state["versions"]] == [0]
         assert s.feed(1)["model"] == builtin_model().id
         assert s.rounds("refused") == 1
+
+
+def test_a_stuck_plug_is_not_learned_from(state_dir, monkeypatch):
+    homes = []
+
+    def review(home, *_, **__):
+        homes.append(home)
+        return Outcome(None, Verdict(accepted=False, reason=""), None, ())
+
+    monkeypatch.setattr(child, "review", review)
+    rows = [(START + 60 * row, 20_000 * (row >= 100)) for row in range(300)]
+    Folder(state_dir, "home").plugs.add("oven", rows)
+    unused = {"model": None, "lessons": [], "forget": [], "known": [], "settings": {}}
+    task = Task(
+        **unused,
+        state_dir=state_dir,
+        meter="home",
+        now_ts=START + 60 * RECORDED_MIN,
+        period_s=60,
+        is_builtin=True,
+        zone="UTC",
+        only_drift=False,
+        plugs=["oven"],
+    )
+    assert child.do(task).problems["oven"].startswith("left out 200 minute(s)")
+    assert np.isfinite(homes[0].power_w).sum() == 100
 
 
 @pytest.mark.parametrize("how", ["shared", "opted out"])

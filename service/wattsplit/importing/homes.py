@@ -17,6 +17,7 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Grid, Timing
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import FIELDS, MINUTE_S, POWER_W, TS, WIDTH
+from wattsplit_models.signals import labels
 
 ON_CHANGE_HOLD_S = HOUR_S  # of the mains; a plug that is off may say nothing for weeks
 CHUNK_ROWS = 8192
@@ -73,6 +74,9 @@ def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None
         if name in roles.appliances:
             beside[what][name], taken[f"{name}.{what}"] = values[one], one.header
     home = Home(minutes, tuple(roles.appliances), power_w, period_s=timing.period_s, **beside)
+    home, impossible = labels.without_impossible(home)
+    for name, count in impossible.items():
+        log.warning("%s: %s", name, labels.explain(count))
     return Loaded(home, taken, roles.left)
 
 

@@ -25,6 +25,7 @@ from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.minutes import DAY_S, TS
 from wattsplit_models.model import Model
+from wattsplit_models.signals import labels
 
 MAX_OLDER_DAYS = 42  # before the window: those on which something was shown
 PLUG_RUN_W = 10  # a plug that has seen no rise of this much has seen no run
@@ -32,10 +33,12 @@ PLUG_RUN_W = 10  # a plug that has seen no rise of this much has seen no run
 
 def do(task: Task) -> Result:
     current = load_model(task.model) if task.model else builtin_model()
-    folder, problems = Folder(task.state_dir, task.meter), {}
+    folder = Folder(task.state_dir, task.meter)
     if task.only_drift:
         return Result(reason="only drift was measured", drift=_drift(current, _home(task, {})))
     home = _home(task, {name: folder.plugs.read(name) for name in task.plugs})
+    home, impossible = labels.without_impossible(home)
+    problems = {name: labels.explain(count) for name, count in impossible.items()}
     for name in set(task.plugs) - set(home.names) - set(current.names).difference(KINDS):
         problems[name] = "its plug has not seen it run yet"
     outcome = _review(task, home, current, problems)

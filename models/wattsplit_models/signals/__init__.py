@@ -1,0 +1,1 @@
+"""Checks of what meters and plugs report."""
