@@ -44,7 +44,6 @@ def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path, 
     settings = {
         "broker": {"protocol": "3.1.1"},
         "http": {"port": 0},
-        "history": {"retention_days": 36_500},  # it was last heard on the day that it was stored
     }
     with Listener(embedded.url) as listener, InThread(embedded.url, state_dir, **settings) as s:
 

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from support import wait_for
 from wattsplit.settings.config import HistorySettings
-from wattsplit.store.history import blocks, recorder
+from wattsplit.store.history import blocks, recorder, writer
 from wattsplit.store.history.reader import END_OF_TIME, HistoryUnavailable
 from wattsplit.store.history.recorder import History
 from wattsplit_models import minutes as m
@@ -25,8 +26,8 @@ def path(tmp_path):
     return tmp_path / "history.sqlite"
 
 
-def opened(path, **settings):
-    return closing(History(path, HistorySettings(**settings)))
+def opened(path, configured=(), **settings):
+    return closing(History(path, HistorySettings(**settings), configured))
 
 
 def contents(path):
@@ -101,7 +102,7 @@ from wattsplit.settings.config import HistorySettings
 history = History(Path(sys.argv[1]), HistorySettings(max_meters=5))
 for ts in range(0, 1200, 60):
     for n in range(4):
-        live = {"ts": ts, "grid_w": 1, "flags": [], "appliances": {}}
+        live = {"ts": ts, "grid_w": 1, "other_w": 1, "flags": [], "appliances": {}}
         history.record(f"{sys.argv[2]}{n}", "live", live)
     history.flush()
 history.close()
@@ -130,14 +131,41 @@ def test_retention_counts_from_the_newest_minute(path):
     assert reader.runs("home", 0, END_OF_TIME)[-1]["start"] == first
 
 
-def test_a_meter_unheard_for_the_retention_time_frees_its_place(path):
+def test_nothing_is_pruned_on_the_wall_clocks_word(path, monkeypatch):
+    with monkeypatch.context() as patch, opened(path) as history:
+        patch.setattr(writer.time, "time", lambda: 60.0)  # a boot in 1970
+        record(history, "quiet", steady(START, START + 600))
+    with opened(path) as history:
+        record(history, "other", [live(START)])
+    assert len(history.reader.minutes("quiet")[0]) == 10
+
+
+@pytest.mark.parametrize("wrong_ts", [60, START + 730 * m.DAY_S])
+def test_a_minute_that_is_years_out_prunes_and_hides_nothing(path, wrong_ts):
+    for results in (steady(START, START + 36_000), [live(wrong_ts)], [live(START + 36_000)]):
+        with opened(path, retention_days=1) as history:  # it prunes at its first write
+            record(history, "home", results)
+    assert len(history.reader.minutes("home")[0]) == 602
+    assert history.reader.meter("home")["live"]["ts"] == START + 36_000
+
+
+def test_configured_meters_come_first_and_take_no_others_history(path):
+    with opened(path, ["home"], max_meters=3) as history:
+        for meter in ("a", "b", "c", "home"):
+            record(history, meter, [live(START)])
+    assert [history.keeps(meter) for meter in ("a", "b", "c", "home")] == [True, True, False, True]
+    with opened(path, ["home", "late"], max_meters=3) as history:
+        for meter in ("a", "b", "c", "home", "late"):
+            record(history, meter, [live(START + 60)])
+    counts = [len(history.reader.minutes(meter)[0]) for meter in ("a", "b", "c", "home", "late")]
+    assert counts == [2, 2, 0, 2, 1]
+
+
+def test_a_forgotten_meter_frees_its_place(path):
     with opened(path, max_meters=1) as history:
         record(history, "old", steady(START, START + 600))
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE meters SET heard_s = heard_s - 401 * 86400")
-    with opened(path, max_meters=1) as history:
-        history.note("new", "live", orjson.dumps(live(START)[1]))
-        history.flush()
+        assert not history.keeps("new")
+        history.forget(["old"])
         assert history.keeps("new")
     assert history.reader.meter("old") is None
     assert contents(path) == [[], []]
@@ -146,8 +174,8 @@ def test_a_meter_unheard_for_the_retention_time_frees_its_place(path):
 def test_a_full_disk_is_survived_and_what_waited_is_written_later(path, monkeypatch, caplog):
     real_connect, pages = recorder.connect, [1]
 
-    def connect(path):
-        db = real_connect(path)
+    def connect(path, **options):
+        db = real_connect(path, **options)
         db.execute(f"PRAGMA max_page_count = {pages[0]}")
         return db
 
@@ -158,11 +186,12 @@ def test_a_full_disk_is_survived_and_what_waited_is_written_later(path, monkeypa
         record(history, "home", [live(START + hour * 3600) for hour in range(250)])
         assert "full" in history.problem
         assert history.errors > 0
-        assert history.dropped == 50
+        with pytest.raises(OSError, match="full"):
+            history.secure()
         assert caplog.text.count("history is not being written") == 1
         pages[0] = 10_000
         wait_for(lambda: history.problem is None)
-        assert len(history.reader.minutes("home")[0]) == 200
+        assert len(history.reader.minutes("home")[0]) == 250
 
 
 def test_a_fast_replay_loses_nothing(history, monkeypatch):
@@ -179,7 +208,6 @@ def write_newer(path):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda path: path.write_bytes(b"rubbish" * 999), "not a database"),
         (write_newer, "format 99"),
         (Path.mkdir, "unable to open"),
     ],
@@ -189,15 +217,58 @@ def test_a_bad_file_is_reported_and_never_raises_in_the_service(path, spoil, cau
     with opened(path) as history:
         record(history, "home", [live(START)])
         assert cause in history.problem
+        history.secure()  # waiting would not help, so readings go on
         with pytest.raises(HistoryUnavailable, match=cause):
             history.reader.meters()
 
 
-def test_a_damaged_block_is_only_a_gap(history, path):
+def scribble(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 64)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "is_open", "least_hours"),
+    [
+        (lambda path: path.write_bytes(b"rubbish" * 999), False, 0),
+        (lambda path: os.truncate(path, path.stat().st_size - 3 * 4096), False, 200),
+        (lambda path: scribble(path, path.stat().st_size // 8192 * 4096), False, 250),
+        (lambda path: os.truncate(path, 0), True, 0),
+        (Path.unlink, True, 0),
+    ],
+)
+def test_a_damaged_file_is_set_aside_and_recording_goes_on(path, spoil, is_open, least_hours):
+    with opened(path) as history:
+        record(history, "home", [live(START + hour * 3600) for hour in range(300)])
+    if not is_open:
+        spoil(path)
+    with opened(path) as history:
+        if is_open:
+            spoil(path)
+        history.reader.check()
+        record(history, "home", [live(START + 300 * 3600)])
+        assert history.problem is None
+    ts = history.reader.minutes("home")[0][:, m.TS]
+    assert least_hours < len(ts) <= 301
+    assert ts[-1] == START + 300 * 3600
+    assert spoil is Path.unlink or path.with_suffix(".damaged").exists()
+
+
+@pytest.mark.parametrize("damage", ["data = x'00'", "names = '[\"x'", "names = x'ff'"])
+def test_a_damaged_block_is_only_a_gap(history, path, damage):
     record(history, "home", steady(START, START + 7200))
     with closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE blocks SET data = x'00' WHERE start = ?", (START,))
+        db.execute(f"UPDATE blocks SET {damage} WHERE start = ?", (START,))
     assert len(history.reader.minutes("home")[0]) == 60
+
+
+def test_a_damaged_line_in_the_list_waits_for_the_next_result(history, path):
+    for meter in "ab":
+        record(history, meter, [live(START)])
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE meters SET live = replace(live, 'ts', 'tr') WHERE id = 'a'")
+    assert [meter["id"] for meter in history.reader.meters()[1]] == ["b"]
 
 
 def test_when_off_it_writes_nothing(path):

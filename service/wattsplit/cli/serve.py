@@ -1,6 +1,7 @@
 """`wattsplit serve`."""
 
 import logging
+import os
 import signal
 import threading
 from pathlib import Path
@@ -45,6 +46,7 @@ def command(
     from wattsplit.node.assembly import run
     from wattsplit.node.workers import collect_garbage_rarely
     from wattsplit.settings.config import load_config
+    from wattsplit.store.folder import PRIVATE_UMASK
 
     flags = {
         "broker": {"url": broker},
@@ -58,6 +60,7 @@ def command(
         is_ready.set()
         collect_garbage_rarely()
 
+    os.umask(PRIVATE_UMASK)
     disable_created_metrics()
     settings = load_config(config, flags)
     (cluster.run if settings.broker.is_nats else run)(settings, stop, on_ready=begin)

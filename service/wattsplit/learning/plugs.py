@@ -119,12 +119,16 @@ class Plug:
 
 
 class Plugs:
-    """Every meter's. All but `text` is for the learner's thread."""
+    """Every meter's. All but `text` and `is_failing` is for the learner's thread."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._plugs: dict[tuple[str, str], Plug] = {}  # by meter and appliance
         self._subscriber = Subscriber(config.broker, MAX_WAITING)
+
+    @property
+    def is_failing(self) -> bool:
+        return any(plug.problem for plug in self._plugs.values())
 
     def check(self, meter: str, state: LearningState) -> None:
         sources = [record.plug for record in state.entries.values() if record.plug]

@@ -58,7 +58,10 @@ def run(
         workers = stack.enter_context(
             closing(start_workers(config, given.shared_key or given.builtin_key))
         )
-        history = History(config.state_dir / "history.sqlite", config.history)
+        configured = [*config.homeassistant.meters, *config.meters]
+        history = History(
+            config.state_dir / "history.sqlite", config.history, configured, fsync=config.fsync
+        )
         stack.callback(history.close)
         learner = Learner(config, given, history)
         stack.callback(learner.close)
@@ -66,6 +69,7 @@ def run(
         stack.callback(reviser.close)
         meter_metrics = MeterMetrics(
             config.metrics,
+            configured,
             lambda meter: silence_after_s(config.silence_s, router.timing(meter)),
             lambda: service.is_current,
             learner.drift,
@@ -75,9 +79,9 @@ def run(
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [learner, *observers, starter]
         service = Service(
-            config, journal, given, learner.model_key, workers, metrics, everyone, history.note
+            config, journal, given, learner.model_key, workers, metrics, everyone, history
         )
-        health.watch(service)
+        health.watch(service, history)
         metrics.registry.register(meter_metrics)
         metrics.registry.register(LearningMetrics(learner, config.metrics.max_meters))
         metrics.watch_count("history_errors", "Failed writes of history.", lambda: history.errors)
@@ -94,8 +98,8 @@ def run(
 def _backend(service: Service, history: History, learner: Learner) -> Backend:
     return Backend(
         metrics=partial(generate_latest, service.metrics.registry),
-        health=partial(health.unhealthy, service),
-        ready=partial(health.unready, service),
+        health=partial(health.unhealthy, service, history),
+        ready=partial(health.unready, service, history, learner),
         history=history,
         tariff=service.config.tariff,
         time_zone=service.config.timezone_of,
@@ -113,9 +117,6 @@ class _Historian(Observer):
 
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         self._history.record(meter, kind, payload)
-
-    def flush(self) -> None:
-        self._history.flush()
 
 
 class _Starter(Observer):

@@ -2,14 +2,20 @@
 
 import time
 
+from wattsplit.learning.learner import Learner
 from wattsplit.node.service import Service
+from wattsplit.store.history.recorder import History
+
+FAILED_ROUNDS = 2  # in a row
 
 
-def unhealthy(service: Service) -> str | None:
+def unhealthy(service: Service, history: History) -> str | None:
     """Why work is not getting done, if so. An open socket proves nothing, so it is not asked."""
     stall_s, link = service.config.limits.stall_s, service.link
     if service.storage_problem:
         return "the state cannot be written"
+    if history.problem:
+        return "history cannot be written"
     if time.monotonic() - service.progress_s > stall_s:
         return "readings are not being processed"
     if service.is_recovered and link.clock.quiet_s > stall_s:
@@ -19,19 +25,29 @@ def unhealthy(service: Service) -> str | None:
     return None
 
 
-def unready(service: Service) -> str | None:
+def unready(service: Service, history: History, learner: Learner) -> str | None:
     if not service.link.is_subscribed:
         return "not connected to the broker" if service.is_recovered else "replaying the journal"
     if service.link.denied:
         return "the broker denied a subscription"
-    return unhealthy(service)
+    return unhealthy(service, history) or _learning_lost(learner)
 
 
-def watch(service: Service) -> None:
+def _learning_lost(learner: Learner) -> str | None:
+    """A restart would not help, so it is no matter for /healthz. Probes name no meter."""
+    for each in list(learner.meters.values()):
+        if each.folder.damage:
+            return "a meter's lessons cannot be read"
+        if each.turn.failures >= FAILED_ROUNDS:
+            return "a meter's learning keeps failing"
+    return "a plug's watts cannot be stored" if learner.plugs.is_failing else None
+
+
+def watch(service: Service, history: History) -> None:
     metrics, link, journal = service.metrics, service.link, service.journal
     metrics.watch("connected", "Whether the service is subscribed.", lambda: link.is_subscribed)
     metrics.watch("caught_up", "Whether no backlog is coming in.", lambda: link.is_caught_up)
-    metrics.watch("healthy", "Whether /healthz passes.", lambda: not unhealthy(service))
+    metrics.watch("healthy", "Whether /healthz passes.", lambda: not unhealthy(service, history))
     metrics.watch(
         "reading_age_seconds",
         "Age of the newest reading when it arrived.",

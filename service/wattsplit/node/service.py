@@ -1,12 +1,12 @@
 """The service's loop, on one thread. For every input, in this order:
 
-1. It is journalled, in one commit with all that arrived beside it.
-2. Its message is acknowledged.
-3. It is applied to its meter, and the results go to the outbox.
+1. It is journalled, with all that arrived beside it.
+2. It is applied to its meter.
+3. Once the journal is synced, its message is acknowledged and its results go to the outbox.
 4. The broker confirms them.
 5. Now and then the meter's state is stored, and only then does the input leave the journal.
 
-A crash before 2 makes the broker send the message again. After 1, start-up replays the journal.
+A crash before 3 makes the broker send the message again. After 1, start-up replays the journal.
 No job starts while results wait for room, so a backlog stays with the broker.
 """
 
@@ -15,7 +15,6 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import groupby, islice
 from typing import Any
@@ -23,9 +22,9 @@ from typing import Any
 from wattsplit.bus import topics
 from wattsplit.bus.link import Link
 from wattsplit.bus.queues import Delivery
-from wattsplit.bus.receipts import Receipts
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import BLANK, Entry, Input, Job, JobOutput, swaps
+from wattsplit.node.admission import BATCH, Admission
 from wattsplit.node.observers import Observers
 from wattsplit.node.workers import Workers
 from wattsplit.outputs.metrics import Metrics
@@ -33,13 +32,12 @@ from wattsplit.outputs.observer import Observer
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.checkpoints import Checkpoints
-from wattsplit.store.journal import KEPT_RECEIPTS, Journal
+from wattsplit.store.history.recorder import History
+from wattsplit.store.journal import Journal
 from wattsplit.store.models import GivenModels
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 
-BATCH = 500  # inputs in a job, at most
-INTAKE_S = 0.05  # checking new model files may make a batch slow: it ends after this long
 SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
 REVISE_SLICE_S = 0.003  # and days this much, when no input waits
 IDLE_S = 0.2
@@ -50,13 +48,6 @@ TIDY_S = 3600.0
 JOURNAL_PER_METER, JOURNAL_BOUNDS = 16, (2000, 2_000_000)
 
 log = logging.getLogger("wattsplit")
-
-
-@dataclass(slots=True)
-class _Batch:
-    inputs: list[Input] = field(default_factory=list)
-    receipts: list[int] = field(default_factory=list)
-    deliveries: list[Delivery] = field(default_factory=list)
 
 
 class Service:
@@ -71,7 +62,7 @@ class Service:
         workers: Workers,
         metrics: Metrics,
         observers: Sequence[Observer],
-        on_any: Callable[[str, str, bytes], None],
+        history: History,
     ) -> None:
         self.config, self.journal, self.metrics = config, journal, metrics
         self.output = JobOutput()  # the last job's
@@ -79,12 +70,11 @@ class Service:
         self.is_current = False  # all results from before the restart have been made again
         self.storage_problem: str | None = None
         self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
-        self._given, self._workers = given, workers
+        self._given, self._workers, self._history = given, workers, history
         self._load = lru_cache(4)(given.archive.load)
         self._checkpoints = Checkpoints(journal)
-        self._receipts = Receipts(journal.receipts(), KEPT_RECEIPTS)
-        self._batch = _Batch()
         self._job: Job | None = None  # in the workers' hands
+        self._done: JobOutput | None = None  # its output, until the disk lets that go out
         self._last_job = Job()
         self._applied = journal.last
         self._retry_at_s = self._tidy_at_s = 0.0
@@ -94,7 +84,10 @@ class Service:
         journal.store_notes({"session": self._session})
         client_id = config.broker.client_id or self._session["id"]
         self.link = Link(config.broker, client_id, self._session.get("topics", []), self)
-        self._observers = Observers(observers, self, partial(metrics.error, "observer"), on_any)
+        self._observers = Observers(
+            observers, self, partial(metrics.error, "observer"), history.note
+        )
+        self._admission = Admission(self.link, journal, metrics, self._inputs_of)
         wanted = [*router.topics, topics.COMMANDS, *self._observers.topics]
         self.link.topics = topics.without_overlaps(wanted)
 
@@ -155,7 +148,7 @@ class Service:
                 if is_new:
                     self._send(output)
         self._checkpoints.add(self.link.outbox.added, self._applied, self._do(Job()))
-        self.metrics.count("errors", "state", self.journal.damaged_inputs)
+        self.metrics.count("errors", "state", self.journal.damaged)
 
     def _do(self, job: Job) -> JobOutput:
         self._workers.submit(job)
@@ -169,19 +162,23 @@ class Service:
         is_held = bool(link.outbox.waiting or self.storage_problem)
         is_busy = not (is_held or self._job) and has_work
         link.pump(0 if is_busy else IDLE_S, self._workers.pipes, must_read=is_held)
-        self._collect()
+        if self._job and not self._done:
+            self._done = self._workers.collect()
         if time.monotonic() >= self._retry_at_s:
             self._use_storage(next_job)
-        self._collect()
         if not self._job:
             self.progress_s = time.monotonic()
 
     def _use_storage(self, next_job: Callable[[], Job | None]) -> None:
         try:
+            self._finish_job()
             self._store()
             if not self._job and not self.link.outbox.waiting and (job := next_job()):
                 self._job = self._last_job = job
                 self._workers.submit(job)
+                self._done = self._workers.collect()
+                self._finish_job()
+            self._admission.sync_if_due()
         except OSError as error:
             self.storage_problem = f"cannot write the state: {error}"
             self.metrics.error("storage", f"{self.storage_problem}; readings wait with the broker")
@@ -191,14 +188,15 @@ class Service:
 
     def _has_work(self) -> bool:
         is_due = self.output.windows_due or self.output.days_due
-        return bool(self.link.inbox.waiting or self._batch.inputs or is_due)
+        return bool(self._admission.has_inputs or is_due)
 
     def _next_job(self) -> Job | None:
         clock_s = self.link.clock.now_s
-        has_inputs = self.link.inbox.waiting or self._batch.inputs
+        has_inputs = self._admission.has_inputs
         if self.output.windows_due and (self._last_job.entries or not has_inputs):
             return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last_job.clock_s)
-        entries = self._commit()
+        entries = self._admission.admit()
+        self._note_swaps(entries)
         revise_s = REVISE_SLICE_S if self.output.days_due and not entries else 0.0
         if not (entries or revise_s) and clock_s == self._last_job.clock_s:
             return None
@@ -207,57 +205,38 @@ class Service:
         save_count = len(entries) // 8 + 1 if entries else 20
         return Job([], entries, 0.0, self.journal.last - kept, save_count, clock_s, revise_s)
 
-    def _commit(self) -> list[Entry]:
-        """Steps 1 and 2. After an OSError the batch is still there, to try again."""
-        batch, inbox = self._batch, self.link.inbox
-        start_s = time.monotonic()
-        while inbox.waiting and max(len(batch.inputs), len(batch.deliveries)) < BATCH:
-            self._take(inbox.waiting[0], batch)
-            batch.deliveries.append(inbox.pop())
-            if time.monotonic() - start_s > INTAKE_S:
-                break
-        entries = []
-        if batch.inputs:
-            start_s = time.monotonic()
-            entries = self.journal.append(batch.inputs, batch.receipts)
-            self.metrics.observe("commit_seconds", time.monotonic() - start_s)
-            self._note_swaps(entries)
-        self.link.ack(batch.deliveries)
-        self._batch = _Batch()
-        return entries
-
-    def _take(self, delivery: Delivery, batch: _Batch) -> None:
+    def _inputs_of(self, delivery: Delivery) -> list[Input]:
         topic, payload, arrival_s, is_retained = delivery[:4]
-        if self._receipts.is_repeat(delivery):
-            self.metrics.reject("redelivered")
-        elif not self._observers.takes(topic, payload, is_retained):
-            inputs = self.intake.inputs(topic, payload, arrival_s, is_retained)
-            batch.inputs += inputs
-            if inputs and delivery.mid:
-                batch.receipts.append(self._receipts.add(delivery))
+        if self._observers.takes(topic, payload, is_retained):
+            return []
+        return self.intake.inputs(topic, payload, arrival_s, is_retained)
 
     def _note_swaps(self, entries: list[Entry]) -> None:
         for meter, key in swaps(entries):
             self.intake.models[meter] = key
             self._observers.show_model(meter)
 
-    def _collect(self) -> None:
-        if self._job and (output := self._workers.collect()):
-            if self._job.entries:
-                self._applied = self._job.entries[-1].seq
-            self._job = None
-            self._send(output)
-            has_reply = any(kind == "reply" for _, kind, _ in output.messages)
-            if not has_reply:
-                self.link.flush()
-            self._accept(output)
-            self.is_current |= not output.windows_due
-            self._batch.inputs += output.timers
-            self._checkpoints.add(self.link.outbox.added, self._applied, output)
-            self.metrics.record(output)
-            self._observers.show(output.messages)
-            if has_reply:  # whoever asked may look at history next
-                self._observers.tell("flush")
+    def _finish_job(self) -> None:
+        """Step 3. After an OSError the output is still there, to try again."""
+        if not (self._job and (output := self._done)):
+            return
+        if output.messages or output.saved:
+            self._admission.commit()
+        if self._job.entries:
+            self._applied = self._job.entries[-1].seq
+        self._job = self._done = None
+        self._send(output)
+        has_reply = any(kind == "reply" for _, kind, _ in output.messages)
+        if not has_reply:
+            self.link.flush()
+        self._accept(output)
+        self.is_current |= not output.windows_due
+        self._admission.add(output.timers)
+        self._checkpoints.add(self.link.outbox.added, self._applied, output)
+        self.metrics.record(output)
+        self._observers.show(output.messages)
+        if has_reply:  # whoever asked may look at history next
+            self._history.flush()
 
     def _accept(self, output: JobOutput) -> None:
         self.output, self.progress_s = output, time.monotonic()
@@ -273,9 +252,9 @@ class Service:
             add(publication)
 
     def _store(self, *, now: bool = False) -> None:
-        flush = partial(self._observers.tell, "flush")
-        self._checkpoints.store(self.link.outbox.confirmed, flush, now=now)
-        if time.monotonic() >= self._tidy_at_s and not self._batch.inputs:
+        self._checkpoints.store(self.link.outbox.confirmed, self._history.secure, now=now)
+        if time.monotonic() >= self._tidy_at_s and self._admission.is_between_batches:
+            self._admission.commit()
             self._given.archive.keep_only(self.journal.models_in_use() | self._given.keys)
             self._tidy_at_s = time.monotonic() + TIDY_S
 
@@ -292,9 +271,10 @@ class Service:
                 break
             self._turn(next_job, next_job() is not None)
         try:
-            self._store(now=True)
             while link.inbox.waiting:  # those at QoS 0 would not come again
-                self._commit()
+                self._admission.admit()
+            self._admission.commit()
+            self._store(now=True)
         except OSError as error:
             self.metrics.error("storage", f"cannot write the state: {error}")
         link.close(deadline_s)

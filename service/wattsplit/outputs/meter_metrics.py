@@ -1,8 +1,9 @@
 """Prometheus series for single meters and appliances, capped in number."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -35,7 +36,7 @@ _Series = tuple[str, tuple[str, ...], float]  # name, further labels, value
 
 @dataclass(slots=True)
 class _Latest:
-    appliances: tuple[str, ...] = ()  # those that have series
+    appliances: tuple[str, ...] = ()
     live: dict[str, Any] = field(default_factory=dict)
     window: dict[str, Any] = field(default_factory=dict)
     heard_s: float = field(default_factory=time.monotonic)
@@ -47,6 +48,7 @@ class MeterMetrics(Observer):
     def __init__(
         self,
         settings: MetricSettings,
+        configured: Iterable[str],
         stale_s: Callable[[str], float],
         is_current: Callable[[], bool],
         drift: Callable[[str], float | None],
@@ -54,15 +56,16 @@ class MeterMetrics(Observer):
         self._settings, self._stale_s, self._is_current = settings, stale_s, is_current
         self.drift = drift
         self._meters: dict[str, _Latest] = {}
+        self._reserved = set(islice(dict.fromkeys(configured), settings.max_meters))
 
     def follows(self, meter: str) -> bool:
-        if len(self._meters) < self._settings.max_meters:
+        most = self._settings.max_meters
+        if len(self._meters) < most and len({*self._reserved, *self._meters, meter}) <= most:
             self._meters.setdefault(meter, _Latest())
         return meter in self._meters
 
     def on_model(self, meter: str, model: Model) -> None:
-        taken = sum(len(each.appliances) for name, each in self._meters.items() if name != meter)
-        self._meters[meter].appliances = model.names[: self._settings.max_appliances - taken]
+        self._meters[meter].appliances = model.names
 
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         latest = self._meters[meter]
@@ -77,10 +80,14 @@ class MeterMetrics(Observer):
             for family, table in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS))
             for name, (text, *labels) in table.items()
         }
+        meters = sorted(self._meters.copy().items(), key=lambda each: each[0] not in self._reserved)
+        room = self._settings.max_appliances
         # A replay passes through old counts, and Prometheus takes a fall for a restart from 0.
-        for meter, latest in list(self._meters.items()) if self._is_current() else []:
+        for meter, latest in meters if self._is_current() else []:
             is_stale = time.monotonic() - latest.heard_s > self._stale_s(meter)
-            for name, labels, value in _series(latest, is_stale, self.drift(meter)):
+            shown = replace(latest, appliances=latest.appliances[:room])
+            room -= len(shown.appliances)
+            for name, labels, value in _series(shown, is_stale, self.drift(meter)):
                 families[name].add_metric([meter, *labels], value)
         return list(families.values())
 

@@ -45,6 +45,3 @@ class Observer:
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         """For a message on one of `topics`."""
-
-    def flush(self) -> None:
-        """The results so far are about to leave the journal."""

@@ -119,7 +119,8 @@ class Reviser(Observer):
             generation = model.generation.start(has_right_signs=True)
         if start >= stop:
             return True
-        until = min(start + STEP_S, stop)
+        next_ts = reader.first_ts(meter, start) or stop  # a wrong clock leaves a gap of years
+        until = min(max(start, next_ts) + STEP_S, stop)
         minutes, days = reader.minutes(meter, start, until)[0], []
         model.generation.prepare(generation, minutes)
         past.add(minutes)

@@ -4,31 +4,34 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import orjson
-from filelock import FileLock, Timeout
 
 from wattsplit.core.jobs import Entry, Input, Saved, from_rows, numbered, swaps, to_rows
+from wattsplit.settings.fields import is_meter_id
+from wattsplit.store import databases
+from wattsplit.store.folder import claimed
+from wattsplit.store.spool import Spool
 from wattsplit_models.errors import InputError
 
-FORMAT_VERSION = 101  # of the tables and the inputs; each saved state has its own
 KEPT_RECEIPTS = 8192  # more than a broker has in flight
+MAX_SPOOLED = 500  # inputs
 
-_TABLES = f"""
-BEGIN;
+_TABLES = """
 CREATE TABLE journal (last INTEGER PRIMARY KEY, first INTEGER, crc INTEGER, inputs BLOB);
 CREATE TABLE receipts (last INTEGER PRIMARY KEY, marks BLOB);
 CREATE TABLE meters (meter TEXT UNIQUE, seq INTEGER, model TEXT, state BLOB);
 CREATE INDEX meters_by_model ON meters (model);
 CREATE TABLE swaps (model TEXT PRIMARY KEY, seq INTEGER) WITHOUT ROWID;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+# A step for each format of the tables and the inputs. Each saved state has a format of its own.
+FIRST_FORMAT = 101
+MIGRATIONS = _TABLES, "-- More kinds of input, and a spool that an earlier release would miss\n;"
 
 log = logging.getLogger("wattsplit")
 
@@ -47,75 +50,124 @@ class Journal:
     """A failure to write raises OSError, and changes nothing."""
 
     def __init__(self, folder: Path, *, fsync: bool = True) -> None:
-        self._path = folder / "state.sqlite"
-        self._lock = _lock(folder)
-        try:
-            self._db = sqlite3.connect(self._path)
-            self._prepare(fsync)
-        except (sqlite3.Error, InputError) as error:
-            self._lock.release()
-            raise self._unusable(error) from error
+        self._path, self._fsync = folder / "state.sqlite", fsync
+        self.is_synced = True  # whether all inputs would outlive a power cut
+        self.damaged = 0  # rows and inputs that were skipped
+        self._spooled: list[Input] = []
+        self._spooled_receipts: list[int] = []
+        with ExitStack() as stack:
+            stack.enter_context(claimed(folder))
+            self._spool = stack.enter_context(closing(Spool(folder / "spool")))
+            try:
+                self._db = stack.enter_context(closing(sqlite3.connect(self._path)))
+                self._prepare()
+            except (sqlite3.Error, UnicodeError) as error:
+                raise self._unusable(error) from error
+            self._take_spool()
+            self.close = stack.pop_all().close
 
-    def _prepare(self, fsync: bool) -> None:
-        version = self._one("PRAGMA user_version")
-        if version not in (0, FORMAT_VERSION):
-            raise InputError(f"it has format {version}, and this wattsplit reads {FORMAT_VERSION}")
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+    def _prepare(self) -> None:
+        self._db.text_factory = databases.lenient_text
+        databases.check(self._db)
+        databases.migrate(self._db, MIGRATIONS, FIRST_FORMAT)
+        self._db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds zero every freed page
         self._db.execute("PRAGMA journal_size_limit = 16777216")
-        if not version:
-            self._db.executescript(_TABLES)
         self.confirmed: int = self.note("confirmed") or 0
         self.last: int = max(self._one("SELECT max(last) FROM journal") or 0, self.confirmed)
-        self.first_needed: int = self._one("SELECT first FROM journal") or self.last + 1
-        self.damaged_inputs = 0
+        self.first_needed = int(self._one("SELECT first + 0 FROM journal") or self.last + 1)
         self._receipts: int = self._one("SELECT max(last) FROM receipts") or 0
 
-    def close(self) -> None:
-        self._db.close()
-        self._lock.release()
+    def _take_spool(self) -> None:
+        inputs: list[Input] = []
+        receipts: list[int] = []
+        for first, rows, marks in self._spool.lines():
+            if first != self.last + len(inputs) + 1:
+                break
+            inputs += from_rows(rows)
+            receipts += marks
+        if inputs:
+            self.append(inputs, receipts)
 
     def note(self, name: str) -> Any:
         value = self._one("SELECT value FROM notes WHERE name = ?", name)
-        return None if value is None else orjson.loads(value)
+        return None if value is None else self._json(value, f"the note {name!r}")
 
     def saved(self) -> Iterator[Saved]:
-        return map(Saved._make, self._rows("SELECT meter, seq, model, state FROM meters"))
+        """A state has its own checksums. The columns beside it only have to do no harm."""
+        query = (
+            "SELECT CAST(meter AS TEXT), CAST(seq AS INTEGER), CAST(model AS TEXT),"
+            " CAST(state AS BLOB) FROM meters"
+        )
+        for meter, seq, model, state in self._rows(query):
+            if is_meter_id(meter or ""):
+                yield Saved(meter, min(seq or 0, self.last), model or "", state or b"")
+            else:
+                self._skip("a meter's name")
 
     def entries(self) -> Iterator[Entry]:
-        for last, first, crc, inputs in self._rows("SELECT * FROM journal ORDER BY last"):
-            if zlib.crc32(inputs) == crc:
-                yield from numbered(from_rows(orjson.loads(inputs)), first)
+        query = "SELECT last, crc, CAST(inputs AS BLOB) FROM journal ORDER BY last"
+        for last, crc, data in self._rows(query):
+            if data and zlib.crc32(data) == crc:
+                inputs = from_rows(orjson.loads(data))
+                yield from numbered(inputs, last + 1 - len(inputs))
             else:
-                self.damaged_inputs += last - first + 1
-                log.error("%s: inputs %d to %d are damaged, and skipped", self._path, first, last)
+                self._skip(f"the row that ends with input {last}")
 
     def receipts(self) -> list[int]:
         rows = self._rows("SELECT marks FROM receipts ORDER BY last")
-        return [mark for (marks,) in rows for mark in orjson.loads(marks)]
+        lists = [self._json(marks, "a row of receipts") for (marks,) in rows]
+        return [
+            mark for each in lists if isinstance(each, list) for mark in each if type(mark) is int
+        ]
 
     def models_in_use(self) -> set[str]:
         query = "SELECT model FROM meters UNION SELECT model FROM swaps"
         return {model for (model,) in self._rows(query)}
 
-    def append(self, inputs: list[Input], receipts: list[int]) -> list[Entry]:
-        """One commit for all. `receipts` identify the messages that the inputs came from."""
+    def append(
+        self, inputs: list[Input], receipts: list[int], *, lazily: bool = False
+    ) -> list[Entry]:
+        """`receipts` identify the messages that the inputs came from.
+
+        Taken `lazily`, they outlive the process, but a power cut only after `sync` or `commit`.
+        """
         first, last = self.last + 1, self.last + len(inputs)
+        if lazily and len(self._spooled) < MAX_SPOOLED:
+            self._spool.add((first, to_rows(inputs), receipts))
+            self._spooled += inputs
+            self._spooled_receipts += receipts
+            self.is_synced = False
+        else:
+            self._insert(self._spooled + inputs, self._spooled_receipts + receipts, last)
+        self.last = last
+        return numbered(inputs, first)
+
+    def sync(self) -> None:
+        if self._fsync and not self.is_synced:
+            self._spool.sync()
+        self.is_synced = True
+
+    def commit(self) -> None:
+        if self._spooled:
+            self._insert(self._spooled, self._spooled_receipts, self.last)
+
+    def _insert(self, inputs: list[Input], receipts: list[int], last: int) -> None:
         data = orjson.dumps(to_rows(inputs))
         with self._transaction() as db:
-            row = last, first, zlib.crc32(data), data
+            row = last, last + 1 - len(inputs), zlib.crc32(data), data
             db.execute("REPLACE INTO journal VALUES (?, ?, ?, ?)", row)
             if receipts:
                 marks = self._receipts + len(receipts), orjson.dumps(receipts)
                 db.execute("REPLACE INTO receipts VALUES (?, ?)", marks)
             if keys := {(key, last) for _, key in swaps(inputs)}:
                 db.executemany("REPLACE INTO swaps VALUES (?, ?)", keys)
-        self.last = last
         self._receipts += len(receipts)
-        return numbered(inputs, first)
+        self._spooled, self._spooled_receipts, self.is_synced = [], [], True
+        self._spool.rewind()
 
     def store(self, checkpoint: Checkpoint) -> None:
+        self.commit()
         notes = checkpoint.notes | {"confirmed": checkpoint.confirmed}
         with self._transaction() as db:
             db.executemany(
@@ -148,23 +200,21 @@ class Journal:
         try:
             with closing(self._db.execute(query)) as rows:
                 yield from rows
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeError) as error:
             raise self._unusable(error) from error
 
+    def _json(self, data: bytes, what: str) -> Any:
+        try:
+            return orjson.loads(data)
+        except orjson.JSONDecodeError:
+            self._skip(what)
+            return None
+
+    def _skip(self, what: str) -> None:
+        self.damaged += 1
+        log.error("%s: %s is damaged, and skipped", self._path, what)
+
     def _unusable(self, error: Exception) -> InputError:
-        return InputError(f"cannot use {self._path}: {error}")
-
-
-def _lock(folder: Path) -> FileLock:
-    """The kernel lets go of the lock however the process ends."""
-    lock = FileLock(folder / "lock", timeout=0, thread_local=False)
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"another wattsplit is using {folder}: stop it, or give this one its own --state-dir"
-        ) from None
-    except OSError as error:
-        raise InputError(f"state directory {folder}: {error.strerror}") from error
-    return lock
+        advice = "; move it away and start again: the counters come back from their copies"
+        cause = f"{error}{advice}" if databases.is_damage(error) else str(error)
+        return InputError(f"cannot use {self._path}: {' '.join(cause.split())}")

@@ -2,26 +2,25 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
+from wattsplit.store import databases
 from wattsplit_models.arrays import Array
 
-FORMAT_VERSION = 1
 KEPT_MINUTES = 28 * 1440  # each appliance's latest
 
-_SCHEMA = f"""
+_TABLES = """
 CREATE TABLE IF NOT EXISTS minutes (
     appliance TEXT, ts INTEGER, power_w REAL, PRIMARY KEY (appliance, ts)
 ) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
 class PlugMinutes:
-    """Every failure raises OSError."""
+    """Every failure raises OSError. A damaged file is mended for the next try."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -55,10 +54,12 @@ class PlugMinutes:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path)) as db, db:
-                if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
-                    db.executescript(_SCHEMA)
-                elif version != FORMAT_VERSION:
-                    raise sqlite3.DatabaseError(f"it has format {version}: upgrade wattsplit")
+                databases.migrate(db, [_TABLES], wal=False)
                 yield db
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeError) as error:
+            if databases.is_damage(error):
+                damaged = databases.set_aside(self._path, error)
+                with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as db:
+                    databases.migrate(db, [_TABLES], wal=False)
+                    databases.salvage(damaged, db, [("minutes", "appliance DESC, ts DESC")])
             raise OSError(f"{self._path}: {error}") from error

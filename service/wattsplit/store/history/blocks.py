@@ -48,10 +48,11 @@ class Block:
         """A damaged block reads as a gap."""
         try:
             values = np.frombuffer(bytearray(zlib.decompress(data)), np.float32)
-        except zlib.error:
+            columns = names_in(names)
+            shape = FIRST_APPLIANCE + len(columns), SPAN_S[step_s] // step_s
+            return cls(step_s, start, columns, values.reshape(shape).T)
+        except (zlib.error, TypeError, ValueError):
             return cls.empty(step_s, start)
-        rows = SPAN_S[step_s] // step_s
-        return cls(step_s, start, orjson.loads(names), values.reshape(-1, rows).T)
 
     def pack(self) -> tuple[int, int, str, bytes]:
         is_kept: Any = ~np.isnan(self.values).all(axis=0)  # a later model may lack an appliance
@@ -125,6 +126,14 @@ class Block:
             self.values = np.hstack((self.values, more))
         for column, name in enumerate(self.names, FIRST_APPLIANCE):
             self.values[rows, column] = power_w.get(name, np.nan)
+
+
+def names_in(text: str) -> list[str]:
+    """A block's appliances, or none if they are damaged."""
+    try:
+        return list(orjson.loads(text))
+    except (TypeError, ValueError):
+        return []
 
 
 def cap_always_on(values: Array) -> None:

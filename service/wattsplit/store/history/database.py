@@ -1,9 +1,11 @@
 """The history file's tables."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
-FORMAT_VERSION = 2
+from wattsplit.store import databases
+
 LOCK_WAIT_S = 5
 
 _TABLES = """
@@ -31,34 +33,34 @@ CREATE TABLE revisions (
     model TEXT, read_until INTEGER, revised_until INTEGER, generation BLOB, past BLOB
 );
 """
-_MIGRATIONS = _TABLES, _REVISIONS  # each from the format of its index
+_MIGRATIONS = _TABLES, _REVISIONS
+# Revisions are left out, and so made again.
+_SALVAGED = (
+    *((table, "rowid DESC") for table in ("meters", "kept", "blocks")),
+    ("runs", "key DESC, start DESC, appliance DESC"),
+)
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path, *, fsync: bool = False) -> sqlite3.Connection:
     """Open the file, making it if need be. Transactions are the caller's to begin."""
     path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+    db.text_factory = databases.lenient_text
     try:
-        if _version(db) != FORMAT_VERSION:
-            _migrate(db)
-        db.execute("PRAGMA synchronous = NORMAL")
+        databases.migrate(db, _MIGRATIONS)
+        db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
         db.execute("PRAGMA foreign_keys = ON")
-    except sqlite3.Error:
+    except BaseException:
         db.close()
         raise
     return db
 
 
-def _version(db: sqlite3.Connection) -> int:
-    return db.execute("PRAGMA user_version").fetchone()[0]
-
-
-def _migrate(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA journal_mode = WAL")
-    with db:
-        db.execute("BEGIN IMMEDIATE")  # another connection may be at it too
-        if (version := _version(db)) > FORMAT_VERSION:
-            raise sqlite3.DatabaseError(f"it has format {version}: upgrade wattsplit")
-        for statement in "".join(_MIGRATIONS[version:]).split(";"):
-            db.execute(statement)
-        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+def mend(path: Path, why: object) -> None:
+    """Put a new file in the place of a damaged one, with all that can still be read."""
+    damaged = databases.set_aside(path, why)
+    with closing(connect(path)) as db:
+        db.execute("PRAGMA foreign_keys = OFF")
+        databases.salvage(damaged, db, _SALVAGED)
+        for table in ("blocks", "runs"):  # or another meter would inherit them with the key
+            db.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM kept)")

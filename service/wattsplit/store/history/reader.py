@@ -1,14 +1,15 @@
 """Questions to the history file, from any thread or process."""
 
 import sqlite3
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
+from wattsplit.store.databases import is_damage
 from wattsplit.store.history import blocks as b
 from wattsplit.store.history.database import connect
 from wattsplit.store.history.revisions import Revision
@@ -17,6 +18,7 @@ from wattsplit_models.arrays import Array
 
 _KEY = "key = (SELECT key FROM kept WHERE meter = :meter)"
 END_OF_TIME = 2**40
+_IN_LIVE = {"ts", "other_w", "appliances"}
 
 
 class HistoryUnavailable(Exception):
@@ -40,6 +42,7 @@ class Rows(NamedTuple):
 
 class HistoryReader:
     def __init__(self, path: Path | None) -> None:
+        self.damage: Exception | None = None  # for the recorder, which mends the file
         self._path = path
 
     def meters(
@@ -50,15 +53,15 @@ class HistoryReader:
         found = f"SELECT id FROM ({ids}) WHERE instr(lower(id), lower(:search))"
         page = f"{found} ORDER BY id LIMIT :limit OFFSET :offset"
         [(total,)] = self._ask(f"SELECT count(*) FROM ({found})", search=search)
-        return total, self._meters(f"id IN ({page})", search=search, limit=limit, offset=offset)
+        return total, [*self._meters(f"id IN ({page})", search=search, limit=limit, offset=offset)]
 
     def meter(self, meter: str) -> dict[str, Any] | None:
-        return next(iter(self._meters("id = :meter", meter=meter)), None)
+        return next(self._meters("id = :meter", meter=meter), None)
 
-    def first_ts(self, meter: str) -> int | None:
-        """The start of the oldest hour that is kept."""
+    def first_ts(self, meter: str, after: int = -END_OF_TIME) -> int | None:
+        """The start of the oldest hour that is kept, among those that end after that time."""
         query = f"SELECT min(start) FROM blocks WHERE {_KEY} AND step_s = {m.MINUTE_S}"
-        return self._ask(query, meter=meter)[0][0]
+        return self._ask(f"{query} AND start > :after - 3600", meter=meter, after=after)[0][0]
 
     def runs(
         self,
@@ -95,7 +98,7 @@ class HistoryReader:
     def names(self, meter: str, start: int, stop: int) -> tuple[str, ...]:
         """The appliances that `rows` would give for these minutes."""
         found = self._blocks("DISTINCT names", meter, m.MINUTE_S, start, stop)
-        return tuple(dict.fromkeys(name for (names,) in found for name in orjson.loads(names)))
+        return tuple(dict.fromkeys(name for (names,) in found for name in b.names_in(names)))
 
     def rows(
         self, meter: str, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
@@ -140,22 +143,28 @@ class HistoryReader:
         power_w = np.where(values[:, [b.STAGE]] > b.LIVE, values[:, b.FIRST_APPLIANCE :], np.nan)
         return minutes, names, power_w
 
-    def _meters(self, condition: str, **values: Any) -> list[dict[str, Any]]:
+    def check(self) -> None:
+        """Read the whole file, and set `damage` if there is any."""
+        with suppress(HistoryUnavailable):
+            if self._ask("PRAGMA quick_check(1)") != [("ok",)]:
+                self.damage = sqlite3.DatabaseError("database disk image is malformed")
+
+    def _meters(self, condition: str, **values: Any) -> Iterator[dict[str, Any]]:
         rows = self._ask(
             "SELECT id, heard_s, live, found, id IN (SELECT meter FROM kept) FROM meters"
             f" WHERE {condition} ORDER BY id",
             **values,
         )
-        return [
-            {
-                "id": meter,
-                "heard_ts": heard_s,
-                "has_history": bool(kept),
-                "live": orjson.loads(live),
-                "found": orjson.loads(found or "[]"),
-            }
-            for meter, heard_s, live, found, kept in rows
-        ]
+        for meter, heard_s, text, found, kept in rows:
+            with suppress(TypeError, ValueError):  # a damaged line waits for the next result
+                if not _IN_LIVE - set(live := orjson.loads(text)):
+                    yield {
+                        "id": meter,
+                        "heard_ts": heard_s,
+                        "has_history": bool(kept),
+                        "live": live,
+                        "found": b.names_in(found),
+                    }
 
     def _blocks(self, what: str, meter: str, step_s: int, start: int, stop: int) -> list[Any]:
         return self._ask(
@@ -173,5 +182,7 @@ class HistoryReader:
         try:
             with closing(connect(self._path)) as db:
                 return db.execute(query, values).fetchall()
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeError) as error:
+            if is_damage(error):
+                self.damage = error
             raise HistoryUnavailable(f"{self._path.name} cannot be read: {error}") from error

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,18 @@ from typing import Any
 import orjson
 
 from wattsplit.settings.config import HistorySettings
+from wattsplit.store import databases
 from wattsplit.store.history import writer
-from wattsplit.store.history.database import connect
-from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
+from wattsplit.store.history.database import connect, mend
+from wattsplit.store.history.places import Places
+from wattsplit.store.history.reader import END_OF_TIME, HistoryReader, HistoryUnavailable
 from wattsplit.store.history.revisions import Revised, Revision
 
 WRITE_EVERY_S = 0.5
-RETRY_EVERY_S = 10
+RETRY_EVERY_S = 2
 PRUNE_EVERY_S = 3600
+CHECK_EVERY_S = 7 * 86_400  # the whole file, for damage where only learning reads
+STRAY_MINUTES = 10
 LIST_EVERY = 10  # a meter without history renews its line in the list with one minute in this many
 MAX_WAITING = 10_000  # results
 
@@ -27,28 +32,37 @@ log = logging.getLogger(__name__)
 
 
 class History:
-    """No method raises because of the disk: a failure is logged, counted and tried again."""
+    """A failure of the disk is logged, counted and tried again. A damaged file is mended."""
 
-    def __init__(self, path: Path, settings: HistorySettings) -> None:
+    def __init__(
+        self,
+        path: Path,
+        settings: HistorySettings,
+        configured: Iterable[str] = (),
+        *,
+        fsync: bool = False,
+    ) -> None:
         self.settings = settings
         self.reader = HistoryReader(path if settings.enabled else None)
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
         self.problem: str | None = None  # why the last write failed
-        self._path = path
+        self._may_pass = False  # whether waiting will help with that
+        self._path, self._fsync = path, fsync
+        self._file = 0, 0  # its inode and size after the last write
         self._db: sqlite3.Connection | None = None
         self._waiting: deque[writer.Entry] = deque()
-        self._kept = set(settings.meters if settings.enabled else ())
-        self._free = settings.max_meters if settings.enabled else 0
+        self._places = Places(settings, configured)
+        self._kept = self._places.reserved if settings.enabled else set()
+        self._free = self._places.free(()) if settings.enabled else 0
         self._claimed: set[str] = set()  # places promised here that the file has yet to give
         self._noted: dict[str, int] = {}
-        self._prune_at = 0.0
+        self._prune_at = self._check_at = 0.0
         self._writing = threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
         if settings.enabled:
-            with suppress(sqlite3.Error, OSError):  # the first real write reports it
-                self._write([])
+            self._attempt([])
             self._thread.start()
 
     def keeps(self, meter: str) -> bool:
@@ -74,6 +88,19 @@ class History:
         elif self.settings.enabled and not self.keeps(meter):
             self._add((meter, kind, orjson.loads(data)))
 
+    def holds_a_past(self, meter: str) -> bool:
+        """Whether it has more than a stray's few minutes, or may have."""
+        with suppress(HistoryUnavailable):
+            return meter in self._kept and self.reader.count(meter, 0, END_OF_TIME) >= STRAY_MINUTES
+        return True
+
+    def forget(self, meters: Iterable[str]) -> None:
+        """Take them off the list, with their history. Their places are free on return."""
+        for meter in meters if self.settings.enabled else ():
+            self._noted.pop(meter, None)
+            self._add((meter, writer.EXPIRED, None))
+        self.flush()
+
     def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
         """Unlike the others, it raises HistoryUnavailable."""
         try:
@@ -81,12 +108,20 @@ class History:
                 db.execute("BEGIN IMMEDIATE")
                 writer.write_revised(db, meter, before, revised)
         except (sqlite3.Error, OSError) as error:
+            if databases.is_damage(error):
+                self.reader.damage = error
             raise HistoryUnavailable(f"{self._path.name} cannot be written: {error}") from error
 
     def flush(self) -> None:
         """Write what waits, unless the file is failing: then only the thread tries."""
         if self.problem is None:
             self._drain()
+
+    def secure(self) -> None:
+        """Flush, and raise OSError while results wait for room on the disk."""
+        self.flush()
+        if self._waiting and self._may_pass:
+            raise OSError(f"{self._path}: {self.problem}")
 
     def close(self) -> None:
         self._closing.set()
@@ -99,27 +134,31 @@ class History:
         with self._writing:
             # Entries leave the queue only once written, so that its limit covers a failing disk.
             entries = list(self._waiting.copy())
-            if not entries:
-                return
-            try:
-                self._write(entries)
-                self.problem = None
-            except (sqlite3.Error, OSError) as error:
-                if self.problem is None:
-                    log.warning("history is not being written to %s: %s", self._path, error)
-                self.errors, self.problem = self.errors + 1, str(error)
-                self._disconnect()
-                return
-            except Exception:  # a fault of ours, which trying again would only repeat
-                log.exception("history lost %d results", len(entries))
-                self.errors, self.dropped = self.errors + 1, self.dropped + len(entries)
-            for _ in entries:
-                self._waiting.popleft()
+            if (entries or self.problem or self.reader.damage) and self._attempt(entries):
+                for _ in entries:
+                    self._waiting.popleft()
+
+    def _attempt(self, entries: list[writer.Entry]) -> bool:
+        """False if they are to be tried again."""
+        try:
+            self._write_or_mend(entries)
+        except (sqlite3.Error, OSError) as error:
+            if self.problem is None:
+                log.warning("history is not being written to %s: %s", self._path, error)
+            self._may_pass = databases.may_pass(error) or databases.is_damage(error)
+            self.errors, self.problem = self.errors + 1, str(error)
+            self._disconnect()
+            return False
+        except Exception:  # a fault of ours, which trying again would only repeat
+            log.exception("history lost %d results", len(entries))
+            self.errors, self.dropped = self.errors + 1, self.dropped + len(entries)
+        self.problem, self._may_pass = None, False
+        return True
 
     def _add(self, entry: writer.Entry) -> None:
         if len(self._waiting) >= MAX_WAITING:
             self.flush()  # a fast replay waits for the disk
-        if len(self._waiting) < MAX_WAITING:
+        if len(self._waiting) < MAX_WAITING or self._may_pass:  # `secure` stops the flow
             self._waiting.append(entry)
         else:
             self.dropped += 1
@@ -127,19 +166,49 @@ class History:
     def _run(self) -> None:
         while not self._closing.wait(RETRY_EVERY_S if self.problem else WRITE_EVERY_S):
             self._drain()
+            if time.monotonic() >= self._check_at:
+                self._check_at = time.monotonic() + CHECK_EVERY_S
+                threading.Thread(target=self.reader.check, daemon=True).start()
+
+    def _write_or_mend(self, entries: list[writer.Entry]) -> None:
+        if not self.reader.damage:
+            try:
+                return self._write(entries)
+            except (sqlite3.Error, UnicodeError) as error:
+                if not databases.is_damage(error):
+                    raise
+                self.reader.damage = error
+        self._disconnect()
+        self.errors += 1
+        try:
+            mend(self._path, self.reader.damage)
+        finally:
+            self.reader.damage = None
+        return self._write(entries)
 
     def _write(self, entries: list[writer.Entry]) -> None:
-        settings = self.settings
+        # An open connection goes on writing to a file that was cut short, deleted or replaced.
+        inode, size = self._stat()
+        if self._db and (inode != self._file[0] or size < self._file[1]):
+            raise databases.damage("it was changed from outside")
         prune = bool(entries) and time.monotonic() >= self._prune_at
-        db = self._db = self._db or connect(self._path)
+        db = self._db = self._db or connect(self._path, fsync=self._fsync)
         with db:
             db.execute("BEGIN IMMEDIATE")
-            kept = writer.write(db, entries, settings, prune)
+            kept = writer.write(db, entries, self._places)
+            if prune:
+                writer.prune(db, self.settings.retention_days)
         if prune:
             self._prune_at = time.monotonic() + PRUNE_EVERY_S
-        self._kept = {*kept, *settings.meters}
+        self._file = self._stat()
+        self._kept = kept.keys() | self._places.reserved
         self._claimed -= {meter for meter, _, _ in entries}
-        self._free = settings.max_meters - len(kept.keys() - settings.meters)
+        self._free = self._places.free(kept)
+
+    def _stat(self) -> tuple[int, int]:
+        with suppress(FileNotFoundError):
+            return (found := self._path.stat()).st_ino, found.st_size
+        return 0, 0
 
     def _disconnect(self) -> None:
         if self._db:

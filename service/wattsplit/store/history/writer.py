@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 import orjson
 
-from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.blocks import QUARTER_S, REVISED, SPAN_S, Block
+from wattsplit.store.history.places import Places
 from wattsplit.store.history.revisions import Revised, Revision
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 Entry = tuple[str, str, Any]  # meter, kind, payload
 METERS_A_STATEMENT = 200
 LISTED = "listed"  # a kind: a `live` payload, as an orjson.Fragment, for the list of meters alone
+EXPIRED = "expired"  # another: all that came before it is to go
 
 
-def write(
-    db: sqlite3.Connection, entries: list[Entry], settings: HistorySettings, prune: bool
-) -> dict[str, int]:
+def write(db: sqlite3.Connection, entries: list[Entry], places: Places) -> dict[str, int]:
     """Returns the meters that keep history, with their keys."""
+    if ends := {meter: i for i, (meter, kind, _) in enumerate(entries) if kind == EXPIRED}:
+        query = "DELETE FROM meters WHERE id IN (SELECT key FROM json_each(?))"
+        db.execute(query, [orjson.dumps(ends).decode()])
+        entries = [entry for i, entry in enumerate(entries) if i > ends.get(entry[0], -1)]
     now_s = time.time()
     latest = {meter: payload for meter, kind, payload in entries if kind in ("live", LISTED)}
     # Each statement has to win the interpreter lock back from the readings, so it takes many.
@@ -36,9 +39,7 @@ def write(
             " SET heard_s = excluded.heard_s, live = excluded.live",
             (now_s, orjson.dumps(part).decode()),
         )
-    if prune:
-        _prune(db, settings.retention_days, now_s)
-    keys = _enrol(db, [meter for meter, kind, _ in entries if kind == "live"], settings)
+    keys = places.enrol(db, [meter for meter, kind, _ in entries if kind == "live"])
     hours: dict[int, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     runs = []
     for entry in entries:
@@ -65,36 +66,24 @@ def write(
     return keys
 
 
-def _prune(db: sqlite3.Connection, retention_days: int, now_s: float) -> None:
-    """Age counts from each meter's newest hour, so that a replay of an old file can be seen."""
-    retention_s = retention_days * DAY_S
-    db.execute("DELETE FROM meters WHERE heard_s < ?", (now_s - retention_s,))
-    for key, newest in db.execute(
-        "SELECT key, (SELECT max(start) FROM blocks WHERE key = kept.key AND step_s = ?) FROM kept",
-        (MINUTE_S,),
+def prune(db: sqlite3.Connection, retention_days: int) -> None:
+    """Count the days that hold minutes, back from each meter's present.
+
+    Any clock may be years out, so the time between two minutes says nothing of their age.
+    """
+    for key, first_day in db.execute(
+        f"SELECT key, (SELECT DISTINCT start / {DAY_S} * {DAY_S} FROM blocks"
+        f" WHERE key = kept.key AND step_s = {MINUTE_S}"
+        " AND start <= json_extract(live, '$.ts')"
+        " ORDER BY start DESC LIMIT 1 OFFSET ?) FROM kept JOIN meters ON id = meter"
+        " WHERE json_valid(live)",
+        [retention_days],
     ).fetchall():
-        first_day = ((newest or 0) - retention_s) // DAY_S * DAY_S
         db.execute(
             "DELETE FROM blocks WHERE key = ? AND step_s IN (?, ?) AND start < ?",
             (key, *SPAN_S, first_day),
         )
         db.execute("DELETE FROM runs WHERE key = ? AND start < ?", (key, first_day))
-
-
-def _enrol(
-    db: sqlite3.Connection, meters: Iterable[str], settings: HistorySettings
-) -> dict[str, int]:
-    """Give out the free places. The file decides, so that all workers share one limit."""
-    known = orjson.loads(db.execute("SELECT json_group_object(meter, key) FROM kept").fetchone()[0])
-    named = set(settings.meters)
-    keys, free = {}, settings.max_meters
-    for meter in dict.fromkeys([*sorted(known, key=known.get), *meters]):
-        if meter in named or free > 0:
-            free -= meter not in named
-            if meter not in known:
-                known[meter] = db.execute("INSERT INTO kept (meter) VALUES (?)", (meter,)).lastrowid
-            keys[meter] = known[meter]
-    return keys
 
 
 def write_revised(

@@ -1,0 +1,95 @@
+"""What the state folder's SQLite files share: their formats, and what is done about damage."""
+
+import logging
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+_NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY
+_DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+_MISFITS = "no such ", "table ", "unsupported file format"  # the tables' own description is hit
+
+log = logging.getLogger("wattsplit")
+
+
+class LaterFormat(sqlite3.DatabaseError):
+    pass
+
+
+def migrate(db: sqlite3.Connection, steps: Sequence[str], first: int = 1, wal: bool = True) -> None:
+    """Bring a file up to date, or leave it as it was. Step i makes the format `first` + i."""
+    latest = first + len(steps) - 1
+    if _format(db, latest) == latest:
+        return
+    if wal:
+        db.execute("PRAGMA journal_mode = WAL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")  # another connection may be at it too
+        done = max(_format(db, latest) - first + 1, 0)
+        for statement in "".join(steps[done:]).split(";"):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {latest}")
+
+
+def _format(db: sqlite3.Connection, latest: int) -> int:
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > latest:
+        raise LaterFormat(f"it has format {version}: upgrade wattsplit")
+    return version
+
+
+def lenient_text(data: bytes) -> str:
+    """A `text_factory`, so that one damaged value does not fail a whole query."""
+    return data.decode(errors="replace")
+
+
+def may_pass(error: Exception) -> bool:
+    """Whether the same write may succeed later, as when a full disk has room again."""
+    return isinstance(error, OSError) or _code(error) in _NO_ROOM
+
+
+def is_damage(error: Exception) -> bool:
+    is_misfit = isinstance(error, UnicodeError) or str(error).startswith(_MISFITS)
+    return is_misfit or _code(error) in _DAMAGE
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def check(db: sqlite3.Connection) -> None:
+    """Read the whole file. Raises the error that damage gives."""
+    if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        raise damage("database disk image is malformed")
+
+
+def damage(text: str) -> sqlite3.Error:
+    error = sqlite3.DatabaseError(text)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def set_aside(path: Path, why: object) -> Path:
+    """Rename a damaged file. It takes the place of the last one, so that they cannot pile up."""
+    aside = path.with_suffix(".damaged")
+    for part in ("", "-wal", "-shm"):
+        Path(f"{aside}{part}").unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            Path(f"{path}{part}").replace(f"{aside}{part}")
+    log.error("%s is damaged (%s): it is now %s, and what can be read is kept", path, why, aside)
+    return aside
+
+
+def salvage(damaged: Path, db: sqlite3.Connection, tables: Iterable[tuple[str, str]]) -> None:
+    """Copy each table's rows from both ends, up to the damage. Each has its backward order."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(damaged)) as old:
+        old.text_factory = lenient_text
+        old.execute("PRAGMA writable_schema = ON")  # without it, a file cut short gives nothing
+        for table, backward in tables:
+            marks = ", ".join("?" for _ in db.execute(f"PRAGMA table_info({table})"))
+            for order in ("", f"ORDER BY {backward}"):
+                with db, suppress(sqlite3.Error, UnicodeError):
+                    db.execute("BEGIN IMMEDIATE")
+                    rows = old.execute(f"SELECT * FROM {table} {order}")
+                    db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+                    break
