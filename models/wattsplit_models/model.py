@@ -3,8 +3,7 @@
 import hashlib
 import io
 import json
-import zipfile
-import zlib
+import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,14 +11,19 @@ from typing import Any
 import numpy as np
 
 from wattsplit_models.appliance import Appliance
-from wattsplit_models.arrays import Arrays, nest, unnest
+from wattsplit_models.arrays import Array, Arrays, nest, unnest
 from wattsplit_models.engine import Engine
 from wattsplit_models.engines import load_engine
 from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
+from wattsplit_models.layout import check_layout
+from wattsplit_models.unpacking import unpack
 
 FORMAT_VERSION = 1
-MAX_MODEL_BYTES = 256 << 20  # unpacked
+MAX_HEADER_BYTES = 8 << 20
+MAX_APPLIANCES = 64
+MAX_NAME_BYTES = 4096
+_INFO = {"labels": dict, "memory": dict, "lacks": list}  # what results and reviews rely on
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,44 +76,48 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
         try:
-            arrays = _unpack(data)
-            header = json.loads(arrays["header"].tobytes())
-            if header["version"] != FORMAT_VERSION:
-                raise InputError(
-                    f"the model has format {header['version']}, and this wattsplit reads "
-                    f"format {FORMAT_VERSION}: upgrade wattsplit"
-                )
-            return cls(
+            arrays = unpack(data)
+            header = _header(arrays["header"])
+            appliances = _appliances(header["appliances"])
+            model = cls(
                 header["engine"],
-                tuple(Appliance(**appliance) for appliance in header["appliances"]),
+                appliances,
                 load_engine(header["engine"], unnest("engine", arrays)),
                 Generation(unnest("generation", arrays)),
                 header["info"],
                 unnest("hindsight", arrays),
             )
+            check_layout(model.engine_name, len(appliances), arrays)
+            return model
         except InputError:
             raise
-        except _DAMAGE as error:
-            raise InputError(f"not a wattsplit model, or a damaged one ({error})") from error
+        except Exception as error:  # zip, NumPy and JSON each have many ways to fail
+            cause = " ".join(str(error)[:200].split()) or type(error).__name__
+            raise InputError(f"not a wattsplit model, or a damaged one ({cause})") from error
 
 
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+def _header(text: Array) -> dict[str, Any]:
+    if text.nbytes > MAX_HEADER_BYTES:
+        raise InputError(f"the model's header is larger than {MAX_HEADER_BYTES >> 20} MB")
+    header = json.loads(text.tobytes())
+    if header["version"] != FORMAT_VERSION:
+        raise InputError(
+            f"the model has format {header['version']!r:.20}, and this wattsplit reads "
+            f"format {FORMAT_VERSION}: upgrade wattsplit"
+        )
+    info = header["info"]
+    if not all(isinstance(info.get(key, sort()), sort) for key, sort in _INFO.items()):
+        raise ValueError("its info is malformed")
+    return header
 
 
-def _unpack(data: bytes) -> Arrays:
-    with zipfile.ZipFile(io.BytesIO(data)) as file:
-        if sum(entry.file_size for entry in file.infolist()) > MAX_MODEL_BYTES:
-            raise InputError(f"the model unpacks to more than {MAX_MODEL_BYTES >> 20} MB")
-        return {
-            name.removesuffix(".npy"): np.load(io.BytesIO(file.read(name)), allow_pickle=False)
-            for name in file.namelist()
-        }
+def _appliances(listed: list[dict[str, Any]]) -> tuple[Appliance, ...]:
+    appliances = tuple(Appliance(**each) for each in listed)
+    if not len({each.name for each in appliances}) == len(appliances) <= MAX_APPLIANCES:
+        raise ValueError(f"it needs {MAX_APPLIANCES} appliances or fewer, with different names")
+    for each in appliances:
+        is_named = each.name and len(each.name.encode() + each.label.encode()) <= MAX_NAME_BYTES
+        is_timed = isinstance(each.pause_min, int) and 0 <= each.pause_min <= 1440
+        if not (is_named and is_timed and math.isfinite(each.on_w)):
+            raise ValueError("an appliance has a wrong name, threshold or pause")
+    return appliances

@@ -50,7 +50,7 @@ def test_a_newer_format_is_named():
 
 
 def test_pickles_are_never_opened():
-    with pytest.raises(InputError, match="allow_pickle"):
+    with pytest.raises(InputError, match="does not hold numbers"):
         Model.from_bytes(zipped(header=np.array([{}], object)))
 
 

@@ -15,10 +15,9 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.generation import Generation
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
-from wattsplit_models.model import Model
+from wattsplit_models.model import MAX_APPLIANCES, Model
 from wattsplit_models.training.papers import fit_arrays
 
-MAX_APPLIANCES = 64
 MIN_MINUTES = 60
 _ASSESS_AT = 0.6  # the share of the network's training that leaves the held-out days out
 

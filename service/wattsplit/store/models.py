@@ -11,12 +11,12 @@ from wattsplit.core.jobs import BLANK
 from wattsplit.core.meter import Meter
 from wattsplit.settings.config import Config
 from wattsplit.store.atomic import replacing
-from wattsplit.store.model_files import load_model
+from wattsplit.store.model_files import load_model, model_bytes
 from wattsplit_models import builtin
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
-from wattsplit_models.model import MAX_MODEL_BYTES, Model
+from wattsplit_models.model import Model
 
 RECHECK_S = 1.0
 
@@ -59,17 +59,8 @@ class Archive:
         return key
 
     def add_file(self, path: Path | str) -> str:
-        try:
-            with Path(path).open("rb") as file:
-                if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
-                    raise InputError(f"model {path}: larger than {MAX_MODEL_BYTES >> 20} MB")
-                data = file.read()
-        except OSError as error:
-            raise InputError(f"model {path}: {error.strerror}") from error
-        try:
+        with model_bytes(Path(path)) as data:
             return self.add(data)
-        except InputError as error:
-            raise InputError(f"model {path}: {error}") from error
 
     def keep_only(self, keys: set[str]) -> None:
         for path in self._folder.glob("*"):
