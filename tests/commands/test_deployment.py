@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from serve_support import InProcess
+from serve_support import InProcess, InThread, ask, readings, send
 from support import WATTSPLIT, Listener, Mosquitto, wait_for, which
 from wattsplit.bus.subscription import subscribed
 from wattsplit.settings.broker import BrokerSettings
@@ -57,6 +57,33 @@ def test_the_broker_wants_a_password_and_keeps_meters_apart(guarded):
         meter.wait("wattsplit/home/reading")
     assert len(operator.messages) == 2
     assert len(meter.messages) == 1
+
+
+def test_the_dashboards_login_can_publish_only_a_birth_message(guarded):
+    with (
+        Listener(guarded.url, "#", login=guarded.login("wattsplit")) as service,
+        Listener(guarded.url, login=guarded.login("dashboard")) as dashboard,
+    ):
+        for topic in ("dashboard/reading", "home/reading", "home/command", "status"):
+            dashboard.publish(f"wattsplit/{topic}", {})
+        dashboard.publish("homeassistant/status", {})
+        service.wait("homeassistant/status")
+    assert len(service.messages) == 1
+
+
+def test_a_meter_cannot_wipe_the_queue_by_taking_the_client_id(guarded, tmp_path, home):
+    username, password = guarded.login("wattsplit")
+    broker = {"username": username, "password": password, "client_id": "wattsplit"}
+    with Listener(guarded.url, login=guarded.login("operator")) as operator:
+        with InThread(guarded.url, tmp_path / "state", broker=broker):
+            pass
+        send(operator, "home", readings(home, 3))
+        with Listener(guarded.url, login=guarded.login("home"), client_id="wattsplit") as meter:
+            meter.client.unsubscribe(["wattsplit/+/reading", "wattsplit/#"])
+            meter.publish("wattsplit/home/reading", readings(home, 4)[3])
+        with InThread(guarded.url, tmp_path / "state", broker=broker) as served:
+            ask(operator, "home")
+            assert served.outcome("accepted") == 4
 
 
 def test_the_service_and_the_replay_run_with_their_settings(

@@ -1,5 +1,6 @@
 """A paho client set up from the broker's settings."""
 
+import hashlib
 import socket
 import ssl
 from typing import Any
@@ -14,6 +15,8 @@ def make_client(settings: BrokerSettings, client_id: str = "", **options: Any) -
     """Not yet connected. `options` go to paho."""
     if settings.is_nats:
         raise InputError(f"this command speaks MQTT: give --broker mqtt://{settings.host}:1883")
+    if client_id == settings.client_id:
+        client_id = session_name(settings)
     client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id, **options)
     client.on_socket_open = _send_at_once
     if settings.username:
@@ -21,6 +24,19 @@ def make_client(settings: BrokerSettings, client_id: str = "", **options: Any) -
     if settings.uses_tls:
         client.tls_set_context(tls_context(settings))
     return client
+
+
+def session_name(settings: BrokerSettings) -> str:
+    """Whoever connects under a session's name can wipe its queue, and no ACL can forbid that.
+
+    So the name that the user chose gets an ending that takes the password to know.
+    """
+    name, password = settings.client_id or "", read_password(settings)
+    if not (name and password) or settings.exact_client_id:
+        return name
+    return (
+        f"{name}-{hashlib.pbkdf2_hmac('sha256', password.encode(), name.encode(), 10_000, 6).hex()}"
+    )
 
 
 def _send_at_once(_client: mqtt.Client, _: None, sock: Any) -> None:

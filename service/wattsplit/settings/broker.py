@@ -20,6 +20,7 @@ class BrokerSettings(Section):
     cert_file: Path | None = None
     key_file: Path | None = None
     client_id: str | None = None
+    exact_client_id: bool = False
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive_s: int = Field(default=30, ge=5, le=65_535)
     session_expiry_s: int = Field(default=30 * 86_400, ge=1, le=0xFFFF_FFFF)
