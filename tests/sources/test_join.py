@@ -56,6 +56,97 @@ def test_phases_on_topics_are_summed_only_when_all_are_known():
     assert home.send(900, f"{base}/0/power", 60) is None  # the other two have gone quiet
 
 
+def test_a_phase_that_a_device_never_sends_is_left_out():
+    home = Home({"preset": "shelly-gen1", "topic": "shellyem3-1"})
+    rounds = [
+        [home.send(second, f"shellyem3-1/emeter/{i}/power", 100) for i in range(2)]
+        for second in range(0, 120, 30)
+    ]
+    assert rounds == [[None, None]] * 2 + [[200, 200]] * 2
+    assert home.send(120, "shellyem3-1/emeter/2/power", 50) == 250
+
+
+def test_untimed_twins_do_not_make_a_backlog_late():
+    home = Home({"preset": "shelly", "topic": "s"})
+    for second in range(0, 7200, 15):
+        arrival, em = 7200 if second >= 3600 else second, {"total_act_power": 500}
+        home.send(arrival, "s/status/em:0", em)
+        home.send(arrival, "s/events/rpc", {"params": {"ts": T + second, "em:0": em}})
+    assert home.live("grid_w") == [500] * 120
+    alone = [home.send(7300 + i, "s/status/em:0", {"total_act_power": 9}) for i in range(7)]
+    assert alone == [None] * 5 + [9] * 2
+
+
+def test_a_lone_import_of_zero_does_not_end_an_export():
+    home = Home({"preset": "tasmota", "topic": "t/SENSOR"})
+    assert home.send(0, "t/SENSOR", {"M": {"Momentanleistung": 0, "Einspeiseleistung": 80}}) == -80
+    assert home.send(1, "t/SENSOR", {"M": {"Momentanleistung": 0}}) == -80
+    assert home.send(2, "t/SENSOR", {"M": {"Momentanleistung": 30}}) == 30
+
+
+def test_a_victron_gives_what_the_home_has():
+    home = Home({"preset": "victron", "topic": "N/1"})
+    assert home.router.keepalives == ["R/1/keepalive"]
+    assert home.router.topics_of("m") == ["N/1/grid/#", "N/1/system/0/Ac/#", "N/1/system/0/Dc/#"]
+
+    def send(second, path, value):
+        return home.send(second, f"N/1/system/0/{path}/Power", {"value": value})
+
+    for path, value in [("Dc/Battery", None), ("Ac/PvOnGrid/L2", 700), ("Dc/Pv", 200)]:
+        send(0, path, value)
+    assert [send(0, f"Ac/Grid/L{i}", w) for i, w in enumerate((10, 20, None), 1)] == [10, 30, None]
+    send(60, "Ac/PvOnGrid/L2", None)  # the inverter has gone for the night
+    send(60, "Ac/Grid/L1", 80)
+    assert home.live("load_w") == [930, 300]
+    assert (home.live("battery_w"), home.live("flags")) == ([None] * 2, [()] * 2)
+
+
+@pytest.mark.parametrize("more", [[], [{"preset": "evcc", "topic": "evcc", "field": "pv_w"}]])
+def test_a_presets_own_generation_counts_once(more):
+    home = Home({"preset": "evcc", "topic": "evcc"}, *more)
+    for name, power_w in {"pvPower": 900, "battery/power": -200, "grid/power": -300}.items():
+        home.send(0, f"evcc/site/{name}", power_w)
+    assert home.live("load_w") == [400]
+
+
+@pytest.mark.parametrize(
+    ("preset", "topic", "payload", "cause"),
+    [
+        ("tasmota", "t/SENSOR", {"SML": {"Total_in": 9}}, "'sml.total_in'.*PIN"),
+        ("tasmota", "t/SENSOR", {"SML": {"Total_in": 0, "Power": 0}}, "both 0"),
+        ("tasmota", "t/SENSOR", {"M": {"P": 0, "P_feed": 9}}, "'m.p_feed' may be export"),
+        ("zigbee2mqtt", "z/m", {"current": 1, "watts": 9}, "'watts'.*power_w"),
+        ("shelly", "s/status/em:0", {"a_act_power": 1, "c_act_power": None}, "a phase of it"),
+        ("esphome", "e/sensor/power/state", "nan", "nan"),
+        ("dsmr-reader", "dsmr/json", {"verbruik": "1"}, "electricity_currently_delivered"),
+        ("iotawatt", "i", {"outputs": []}, "output named Mains"),
+        (None, "grid", {"watts": 9}, "'watts'"),
+        (None, "grid", "{", "not JSON"),
+    ],
+)
+def test_a_message_with_no_power_is_refused_with_its_cause(preset, topic, payload, cause):
+    with pytest.raises(Rejected, match=cause) as refusal:
+        Home({"preset": preset, "topic": topic}).send(0, topic, payload)
+    assert (refusal.value.meter, refusal.value.topic) == ("m", topic)
+
+
+def test_other_messages_of_a_working_source_are_not_refused():
+    home = Home({"preset": "tasmota", "topic": "t"})
+    assert home.send(0, "t/STATE", {"Uptime": 5}) is None
+    assert home.send(1, "t/SENSOR", {"SML": {"Power": 5}}) == 5
+    assert home.send(2, "t/SENSOR", {"SML": {"Freq": 50}}) is None
+    with pytest.raises(Rejected, match="freq"):
+        home.send(3600, "t/SENSOR", {"SML": {"Freq": 50}})
+
+
+def test_a_part_that_turns_null_ends_the_sum():
+    home = Home(sensor("l1"), sensor("l2"))
+    assert [home.send(0, f"h/sensor/{name}/state", 5) for name in ("l1", "l2")] == [None, 10]
+    assert home.send(1, "h/sensor/l1/state", "nan") is home.send(2, "h/sensor/l2/state", 6) is None
+    with pytest.raises(Rejected, match="nan"):
+        home.send(3, "h/sensor/l1/state", "nan")
+
+
 def test_a_slow_meter_waits_for_the_whole_round():
     home = Home({"topic": "l1"}, {"topic": "l2"}, period_s=60)
     for minute in range(3):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wattsplit.settings.sources import InputSettings, presets
+from wattsplit.settings.sources import REGISTERS, InputSettings, presets
 from wattsplit.sources.limits import REASONS, Rejected
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
@@ -115,6 +115,10 @@ TOPICS = {
     "emonhub": "o/rx/1/values",
     "glow": "w/x",
     "amsreader": "a",
+    "victron": "N/1/system/0/Ac/Grid/L2/Power",
+    "evcc": "v/site/grid/power",
+    "opendtu": "p/ac/power",
+    "iotawatt": "i",
 }
 KEYS = st.sampled_from(
     [*FIELDS, "ts", "t", "Time", "ENERGY", "Power", "Total_in", "params", "em:0", "a_act_power",
@@ -158,6 +162,7 @@ def test_any_payload_gives_plausible_numbers_or_a_stated_refusal(messages):
                 assert Sample(*orjson.loads(orjson.dumps(list(sample)))) == sample
                 assert 0 <= sample.ts < 1e11
                 values = EVERY_PRESET.join(pieces, sample)
-                assert all(name in FIELDS and abs(value) <= 6e6 for name, value in values.items())
+                assert values.keys() <= {*FIELDS, *REGISTERS}
+                assert all(abs(values[name]) <= 6e6 for name in values.keys() & FIELDS)
                 assert not (retained and values)
         assert orjson.loads(orjson.dumps(pieces)) == pieces

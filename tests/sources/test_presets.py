@@ -31,6 +31,46 @@ def glow(value, units="kW"):
     return {"electricitymeter": {"timestamp": ISO, "power": {"value": value, "units": units}}}
 
 
+def p1(*lines):
+    return "\r\n".join(("/XXX5", "", *lines, "!0000"))
+
+
+def frame(*columns, width):
+    return ",".join(map(str, [*columns, *[0] * (width - len(columns))]))
+
+
+GX = "N/c0ffee/system/0"
+IOTAWATT = {
+    "inputs": [{"channel": 0, "Vrms": 121}, {"channel": 3, "Watts": " 70"}],
+    "outputs": [{"name": "Solar", "value": 900}, {"name": "Mains", "value": -400}],
+}
+# The object and keys of a Tasmota script, and the watts.
+SCRIPTS = [
+    ("ma105", {"power_import": 0.412, "power_export": 0, "energy_import": 9}, 412),
+    ("ma105", {"power_export": 1.2}, -1200),
+    ("SDM72D", {"power_total": -50, "power_import": 0, "power_export": 50}, -50),
+    ("", {"Total_in": 9, "Power_in": 0.41}, 410),
+    ("E320", {"Total_in": 9, "Total_out": 1, "Power_in": 410}, 410),
+    ("SBC", {"Power_L1": 0.1, "Power_Total": 0.412, "ReaktivePower_Total": 0}, 412),
+    ("Meter", {"M1_PRMS_total": 0.412, "M2_PRMS_total": 2}, 412),
+    ("HHStrom", {"Zaehlerstand": 9, "Momentanleistung": 0, "Einspeiseleistung": 800}, -800),
+    ("HHStrom", {"Zaehlerstand": 9, "Momentanleistung": 17, "Einspeiseleistung": 0}, 17),
+    ("Home", {"Zaehlerstand": 9, "Bezug": 0, "+P": 0, "-P": 800}, -800),
+    ("IM351", {"Power": 0, "+P": 0, "-P": 800}, -800),
+    ("Meter", {"1_7_0": 0, "2_7_0": 800}, -800),
+    ("MODBUS", {"1_7_0": -0.8, "13_7_0": 1}, -800),
+    ("MBUS", {"1_7_0": 0.8}, 800),
+    ("", {"Total_in": 9, "kW_L1": 0.1, "kW_L1+L2+L3": 0.41}, 410),
+    ("Name", {"pwr_imp": 0, "pwr_exp": 0.854}, -854),
+    ("K382Lx7", {"PowerIN": 412, "PowerOUT": 0}, 412),
+    ("H37", {"pimport": 0, "pexport": 412, "import": 9}, -412),
+    ("LK13BE", {"total": 9, "current": 412}, 412),
+    ("EB", {"Power_P1": 412, "PFactor_P1": 1}, 412),
+    ("Janitza", {f"Real_power_L{i}-N": i for i in (1, 2, 3)}, 6),
+    ("DWZE12", {"TotalIn": 9, "CurrPower": -3}, -3),
+    ("SML", {"Total_in": 9, "Leistung": 0, "Leistung_Einspeisung": 800}, None),
+]
+
 # The preset and any settings, the topic, the payload, and the fields.
 CASES = [
     ("tasmota", "tele/a/SENSOR", energy(Power=90, Current=0.5, Voltage=229, ReactivePower=7),
@@ -65,6 +105,8 @@ CASES = [
     ("tasmota power_w=Haus.Jetzt", "tele/a/SENSOR", {"Time": LOCAL, "Haus": {"Jetzt": 3}},
      watts(3, ts=T)),
     ("tasmota power_w=SML.Jetzt", "tele/a/SENSOR", {"SML": {"Total_in": 0, "Jetzt": 0}}, None),
+    *[("tasmota", "tele/a/SENSOR", {name: keys}, power_w and watts(power_w))
+      for name, keys, power_w in SCRIPTS],
     ("shelly", "any/name/status/em:0", EM, watts(-549.5, current_a=4.2)),
     ("shelly", "s/events/rpc", notify(**{"em:0": EM}), watts(-549.5, current_a=4.2, ts=T + 0.5)),
     ("shelly", "s/events/rpc", notify(**{"em:0": {"b_act_power": 8}}), watts(8, ts=T + 0.5)),
@@ -99,6 +141,10 @@ CASES = [
      watts(-5, current_a=1)),
     ("zigbee2mqtt", "zigbee2mqtt/m", {"power": None, "current": 1}, None),
     ("zigbee2mqtt", "zigbee2mqtt/m", {"voltage": 3000, "battery": 90}, None),
+    ("zigbee2mqtt", "zigbee2mqtt/m", {"power_X": 1, "power_Y": 2, "power_Z": -9}, watts(-6)),
+    ("zigbee2mqtt", "zigbee2mqtt/m", {"power_l1": 7, "power_l2": 1, "current_l1": 2},
+     watts(7, current_a=2)),
+    ("zigbee2mqtt channel=l1,l2", "zigbee2mqtt/m", {"power_l1": 7, "power_l2": 1}, watts(8)),
     ("zigbee2mqtt", "zigbee2mqtt/m/set", {"power": 5}, None),
     *[("esphome", f"p/sensor/{name}/state", "7.5", watts(7.5))
       for name in ("power", "house", "current_power", "energy_meter_power_l1")],
@@ -117,6 +163,40 @@ CASES = [
     ("dsmr-reader", "dsmr/reading/phase_power_current_l2", "3", {"current_a": 3}),
     ("dsmr-reader", "dsmr/reading/electricity_delivered_1", "3", None),
     ("dsmr-reader", "dsmr/raw", TELEGRAM, watts(250)),
+    *[("dsmr-reader", "dsmr/raw", p1(line), watts(412)) for line in (
+        "1-0:1.7.0(000000412*W)", "1-0:1.7.0*255(0.412*kW)", "1-0:1.7.255*255(+412.00*W)",
+        "1-1:01.07.00(0,412 kw)", "1.7.0(0.412)", "1-0:16.7.0.255(412*W)", "1-0:21.7.0(412*W)")],
+    ("dsmr-reader", "dsmr/raw", p1("1-0:16.7.0*255(-000412*W)", "1-0:1.7.0(0*W)"), watts(-412)),
+    ("dsmr-reader", "dsmr/raw", "\x02" + p1("1-0:1.7.0(0*W)1-0:2.7.0(9*W)"), watts(-9)),
+    ("dsmr-reader unit=W", "dsmr/raw", p1("1-0:1.7.0(0.412*kW)"), watts(412)),
+    *[("dsmr-reader", "dsmr/raw", p1(line), None) for line in (
+        "1-0:1.7.0*96(1*kW)", "6-0:1.7.0(1*kW)", "1-0:1.7.0(1*kVA)", "1-0:1.7.0(00.4")],
+    ("emonhub", "emonhub/rx/15/values", frame(51234, 240.5, 412, width=15),
+     watts(412, voltage_v=240.5)),
+    ("emonhub channel=2", "emonhub/rx/17/values", frame(7, 240, 1, 412, width=18),
+     watts(412, voltage_v=240)),
+    ("emonhub", "emonhub/rx/28/values", frame(7, 240.5, 239.1, 241, 412, width=18),
+     watts(412, voltage_v=240.5)),
+    ("emonhub", "emonhub/rx/5/values", frame(7, 212, 200, 412, 240.5, width=15), watts(212)),
+    ("emonhub", "emonhub/rx/8/values", frame(412, 240, 0, 0, 240.5, width=13), watts(412)),
+    ("victron", f"{GX}/Ac/Grid/L1/Power", {"value": -412}, watts(-412)),
+    ("victron", f"{GX}/Ac/Grid/L2/Power", {"value": None}, None),
+    ("victron", f"{GX}/Ac/PvOnOutput/L3/Power", {"value": 900}, {"pv_w": 900}),
+    ("victron", f"{GX}/Dc/Battery/Power", {"value": 300}, {"battery_w": -300}),
+    ("victron field=pv_w", f"{GX}/Dc/Pv/Power", {"value": 900}, {"pv_w": 900}),
+    ("victron field=pv_w", f"{GX}/Ac/Grid/L1/Power", {"value": 900}, None),
+    ("victron", f"{GX}/Ac/Consumption/L1/Power", {"value": 900}, None),
+    *[("evcc", f"evcc/site/{name}", "-412", watts(-412)) for name in ("grid/power", "gridPower")],
+    ("evcc", "evcc/site/pvPower", "900", {"pv_w": 900}),
+    ("evcc", "evcc/site/battery/power", "300", {"battery_w": 300}),
+    *[("evcc", f"evcc/site/{name}", "5", None) for name in ("homePower", "battery/1/power")],
+    ("opendtu", "solar/ac/power", "600.5", {"pv_w": 600.5}),
+    ("opendtu field=battery_w", "solar/ac/power", "600", {"battery_w": 600}),
+    ("opendtu topic=solar/114100000001", "solar/114100000001/0/power", "300", {"pv_w": 300}),
+    *[("opendtu topic=solar", f"solar/{name}/power", "5", None)
+      for name in ("dc", "114100000001/0")],
+    ("iotawatt", "iotawatt", IOTAWATT, watts(-400, pv_w=900, voltage_v=121)),
+    ("iotawatt channel=3 field=wind_w", "iotawatt", IOTAWATT, {"wind_w": 70}),
     ("emonhub", "emon/pi/power1", "-3", watts(-3)),
     ("emonhub", "emon/tx/P1", "3", watts(3)),
     *[("emonhub", f"emon/pi/{name}", "3", None) for name in ("power2", "power1pluspower2", "P10")],

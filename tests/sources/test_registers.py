@@ -70,6 +70,9 @@ CASES = [
     ("glow", "glow/1/SENSOR/electricitymeter", {"electricitymeter": GLOW}, (7, 0)),
     ("amsreader", "han", {"data": {"P": 5, "PO": 0, "tPI": 7, "tPO": 2}}, (7, 2)),
     ("amsreader", "han/meter/export/active/accumulated", "2", (None, 2)),
+    ("tasmota", TELE, {"SM": {"16_7_0": 5, "1_8_0": 7000}}, (7, None)),
+    ("victron", "N/1/grid/30/Ac/Energy/Reverse", {"value": 2}, (None, 2)),
+    ("evcc", "evcc/site/grid/energy", "7", (7, None)),
     ("esphome field=import_kwh unit=Wh", "p/sensor/energy/state", "7000", (7, None)),
 ]  # fmt: skip
 
@@ -77,7 +80,7 @@ CASES = [
 @pytest.mark.parametrize(("source", "topic", "payload", "kwh"), CASES)
 def test_a_preset_reads_its_registers(source, topic, payload, kwh):
     preset, *settings = source.split()
-    root = "s" if preset == "shelly" else topic
+    root = {"shelly": "s", "victron": "N/1", "evcc": "evcc"}.get(preset, topic)
     home = Home({"preset": preset, "topic": root} | dict(each.split("=") for each in settings))
     assert home.send(0, topic, payload) == kwh
 

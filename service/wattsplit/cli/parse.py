@@ -27,8 +27,8 @@ def command(
         option(
             "NAME",
             "tasmota, shelly, shelly-gen1, zigbee2mqtt, esphome, dsmr-reader, emonhub, glow, "
-            "amsreader or ha-statestream. Leave it out for wattsplit's own readings, or for a "
-            "mapping made with --set alone.",
+            "amsreader, victron, evcc, opendtu, iotawatt or ha-statestream. Leave it out for "
+            "wattsplit's own readings, or for a mapping made with --set alone.",
         ),
     ] = None,
     overrides: Annotated[

@@ -11,6 +11,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, generate_latest
 
 from wattsplit.bus.client import make_client
+from wattsplit.bus.keepalive import keeping_alive
 from wattsplit.core.timers import silence_after_s
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
@@ -92,6 +93,7 @@ def run(
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
         running = Running(service, metrics.registry, meter_metrics, url, learner, reviser)
+        stack.enter_context(keeping_alive(config.broker, router.keepalives))
         service.run(stop)
 
 

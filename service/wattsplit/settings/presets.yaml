@@ -5,13 +5,15 @@
 tasmota:
   recognise: '^(tele/.+/SENSOR|.+/tele/SENSOR)$'
   availability: ['(.*?)(?:/SENSOR)?', '\1/LWT']
+  power_topic: /SENSOR$
+  hint: give its path with power_w. A smart meter sends only kWh until its PIN is entered.
   hold_s: 630  # two of its default 300 s periods
   own_paths:
     within: ['*', '', 'StatusSNS']
     ts: &time Epoch | StatusSNS.Epoch | Time | StatusSNS.Time
     counter: &counter >-
-      Total_in | E_in | total_kwh | Import | Counter | EC_CounterVal | Bezug | Zaehlerstand
-      | 1_8_0 | 1.8.0 | SML.Total_in | Total | Energy_in
+      Total_in | E_in | total_kwh | Import | Counter | EC_CounterVal | Zaehlerstand | Bezug
+      | 1_8_0 | 1.8.0 | SML.Total_in | Total | Energy_in | TotalIn | kWh_IN | enrg_imp | counter_pos
   further_channels: [1]
   rules:
     - &energy
@@ -29,36 +31,82 @@ tasmota:
     - {<<: *energy, when: CurrentNeutral, import_kwh: [Total, 'ExportActive?']}
     # Elsewhere it may or may not, so ExportActive cannot be taken from it.
     - {<<: *energy, when: Power | ActivePower, import_kwh: Total, export_kwh: 'Supply?'}
-    # A smart meter reader's script names the object and its keys. These are the usual names.
-    - topic: *topic
-      within: ['*', 'StatusSNS.*']
+    # A smart meter reader's script names the object and its keys, and gives no unit. These
+    # follow the scripts in Tasmota's manual. First come those whose other keys tell of kW or Wh.
+    - &sml
+      topic: *topic
+      within: [Haus, '*', 'StatusSNS.*']
       ts: *time
       counter: *counter
+      when: ReaktivePower_Total | M1_PRMS_total | kW_L1+L2+L3 | 16-7-0 | L1_TE
+      unit: kW
+      total:
+        power_w: Power_Total | M1_PRMS_total | kW_L1+L2+L3 | 16-7-0 | T_P
+        import_kwh: &counted_in >-
+          Total_in | TotalIn | E_in | total_kwh | EnergyIn | energy_imported | kWh_IN | enrg_imp
+          | total_consumed_kwh | counter_pos | pos_wirk_tariflos | Power_total_in | energy_sum
+          | Real_energy_consumed | Verbrauch_Summe | Total_Summe | Power_Sum | Gesamtverbrauch
+          | Zaehlerstand | EC_CounterVal | Energy_Tot | eti180 | Timp | Imp | 1_8_0 | 1-8-0
+          | ImportActive | energy_import | Bezug_Summe | 1.8.0 | Counter | energy | total
+        export_kwh: &counted_out >-
+          Total_out | TotalOut | E_out | export_total_kwh | total_kwh_out | EnergyOut | en_out
+          | energy_exported | kWh_OUT | enrg_exp | total_delivered_kwh | counter_neg
+          | neg_wirk_tariflos | Power_total_out | energy_supply | Real_energy_delivered
+          | Einspeisung_Summe | Gesamteinspeisung | Einspeisung_ges | Einspeisung
+          | Energy_Tot_Export | eto280 | Texp | ExportActive | energy_export | 2_8_0 | 2-8-0 | 2.8.0
+      import_kwh: [total_day_kwh, total_night_kwh]
+      current_a:
+        - Current_L1 | Curr_p1 | Amperage_L1?
+        - Current_L2 | Curr_p2 | Amperage_L2?
+        - Current_L3 | Curr_p3 | Amperage_L3?
+    - &other_keys
+      <<: *sml
+      when: kW_IN | kW_OUT | pwr_imp | pwr_exp
+      total: {import_kwh: *counted_in, export_kwh: *counted_out}
+      import_w: kW_IN | pwr_imp
+      export_w: kW_OUT | pwr_exp
+    - {<<: *other_keys, within: ma105, when: null, import_w: power_import, export_w: power_export}
+    - &signed_kw {<<: *other_keys, when: '1_7_0', also: '13_7_0', power_w: '1_7_0', import_w: [], export_w: []}
+    - {<<: *signed_kw, within: MBUS, also: []}
+    - <<: *signed_kw  # a Landis+Gyr E350, whose object has no name
+      within: ''
+      when: ..Power_in
+      also: [..Total_in, '!..Power_out | ..Total_out']
+      power_w: ..Power_in
+      counter: ..Total_in
+      total: {import_kwh: ..Total_in}
+    - &watts {<<: *signed_kw, within: LK13BE, when: current, also: [], power_w: current, unit: W}
+    - {<<: *watts, within: '*', when: PFactor_P1, power_w: Power_P1}  # it has one phase
+    - {<<: *watts, within: SM, when: '1_8_0', also: '16_7_0', power_w: '16_7_0', energy_unit: Wh}
+    - <<: *sml
+      when: null
+      unit: W
       total:
         power_w: >-
           Power_curr | Power_cur | Power_total | Power_Use_Sum | Power | curr_w | Watt_Summe | Watt
           | current_power | active_power | actual_power | ActivePower | total_power | EC_PowerVal
           | Leistung | Wirkleistung | aktuelle_wirkleistung | Momentanleistung | 16_7_0 | 16.7.0 | P
-        import_kwh: Total_in | E_in | total_kwh
-        export_kwh: Total_out | E_out | export_total_kwh
+          | Active_power_Total | Total_Grid_Power | CurrPower | current_consumption | DDM_Power
+          | Momentanwirkleistung | Momentanverbrauch | P_tot | P_L1_L2_L3 | pt
+          | effective_power | Leistung_Total
+        import_kwh: *counted_in
+        export_kwh: *counted_out
       power_w:
-        - Power_L1 | Power_p1 | Watt_L1 | 36_7_0
-        - Power_L2 | Power_p2 | Watt_L2 | 56_7_0
-        - Power_L3 | Power_p3 | Watt_L3 | 76_7_0
-      import_w: Power_in | Power_import | P_in
-      export_w: Power_out | Power_export | P_out
-      current_a:
-        - Current_L1 | Curr_p1 | Amperage_L1?
-        - Current_L2 | Curr_p2 | Amperage_L2?
-        - Current_L3 | Curr_p3 | Amperage_L3?
+        - Power_L1 | Power_p1 | Watt_L1 | 36_7_0 | Real_power_L1-N
+        - Power_L2 | Power_p2 | Watt_L2 | 56_7_0 | Real_power_L2-N
+        - Power_L3 | Power_p3 | Watt_L3 | 76_7_0 | Real_power_L3-N
+      import_w: Power_in | Power_import | P_in | PowerIN | pimport | 1_7_0 | 1.7.0 | +P
+      export_w: Power_out | Power_export | P_out | PowerOUT | pexport | 2_7_0 | 2.7.0 | -P | Einspeiseleistung
 
 shelly:
-  recognise: '^(.+/events/rpc$|.+/status(?=/(?:em|em1|pm1):\d$))'
+  recognise: '^(.+/events/rpc$|.+/status(?=/(?:em|em1|pm1|switch):\d$))'
+  power_topic: '/status/(em:0|(em1|pm1):{channel})$'
+  hint: check the device's profile, and `channel`
   availability: ['(.+?)(?:/events(?:/rpc)?|/status(?:/.+)?)?', '\1/online']
   channel_in_topic: '/status/(?:em1|pm1|switch):(\d)$'
   on_change: true
   own_paths: {ts: params.ts, within: ['', params]}
-  further_channels: [1, 2]
+  further_channels: [0, 1, 2, 3]  # a relay is read only when its channel is given
   rules:
     - &three_phases
       topic: '/status/em:0$'
@@ -100,11 +148,12 @@ shelly:
     - {<<: *event, import_kwh: *import_1, export_kwh: *export_1}
 
 shelly-gen1:
-  recognise: '^(.+)/emeter/\d/power$'
+  recognise: '^(.+)/(?:emeter|relay)/\d/power$'
+  power_topic: '/emeter/{channel}/power$'
   availability: ['(.+?)(?:/(?:emeter|relay)(?:/.+)?)?', '\1/online']
   channel_in_topic: '/(?:emeter|relay)/(\d)(?:/|$)'
   phases: {'shellyem3|shelly3em': [0, 1, 2]}
-  further_channels: [1, 2]
+  further_channels: [0, 1, 2]
   rules:
     - {topic: '/emeter/{channel}/power$', power_w: .}
     - {topic: '/relay/{channel}/power$', power_w: ., plug: true}
@@ -122,19 +171,29 @@ zigbee2mqtt:
   channel: a
   on_change: true
   cached: true
-  further_channels: [b]
+  further_channels: [b, l2, 2]
+  hint: give its path with power_w, or its suffix as `channel`
   rules:
     - {topic: '/bridge/|/(set|get)(/|$)|/availability$', ignore: true}
-    - when: power_c | power_l3
+    - when: power_c | power_l3 | power_x | power_y | power_z | power_phase_a
       ts: last_seen
       total:
-        power_w: total_power | power
+        power_w: total_power | total_active_power | power
         import_kwh: &energy_in energy | total_energy
         export_kwh: &energy_out produced_energy | energy_produced
       import_kwh: [energy_a | energy_l1, energy_b | energy_l2, energy_c | energy_l3]
-      power_w: [power_a | power_l1, power_b | power_l2, power_c | power_l3]
-      current_a: [current_a | current_l1, current_b | current_l2, current_c | current_l3]
-      voltage_v: [voltage_a | voltage_l1, voltage_b | voltage_l2, voltage_c | voltage_l3]
+      power_w:
+        - power_a | power_l1 | power_x | power_phase_a
+        - power_b | power_l2 | power_y | power_phase_b
+        - power_c | power_l3 | power_z | power_phase_c
+      current_a:
+        - current_a | current_l1 | current_x | current_phase_a
+        - current_b | current_l2 | current_y | current_phase_b
+        - current_c | current_l3 | current_z | current_phase_c
+      voltage_v:
+        - voltage_a | voltage_l1 | voltage_x | voltage_phase_a
+        - voltage_b | voltage_l2 | voltage_y | voltage_phase_b
+        - voltage_c | voltage_l3 | voltage_z | voltage_phase_c
     - when: power_{channel}  # a clamp: the suffix is its channel
       ts: timestamp_{channel} | last_seen
       power_w: power_{channel}
@@ -142,10 +201,17 @@ zigbee2mqtt:
       import_kwh: energy_{channel}
       export_kwh: energy_produced_{channel} | produced_energy_{channel}
       current_a: current_{channel}
-      voltage_v: voltage
-    - when: power | total_power | current
+      voltage_v: voltage_{channel} | voltage
+    - when: power_l1 | power_1  # the first of two clamps, by its other names
+      also: '!power | total_power'
       ts: last_seen
-      total: {power_w: total_power}
+      power_w: power_l1 | power_1
+      import_kwh: energy_l1 | energy_1
+      current_a: current_l1 | current_1
+      voltage_v: voltage_l1 | voltage_1 | voltage
+    - when: power | total_power | total_active_power | active_power | current
+      ts: last_seen
+      total: {power_w: total_power | total_active_power | active_power}
       power_w: [power, 'power_phase_b?', 'power_phase_c?']
       direction: energy_flow
       import_kwh: *energy_in
@@ -188,6 +254,8 @@ dsmr-reader:
   recognise: '^(dsmr/json$|dsmr/raw$|dsmr/reading(?=/electricity_currently_))'
   on_change: true  # with its cache turned on
   standing_parts: true
+  power_topic: '/(json|raw|electricity_currently_(delivered|returned))$'
+  hint: publish electricity_currently_delivered and electricity_currently_returned by those names
   own_paths: {ts: timestamp, unit: kW}
   rules:
     - {topic: '/electricity_currently_delivered$', import_w: ., unit: kW}
@@ -226,6 +294,8 @@ dsmr-reader:
 
 emonhub:
   recognise: '^(emon/[^/]+)(?:/(?:power|P)\d)?$'
+  power_topic: '^(?=[^/]+/[^/]+$){topic}$|/(power|P){channel}$|/values$'
+  hint: choose its input with `channel`, or give its path with power_w
   own_paths: {ts: time}
   channel: 1
   channel_in_topic: '/(?:power|P)(\d+)$'
@@ -233,7 +303,7 @@ emonhub:
   rules:
     - {topic: '/(power|P){channel}$', power_w: .}
     - {topic: '/vrms$', voltage_v: .}
-    - {topic: '/rx/[^/]+/values$', power_w: '{channel}'}
+    - {topic: '/rx/[^/]+/values$', is_emon_frame: true, power_w: 'P{channel}', voltage_v: vrms}
     - {topic: '/E{channel}$', import_kwh: ., energy_unit: Wh}
     - ts: time
       power_w: power{channel} | P{channel}
@@ -243,6 +313,7 @@ emonhub:
 
 glow:
   recognise: '^(glow/[^/]+/SENSOR/electricitymeter)$'
+  power_topic: /electricitymeter$
   own_paths: &glow
     ts: electricitymeter.timestamp
     unit: kW
@@ -254,11 +325,71 @@ glow:
       import_kwh: electricitymeter.energy.import.cumulative
       export_kwh: electricitymeter.energy.export.cumulative
 
+victron:
+  recognise: '^((?:.+/)?N/[^/]+)/system/0/(?:Ac/(?:Grid|PvOn\w+)/L\d|Dc/(?:Pv|Battery))/Power$'
+  keepalive: ['(.*?)\bN/([^/]+).*', '\1R/\2/keepalive']
+  trees: {'\bN/[^/]+$': [system/0/Ac, system/0/Dc, grid]}
+  power_topic: /system/0/Ac/Grid/L1/Power$
+  on_change: true
+  rules:
+    - {topic: '/system/0/Ac/Grid/L1/Power$', is_sparse: true, power_w: value}
+    - {topic: '/system/0/Ac/Grid/L(?P<phase>[23])/Power$', is_sparse: true, power_w: 'value?'}
+    - {topic: '/system/0/Ac/Grid/L(?P<phase>[123])/Current$', is_sparse: true, current_a: 'value?'}
+    - &pv {topic: '/system/0/Dc/Pv/Power$', is_sparse: true, pv_w: 'value?'}
+    - {<<: *pv, topic: '/system/0/Ac/PvOnGrid/L(?P<phase>[123])/Power$', parts_before: 1}
+    - {<<: *pv, topic: '/system/0/Ac/PvOnOutput/L(?P<phase>[123])/Power$', parts_before: 4}
+    - {<<: *pv, topic: '/system/0/Ac/PvOnGenset/L(?P<phase>[123])/Power$', parts_before: 7}
+    - {topic: '/system/0/Dc/Battery/Power$', is_sparse: true, battery_w: '-value?'}
+    - {topic: '^(?={topic}(/Ac/Power)?$).*/grid/\d+/Ac/Power$', power_w: value}  # the meter alone
+    - {topic: '/grid/\d+/Ac/Energy/Forward$', import_kwh: value}
+    - {topic: '/grid/\d+/Ac/Energy/Reverse$', export_kwh: value}
+
+evcc:
+  recognise: '^(.+)/site/(?:grid/power|gridPower|pvPower|battery/power|batteryPower)$'
+  availability: ['(.+?)(?:/site(?:/.+)?)?', '\1/status']
+  trees:  # its forecasts are thousands of messages
+    '^(?!.*/site\b)':
+      [site/grid, site/gridPower, site/gridEnergy, site/gridCurrents, site/pvPower,
+       site/battery/power, site/batteryPower]
+  power_topic: '/site/grid/?power$'
+  rules:  # older releases have no slash
+    - {topic: '/site/grid/?power$', power_w: .}
+    - {topic: '/site/pvPower$', pv_w: .}
+    - {topic: '/site/battery/?power$', battery_w: .}
+    - {topic: '/site/grid/?currents/l?(?P<phase>[123])$', is_sparse: true, current_a: .}
+    - {topic: '/site/grid/?energy$', import_kwh: .}
+    - {topic: '/site/grid/returnEnergy$', export_kwh: .}
+
+opendtu:
+  recognise: '^(.+/ac/power)$'
+  availability: ['(.+?)(?:/[0-9a-f]{12})?(?:/(?:ac|0)/power)?', '\1/dtu/status']
+  trees: {'/[0-9a-f]{12}$': 0/power, '^(?!.*/power$)': ac/power}
+  # All its inverters together, or the one whose serial number ends the topic.
+  power_topic: &total '^(?={topic}(/ac/power|/0/power)?$).*/(ac|0)/power$'
+  rules:
+    - {topic: *total, pv_w: .}
+
+iotawatt:  # its answer to /status?inputs&outputs, published by any bridge
+  recognise: '(?i)^(.*iotawatt.*)$'
+  below: false
+  hint: define an output named Mains, or give outputs' names or inputs' numbers as `channel`
+  channel: mains
+  further_channels: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]
+  rules:
+    - when: &mains outputs.name=Mains.value | outputs.name=Main.value | outputs.name=Grid.value
+      power_w: *mains
+      pv_w: outputs.name=Solar.value | outputs.name=PV.value
+      voltage_v: &volts inputs.channel=0.Vrms
+    - when: &chosen 'outputs.name={channel}.value | inputs.channel={channel}.Watts'
+      power_w: *chosen
+      voltage_v: *volts
+
 amsreader:
   recognise: '^(.+?)(?:/list\d|/meter/(?:im|ex)port/active)?$'
   availability: ['(.+?)(?:/list\d|/meter)?', '\1/status']
   on_change: true  # in raw mode
   cached: true
+  power_topic: '^(?!.*/meter/){topic}$|/list\d$'
   own_paths: {ts: t}
   rules:
     - {topic: '/meter/import/active$', import_w: .}

@@ -65,8 +65,12 @@ class Rule(Paths):
 
     topic: str = ""  # a regular expression, searched for; a group `phase` counts from 1
     parts: int = 0  # how far `phase` counts, where a sum needs them all
+    parts_before: int = 0  # those of the same sum that other rules read
+    is_sparse: bool = False  # a part counts once it comes, and null at a path with `?` is 0
+    is_emon_frame: bool = False
     ignore: bool = False
     when: str | None = None  # a path that has to be there
+    also: Texts = ()  # further paths that have to be there, or after `!` must not
     within: Texts = ("",)  # the objects in which the paths may lie
     total: dict[str, str] = {}  # a field's own sum, which is preferred to its phases
     unit_at: str | None = None  # the path of a text, W or kW
@@ -90,6 +94,10 @@ class Preset(Section):
     recognise: str = ""  # a regular expression for `init`; group 1 is the topic to configure
     below: bool = True  # whether it publishes below its topic too, and not only on it
     availability: tuple[str, str] | None = None  # a substitution on the configured topic
+    keepalive: tuple[str, str] | None = None  # likewise: where it has to be asked to publish
+    trees: dict[str, Texts] = {}  # topics, as regular expressions, below which only these are read
+    power_topic: str = "^{topic}$"  # a regular expression: where every message should hold power
+    hint: str = "give the right path with power_w"  # for a message there that does not
     channel: str = "0"
     further_channels: Texts = ()  # for `init` to try
     channel_in_topic: str | None = None  # a regular expression; group 1 is the channel

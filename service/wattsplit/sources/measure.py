@@ -56,7 +56,9 @@ class Gauge:
             found = [ABSENT] * ((fit.phase or 1) - 1)
             for path in paths:
                 value = self._value(fit, field, path)
-                if not (path.endswith("?") and value in lacking):
+                if fit.rule.is_sparse and path.endswith("?") and value is None:
+                    found.append(0.0)
+                elif not (path.endswith("?") and value in lacking):
                     found.append(value)
             if None in found:
                 fields[field] = None
@@ -69,6 +71,10 @@ class Gauge:
             total = ABSENT if field in REGISTERS else self._value(fit, field, path)
             if total is not ABSENT and (total is not None or field not in fields):
                 fields[field] = total
+        power_w, export_w = fields.get("power_w"), fields.get("export_w")
+        if export_w and power_w is not None and power_w >= 0 and not fields.get("import_w"):
+            # That power has no sign, or is the import alone.
+            fields["power_w"] = round((fields.get("import_w", power_w) or 0) - export_w, 6)
         return fields, phases
 
     def registers(self, fit: RuleMatch) -> Phases:

@@ -61,6 +61,10 @@ def _flatten(node: Any, prefix: str, table: Table) -> None:
         table[path] = value
         if type(value) is dict or type(value) is list:
             _flatten(value, path + ".", table)
+        if type(value) is dict and type(node) is list:  # `outputs.name=mains.value`
+            for label in value.keys() & {"name", "channel"}:
+                item = f"{prefix}{label}={value[label]!s:.64}."
+                table |= {f"{item}{name}".lower(): child for name, child in value.items()}
 
 
 def find(table: Table, path: str, prefix: str = "") -> Any:

@@ -1,5 +1,6 @@
 """Finds the meter and the parser for each topic."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -11,10 +12,11 @@ from wattsplit.settings.sources import InputSettings, SourceSettings
 from wattsplit.sources.join import Join, Pieces
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.native import NativeParser
-from wattsplit.sources.payload import tabulate
+from wattsplit.sources.no_power import NoPower
+from wattsplit.sources.payload import Table, tabulate
 from wattsplit.sources.rules import channels_of
 from wattsplit.sources.sample import Sample
-from wattsplit.sources.source import Source
+from wattsplit.sources.source import POWERS, Source
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import MINUTE_S
 
@@ -44,6 +46,7 @@ class Router:
         self._native = NativeParser(self._limits)
         self._sources: dict[str, list[Source]] = {}
         self._joins: dict[str, Join] = {}
+        self._power_s: dict[Source, float | None] = {}  # when it last gave power; None if null
         self._by_topic: dict[str, list[Source]] = defaultdict(list)
         self._by_availability: dict[str, list[Source]] = defaultdict(list)
         for meter, settings in meters.items():
@@ -90,6 +93,12 @@ class Router:
         sources = (source for each in self._sources.values() for source in each)
         return [f"{PREFIX}+/reading", *_filters(sources)]
 
+    @property
+    def keepalives(self) -> list[str]:
+        """The topics on which devices have to be asked to go on publishing."""
+        sources = (source for each in self._sources.values() for source in each)
+        return sorted({source.keepalive for source in sources if source.keepalive})
+
     def topics_of(self, meter: str) -> list[str]:
         """The filters of one meter's sources."""
         return _filters(self._sources.get(meter, []))
@@ -112,7 +121,11 @@ class Router:
                 raise Rejected("retained", "a retained message is not a fresh reading")
             meter = topic[len(PREFIX) : -len("/reading")]
             zone = self._zones.get(meter, self._zone)
-            return [self._native.parse(meter, payload, arrival_s, zone)]
+            try:
+                return [self._native.parse(meter, payload, arrival_s, zone)]
+            except Rejected as error:
+                error.meter = None if error.reason == "bad_id" else meter
+                raise
         watchers = self._by_availability.get(topic, [])
         readers = [
             source
@@ -122,18 +135,41 @@ class Router:
         ]
         if not readers and (retained or not watchers):
             return []
-        table = tabulate(payload, self._limits)
+        try:
+            table = tabulate(payload, self._limits)
+        except Rejected as error:
+            raise _blamed(error, (readers or watchers)[0]) from None
         samples = [] if retained else [s.read_availability(table, arrival_s) for s in watchers]
         refusal = None
         # The grid goes last, so that it takes along the generation in the same message.
         for source in sorted(readers, key=lambda source: source.is_grid):
             try:
-                samples.append(source.read(topic, table, arrival_s, retained))
+                samples.append(self._read(source, topic, table, arrival_s, retained))
             except Rejected as error:  # one bad channel does not cost the others
-                refusal = error
+                refusal = _blamed(error, source)
         if refusal and not any(samples):
             raise refusal
         return [sample for sample in samples if sample]
+
+    def _read(
+        self, source: Source, topic: str, table: Table, arrival_s: float, retained: bool
+    ) -> Sample | None:
+        try:
+            sample = source.read(topic, table, arrival_s, retained)
+        except NoPower as error:
+            fields = ((error.sample and error.sample.piece) or {}).get("fields", {})
+            if any(fields[name] is None for name in fields.keys() & POWERS):
+                # A sum has to hear, once, that this part of it stands no longer.
+                is_news = self._power_s.get(source, 0) is not None
+                self._power_s[source] = None
+                if is_news and len(self._sources[source.meter]) > 1:
+                    return error.sample
+            elif abs(arrival_s - (self._power_s.get(source) or math.inf)) <= source.hold_s:
+                return error.sample  # some devices send single values between whole messages
+            raise
+        if sample and sample.values.keys() & POWERS:
+            self._power_s[source] = arrival_s
+        return sample
 
     def join(self, pieces: Pieces, sample: Sample) -> dict[str, float]:
         """The values for `Meter.read`, or none while a reading is incomplete."""
@@ -157,6 +193,11 @@ def _timing(settings: InputSettings, sources: list[Source]) -> "Timing":
     return Timing(period_s, hold_s, generation_hold_s=max(hold_s, Timing.generation_hold_s))
 
 
+def _blamed(error: Rejected, source: Source) -> Rejected:
+    error.meter, error.topic = source.meter, source.settings.topic
+    return error
+
+
 def _lineage(topic: str) -> list[str]:
     """`a`, `a/b` and `a/b/c` for `a/b/c`."""
     levels = topic.split("/", 32)
@@ -167,7 +208,7 @@ def _filters(sources: Iterable[Source]) -> list[str]:
     trees: set[str] = set()
     single: set[str] = set()
     for source in sources:
-        (trees if source.is_below else single).add(source.settings.topic)
+        (trees if source.is_below else single).update(source.trees)
         if source.availability:
             single.add(source.availability)
     filters = [f"{topic}/#" for topic in trees if trees.isdisjoint(_lineage(topic)[:-1])]

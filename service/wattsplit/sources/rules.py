@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from wattsplit.settings.sources import (
+    GENERATION,
     GRID_POWER,
+    PAIR,
     REGISTERS,
     Paths,
     Preset,
@@ -13,6 +15,7 @@ from wattsplit.settings.sources import (
     presets,
 )
 from wattsplit.sources.payload import WHOLE
+from wattsplit_models.minutes import FIELDS
 
 _BARE_NUMBER = Rule(power_w=(WHOLE,))
 _NO_PRESET = Preset(rules=(_BARE_NUMBER,), below=False, by_name=True)
@@ -34,9 +37,25 @@ def channels_of(settings: SourceSettings, *, is_own_topic: bool = True) -> tuple
 
 
 def availability_of(settings: SourceSettings) -> str | None:
-    usual = preset_of(settings).availability
-    match = re.fullmatch(usual[0], settings.topic) if usual else None
-    return settings.availability or (match.expand(usual[1]) if usual and match else None)
+    return settings.availability or substituted(preset_of(settings).availability, settings.topic)
+
+
+def substituted(substitution: tuple[str, str] | None, topic: str) -> str | None:
+    match = re.fullmatch(substitution[0], topic) if substitution else None
+    return match.expand(substitution[1]) if substitution and match else None
+
+
+def trees_of(settings: SourceSettings) -> list[str]:
+    """The topics on and below which a source publishes what is read."""
+    for pattern, names in preset_of(settings).trees.items():
+        if re.search(pattern, settings.topic) and not settings.paths:
+            return [f"{settings.topic}/{name}" for name in names]
+    return [settings.topic]
+
+
+def topic_pattern(text: str, settings: SourceSettings, channel: str | None) -> re.Pattern[str]:
+    text = text.replace("{channel}", re.escape(channel or preset_of(settings).channel))
+    return re.compile(text.replace("{topic}", re.escape(settings.topic)), re.IGNORECASE)
 
 
 def rules_of(settings: SourceSettings, channel: str | None) -> list[tuple[re.Pattern[str], Rule]]:
@@ -53,16 +72,32 @@ def rules_of(settings: SourceSettings, channel: str | None) -> list[tuple[re.Pat
         rules = [rule for rule in preset.rules if has_role or channel or not rule.plug]
         if channel:
             rules = [rule for rule in rules if rule.ignore or "{channel}" in repr(rule)] or rules
+        rules = _of_generation(rules, settings.field) or rules
     own = settings.model_dump(include=settings.model_fields_set & Paths.model_fields.keys())
     name = channel or preset.channel
     compiled = []
     for rule in rules:
         total = {field: path for field, path in rule.total.items() if field not in own}
-        pattern = re.compile(rule.topic.replace("{channel}", re.escape(name)), re.IGNORECASE)
+        pattern = topic_pattern(rule.topic, settings, channel)
         compiled.append(
             (pattern, Rule(**_filled(rule.model_dump() | own | {"total": total}, name)))
         )
     return compiled
+
+
+def _of_generation(rules: list[Rule], field: str | None) -> list[Rule]:
+    """Where a device knows its PV or battery, `field` picks that out in place of its grid."""
+    if field not in GENERATION:
+        return []
+    name = "pv_w" if all(rule.pv_w for rule in rules) else field  # it has nothing else
+    others = dict.fromkeys((*FIELDS, *PAIR, *REGISTERS), ())
+    return [
+        Rule.model_validate(
+            rule.model_dump() | others | {"power_w": rule.paths[name], "when": None}
+        )
+        for rule in rules
+        if name in rule.paths
+    ]
 
 
 def _filled(node: Any, channel: str) -> Any:

@@ -10,6 +10,10 @@ class Piece(TypedDict, total=False):
     fields: dict[str, float | None]  # None: the source says that it does not know
     phases: dict[str, list[float | None]]  # None: this message leaves that phase as it was
     registers: dict[str, list[float | None]]  # the kWh of each tariff or phase, as `phases`
+    is_timed: bool
+    is_twin: bool  # it has no time, and the source may send the same with one
+    is_sparse: bool  # phases that have not come are not there
+    is_null: bool  # its phase is not there, or no longer
     is_retained: bool
     is_offline: bool
     is_grid: bool

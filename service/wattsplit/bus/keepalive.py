@@ -1,0 +1,47 @@
+"""Keeps Victron's GX devices publishing: they stop a minute after the last request."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+from wattsplit.bus.client import make_client
+from wattsplit.settings.broker import BrokerSettings
+
+EVERY_S = 25
+REPUBLISH_EVERY = 24  # requests. A value that does not change is sent only when all are asked for.
+CHANGES_ONLY = b'{"keepalive-options": ["suppress-republish"]}'
+
+
+@contextmanager
+def keeping_alive(settings: BrokerSettings, topics: list[str]) -> Iterator[None]:
+    """On a connection of its own, so that no request is queued and sent late."""
+    if not topics:
+        yield
+        return
+    client, stop = make_client(settings), threading.Event()
+
+    def ask(payload: bytes) -> None:
+        for topic in topics:
+            client.publish(topic, payload)
+
+    def on_connect(*_: Any) -> None:
+        ask(b"")
+
+    def repeat() -> None:
+        for number in count():
+            if stop.wait(EVERY_S):
+                return
+            ask(CHANGES_ONLY if number % REPUBLISH_EVERY else b"")
+
+    client.on_connect = on_connect
+    client.reconnect_delay_set(1, 5)
+    client.connect_async(settings.host, settings.port)
+    client.loop_start()
+    threading.Thread(target=repeat, name="keepalive", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        client.disconnect()
