@@ -14,6 +14,10 @@ from wattsplit_models.errors import InputError
 CONNECT_S = 10
 
 
+class Denied(InputError):
+    """The login is good, but may not read a topic."""
+
+
 @contextmanager
 def subscribed(
     settings: BrokerSettings,
@@ -50,7 +54,7 @@ def subscribed(
                 f"{settings.url} did not answer as an MQTT broker: check port and scheme"
             ) from None
         if refusals:
-            raise InputError(
+            raise (Denied if client.is_connected() else InputError)(
                 f"{settings.url} said {refusals[0]!r}: "
                 f"give the username and password of a login that may read {topics[-1]}"
             )

@@ -1,6 +1,8 @@
 """`wattsplit init`: listen to a broker, and write a configuration for the meters on it."""
 
 import os
+import queue
+import re
 import sys
 import time
 from contextlib import suppress
@@ -12,19 +14,20 @@ import typer
 import yaml
 from pydantic import ValidationError
 
-from wattsplit.bus.subscription import subscribed
+from wattsplit.bus.subscription import Denied, subscribed
+from wattsplit.bus.topics import without_overlaps
 from wattsplit.cli.groups import option
+from wattsplit.cli.init_roles import choose
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.fields import ID_RULE, is_meter_id
-from wattsplit.settings.sources import InputSettings
-from wattsplit.sources import proposal
-from wattsplit.sources.proposal import Meters
+from wattsplit.settings.sources import InputSettings, presets
+from wattsplit.sources.rules import substituted
 from wattsplit.sources.survey import Device, Survey
 from wattsplit.store.atomic import replacing
 from wattsplit_models.errors import InputError, first_fault
 
 _WHICH = "a number from the list, or part of a topic. Repeat it for several, which are summed."
-_ROLES = {"pv_w": "solar PV", "wind_w": "a wind turbine", "battery_w": "a battery"}
+_NOTES = {"pv_w": "PV", "battery_w": "battery"}
 
 
 def command(
@@ -42,6 +45,10 @@ def command(
     password_file: Annotated[Path | None, typer.Option(help="A file with the password.")] = None,
     ca_file: Annotated[Path | None, typer.Option(help="The broker's own authority.")] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to listen.")] = 35,
+    topic: Annotated[
+        list[str] | None,
+        option("TOPIC", "Listen only on and below this, in place of #. Repeat it for several."),
+    ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", "--config", help="The file to write.")
     ] = Path("wattsplit.yaml"),
@@ -49,6 +56,9 @@ def command(
     pv: Annotated[list[str] | None, option("DEVICE", "The solar inverter.")] = None,
     wind: Annotated[list[str] | None, option("DEVICE", "The wind turbine.")] = None,
     battery: Annotated[list[str] | None, option("DEVICE", "The battery.")] = None,
+    plug: Annotated[
+        list[str] | None, option("APPLIANCE=DEVICE", "A smart plug to learn an appliance from.")
+    ] = None,
     meter: Annotated[str, typer.Option(help="The id for this home.")] = "home",
     timezone: Annotated[str | None, typer.Option(help="By default this machine's.")] = None,
     model: Annotated[Path | None, typer.Option(exists=True, help="A trained model.")] = None,
@@ -77,10 +87,10 @@ def command(
         raise InputError(first_fault(error).cause) from None
 
     survey = Survey(timezone)
-    _listen(settings, survey, seconds)
+    _listen(settings, survey, seconds, _filters(topic or ["#"]))
     devices = _list(survey)
     roles = {"pv_w": pv, "wind_w": wind, "battery_w": battery}
-    meters = _choose(devices, meter, grid, roles, may_ask)
+    meters = choose(devices, meter, grid, roles, plug or [], may_ask)
     if home_assistant is None and may_ask:
         home_assistant = typer.confirm("Show the appliances in Home Assistant?", default=True)
 
@@ -109,13 +119,42 @@ def _local_zone() -> str:
     return name if name in available_timezones() else "UTC"
 
 
-def _listen(settings: BrokerSettings, survey: Survey, seconds: float) -> None:
+def _filters(topics: list[str]) -> list[str]:
+    filters = [topic if topic.endswith("#") else topic.rstrip("/") + "/#" for topic in topics]
+    for topic, wanted in zip(topics, filters, strict=True):
+        if not topic or not re.fullmatch(r"((\+|[^+#/]*)/)*#", wanted):
+            raise InputError(f"--topic {topic!r}: + stands for one whole level, and # for the rest")
+    return without_overlaps(filters)
+
+
+def _listen(settings: BrokerSettings, survey: Survey, seconds: float, filters: list[str]) -> None:
+    sleepers: queue.SimpleQueue[str] = queue.SimpleQueue()
+
     def hear(topic: str, payload: bytes, retained: bool) -> None:
         survey.hear(topic, payload, time.time(), retained)
+        # All that a Victron GX publishes until it is asked for more.
+        if topic.endswith("/system/0/Serial"):
+            sleepers.put(substituted(presets()["victron"].keepalive, topic) or "")
 
-    with subscribed(settings, ["#"], hear), suppress(KeyboardInterrupt):
-        print(f"Listening to {settings.url} for {seconds:g} s. Ctrl-C ends it early.", flush=True)
-        time.sleep(seconds)
+    try:
+        with (
+            subscribed(settings, filters, hear) as client,
+            suppress(KeyboardInterrupt, queue.Empty),
+        ):
+            print(
+                f"Listening to {settings.url} for {seconds:g} s. Ctrl-C ends it early.", flush=True
+            )
+            end_s, asked = time.monotonic() + seconds, {""}
+            while (left_s := end_s - time.monotonic()) > 0:
+                if (keepalive := sleepers.get(timeout=left_s)) not in asked:
+                    asked.add(keepalive)
+                    client.publish(keepalive)
+    except Denied:
+        raise InputError(
+            f"{settings.url} took the login, but denies reading {' or '.join(filters)}"
+            + (", as EMQX does by default" if filters == ["#"] else "")
+            + ": give --topic with one that it allows, such as --topic tele --topic zigbee2mqtt"
+        ) from None
 
 
 def _list(survey: Survey) -> list[Device]:
@@ -128,52 +167,14 @@ def _list(survey: Survey) -> list[Device]:
     for number, device in enumerate(devices, 1):
         name = "".join(letter if letter.isprintable() else "?" for letter in device.name)
         notes = "  (an old, retained value)" if device.is_retained else ""
+        for field in sorted(device.watts.keys() & _NOTES):
+            size = "" if device.is_inverter else f" {device.watts[field]:,.0f} W"
+            notes += f"  ({_NOTES[field]}{size})"
         if "ts" in device.settings:
             notes += "  (its clock is off, so arrival time is used)"
-        preset = device.settings.get("preset", "wattsplit")
+        preset = device.settings.get("preset", "number" if device.settings else "wattsplit")
         print(f"{number:3}  {preset:14} {device.power_w:7,.0f} W  {name}{notes}")
     return devices
-
-
-def _choose(
-    devices: list[Device],
-    meter: str,
-    grid: list[str] | None,
-    roles: dict[str, list[str] | None],
-    may_ask: bool,
-) -> Meters:
-    def ask(question: str, default: str) -> list[Device]:
-        while True:
-            try:
-                answer = typer.prompt(question, default, show_default=bool(default))
-                return proposal.pick(devices, [answer])
-            except InputError as error:
-                print(error)
-
-    others = {field: proposal.pick(devices, choices or []) for field, choices in roles.items()}
-    taken = [device for each in others.values() for device in each]
-    likely = proposal.candidates([device for device in devices if device not in taken] or devices)
-    mains = proposal.pick(devices, grid or [])
-    while not mains and may_ask and len(devices) > 1:
-        question = "Which is the grid meter? For phases, give several, such as 1,2,3"
-        mains = ask(question, str(devices.index(likely[0]) + 1))
-    if not mains and len(likely) > 1:
-        if taken:
-            raise InputError("several devices may be the grid meter: name it with --grid")
-        print("Each device becomes a meter of its own. --grid and --pv make one home of them.")
-        return proposal.each_alone(likely)
-    mains = mains or likely
-    for field, role in _ROLES.items():
-        is_one_left = len(devices) > len(mains) + sum(map(len, others.values()))
-        if may_ask and is_one_left and not grid and not others[field]:
-            others[field] = ask(f"Which measures {role}? Enter for none", "")
-    for device in others["battery_w"]:
-        question = f"The battery reads {device.power_w:,.0f} W. Is positive discharging?"
-        if not may_ask:
-            print("The battery is taken as positive when discharging. If not, add `invert: true`.")
-        elif not typer.confirm(question, default=True):
-            device.settings["invert"] = True
-    return proposal.one_home(meter, mains, others)
 
 
 def _write(path: Path, config: dict[str, Any], *, is_private: bool) -> None:

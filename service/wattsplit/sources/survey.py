@@ -14,9 +14,18 @@ from wattsplit.sources.limits import Rejected
 from wattsplit.sources.payload import ABSENT, find, tabulate
 from wattsplit.sources.router import Router
 from wattsplit.sources.rules import channels_of
+from wattsplit.sources.source import POWERS
 
 MAX_TOPICS = 20_000
 CLOCK_ERROR_S = 30
+
+# A bare number of an inverter that has no preset, but not of its DC side or of one of its parts.
+_INVERTER = re.compile(
+    r"(?i)^(?!.*(dc|batt|grid|load|limit|/site/|/ch\d|/\d+/))"
+    r"(?=.*(?<![a-z])(pv|solar|inverter)(?![a-z])).*/((pv|ac|output)_?power|power|p_?ac)$"
+)
+
+Message = tuple[bytes, float, bool]  # the payload, its arrival, and whether it was retained
 
 
 @dataclass
@@ -25,8 +34,16 @@ class Device:
 
     topic: str
     settings: dict[str, Any]  # for `sources`; empty for a meter that sends wattsplit's own JSON
-    power_w: float
+    watts: dict[str, float]  # by field
     is_retained: bool  # nothing fresh was heard
+
+    @property
+    def power_w(self) -> float:
+        return self.watts.get("power_w", self.watts.get("pv_w", 0))
+
+    @property
+    def is_inverter(self) -> bool:
+        return self.watts.keys() == {"pv_w"}
 
     @property
     def name(self) -> str:
@@ -37,7 +54,8 @@ class Device:
 class Survey:
     def __init__(self, timezone: str) -> None:
         self._timezone = timezone
-        self._heard: dict[str, list[tuple[bytes, float, bool]]] = {}
+        self._heard: dict[str, list[Message]] = {}
+        self._native = Router({})
 
     @property
     def topic_count(self) -> int:
@@ -50,47 +68,59 @@ class Survey:
             self._heard[topic] = [*self._heard.get(topic, [])[-7:], (payload, arrival_s, retained)]
 
     def devices(self) -> list[Device]:
-        kilowatts, native = self._kilowatt_topics(), Router({})
+        kilowatts = self._kilowatt_topics()
         found: dict[str, Device] = {}
-        shares: dict[str, dict[str, float]] = {}
+        shares: dict[str, dict[str, dict[str, float]]] = {}
         for topic, messages in sorted(self._heard.items()):
-            for payload, arrival_s, retained in messages:
-                devices = []
-                with suppress(Rejected, ValidationError):
-                    if topic.startswith("wattsplit/"):
-                        for sample in native.parse(topic, payload, arrival_s):
-                            devices = [Device(topic, {}, sample.values["power_w"], retained)]
-                    else:
-                        unit = {"unit": "kW"} if topic in kilowatts else {}
-                        devices = self._recognise(topic, payload, arrival_s, retained, unit)
-                for device in devices:
-                    shares.setdefault(device.name, {})[topic] = device.power_w
-                    device.power_w = sum(shares[device.name].values())
+            unit = {"unit": "kW"} if topic in kilowatts else {}
+            for message in messages:
+                for device in self._recognise(topic, message, unit):
+                    shares.setdefault(device.name, {})[topic] = device.watts
                     found[device.name] = device
+        for name, device in found.items():
+            parts = shares[name].values()
+            fields = {field for part in parts for field in part}
+            device.watts = {field: sum(part.get(field, 0) for part in parts) for field in fields}
         return [found[name] for name in sorted(found) if not _is_repeated(name, found)]
 
-    def _recognise(
-        self, topic: str, payload: bytes, arrival_s: float, retained: bool, unit: dict[str, str]
-    ) -> list[Device]:
+    def _recognise(self, topic: str, message: Message, unit: dict[str, str]) -> list[Device]:
+        payload, arrival_s, retained = message
+        if topic.startswith("wattsplit/"):
+            with suppress(Rejected):
+                for sample in self._native.parse(topic, payload, arrival_s):
+                    return [Device(topic, {}, {"power_w": sample.values["power_w"]}, retained)]
+            return []
         for name, preset in presets().items():
-            if not (match := re.search(preset.recognise, topic)):
-                continue
-            usual: dict[str, Any] = {"preset": name, "topic": match[1], **unit}
+            if match := re.search(preset.recognise, topic):
+                usual = {"preset": name, "topic": match[1], **unit}
+                if devices := self._channels(topic, message, usual, preset.further_channels):
+                    return devices
+        if _INVERTER.search(topic):
+            return self._channels(topic, message, {"topic": topic, "field": "pv_w"}, ())
+        return []
+
+    def _channels(
+        self, topic: str, message: Message, usual: dict[str, Any], further: tuple[str, ...]
+    ) -> list[Device]:
+        payload, arrival_s, retained = message
+        devices: list[Device] = []
+        with suppress(ValidationError):
             is_summed = len(channels_of(SourceSettings(**usual))) > 1
-            devices: list[Device] = []
-            for channel in (None, *(() if is_summed else preset.further_channels)):
+            for channel in (None, *(() if is_summed else further)):
                 settings = usual | ({"channel": channel} if channel else {})
                 source = SourceSettings.model_validate(settings | {"timezone": self._timezone})
-                fields = explain(source, topic, payload)
+                try:
+                    fields = explain(source, topic, payload)
+                except Rejected:
+                    continue
+                watts = {name: fields[name] for name in fields.keys() & POWERS}
                 # A device with one channel gives the same answer for any.
-                if "power_w" not in fields or (devices and devices[0].power_w == fields["power_w"]):
+                if not watts or (devices and devices[0].watts == watts):
                     continue
                 if not retained and abs(fields.get("ts", arrival_s) - arrival_s) > CLOCK_ERROR_S:
                     settings["ts"] = "arrival"
-                devices.append(Device(match[1], settings, fields["power_w"], retained))
-            if devices:
-                return devices
-        return []
+                devices.append(Device(usual["topic"], settings, watts, retained))
+        return devices
 
     def _kilowatt_topics(self) -> set[str]:
         """A bare number has no unit, but Home Assistant's attributes or discovery may name it."""
