@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -83,6 +84,17 @@ class Mosquitto:
 
     def stop(self):
         self.process.terminate()
+        self.process.wait()
+
+    def save(self):
+        """As its autosave would."""
+        saved = self.config.with_suffix(".db")
+        saved.unlink(missing_ok=True)
+        self.process.send_signal(signal.SIGUSR1)
+        wait_for(saved.exists)  # it is written under another name first
+
+    def kill(self):
+        self.process.kill()
         self.process.wait()
 
     __enter__ = start

@@ -10,10 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from serve_support import START, InThread, ask, send
+from serve_support import START, InThread, ask, get, send
 from support import Listener, Mosquitto, wait_for, which
 from wattsplit.bus import queues
-from wattsplit.bus.link import RETRY_S
+from wattsplit.bus.dialer import RETRY_S
+from wattsplit.bus.receipts import Receipts
 from wattsplit.bus.topics import without_overlaps
 from wattsplit.outputs.observer import Observer
 
@@ -123,7 +124,7 @@ def test_a_lost_session_is_counted_and_reconnecting_is_quick(tmp_path):
         wait_for(lambda: served.metric("connected") == 0)
         broker.start()
         wait_for(lambda: served.metric("sessions_lost_total") == 1)
-        assert served.service.link._retry_s <= RETRY_S[1] <= 5
+        assert served.service.link._dialer._retry_s <= RETRY_S[1] <= 5
         with Listener(broker.url) as later:
             later.wait_online()
             assert ask(later, "home")["answered_until"] is None
@@ -166,13 +167,6 @@ def test_overlapping_and_former_subscriptions_bring_no_copies(mosquitto, bus, tm
     ]
 
 
-def test_two_services_do_not_share_a_client_id(mosquitto, bus, tmp_path):
-    with InThread(mosquitto.url, tmp_path / "a") as a, InThread(mosquitto.url, tmp_path / "b") as b:
-        send(bus, "home", minutes(0, 1))
-        bus.wait("wattsplit/home/live", 2)
-        assert a.metric("connections_total") == b.metric("connections_total") == 1
-
-
 def test_lost_acknowledgements_repeat_no_input_and_lose_no_result(mosquitto, bus, tmp_path):
     """The untimed reading and the reset could not be recognised by a timestamp."""
     with Wire(mosquitto.port) as wire, InThread(wire.url, tmp_path) as served:
@@ -191,6 +185,47 @@ def test_lost_acknowledgements_repeat_no_input_and_lose_no_result(mosquitto, bus
         [100, 101, 102],
         [60_000],
     ]
+
+
+def test_a_queue_that_a_killed_broker_sends_again_changes_nothing(mosquitto, tmp_path):
+    service = InThread(mosquitto.url, tmp_path, http={"port": 0})
+    with service:
+        pass
+    with Listener(mosquitto.url) as bus:
+        bus.publish("wattsplit/home/command", {"command": "reset"})
+        send(bus, "home", minutes(0, 600))
+    mosquitto.save()
+    with service:
+        with Listener(mosquitto.url) as bus:
+            send(bus, "home", minutes(600, 610))
+            ask(bus, "home")
+        wait_for(lambda: not len(service.service.link.outbox))
+        mosquitto.kill()
+        mosquitto.start()
+        with Listener(mosquitto.url) as bus:
+            send(bus, "home", minutes(610, 620))
+            ask(bus, "home", "settle")
+            assert answered(bus) == list(range(610, 620))
+            last = bus.payloads("wattsplit/home/window")[-1]
+        assert service.outcome("redelivered") == 601
+        page = get(f"{service.running.http_url}/api/meters/home/minutes.csv")[1]
+    assert last["import_kwh"] == pytest.approx(sum(range(100, 720)) / 60_000)
+    assert len(page.splitlines()) == 1 + 620
+
+
+def test_a_steady_untimed_meter_is_no_repeat_when_packet_ids_come_round():
+    def delivery(mid, connection, payload=b"100"):
+        return queues.Delivery("meter/power", payload, 0.0, False, False, mid, connection)
+
+    receipts = Receipts([], 100)
+    for each in (delivery(1, 1), delivery(2, 1), delivery(3, 1, b"7"), delivery(4, 1, b"8")):
+        assert not receipts.is_repeat(each, True)
+        receipts.add(each)
+    assert not receipts.is_repeat(delivery(1, 2), True)
+    assert not receipts.is_repeat(delivery(3, 2, b"7"), False)
+    assert receipts.is_repeat(delivery(3, 2, b"7"), True)
+    receipts.add(delivery(9, 2))
+    assert not receipts.is_repeat(delivery(4, 2, b"8"), True)
 
 
 def test_an_unnoticed_cut_is_no_silence_and_makes_nothing_late(mosquitto, bus, tmp_path):

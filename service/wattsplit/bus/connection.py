@@ -34,6 +34,8 @@ class Connection:
         is_v5: bool,
         on_message: Callable[[mqtt.MQTTMessage], None],
         on_confirm: Callable[[int, ReasonCode], None],
+        *,
+        has_will: bool = True,
     ) -> None:
         """Open the socket and ask for the session. Raises OSError."""
         self.is_v5 = is_v5
@@ -49,7 +51,8 @@ class Connection:
             settings, client_id, manual_ack=True, reconnect_on_failure=False, **version
         )
         client.max_inflight_messages = 0  # the outbox keeps to the window
-        client.will_set(STATUS, b"offline", qos=1, retain=True)
+        if has_will:
+            client.will_set(STATUS, b"offline", qos=1, retain=True)
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
         client.on_subscribe, client.on_unsubscribe = self._subscribed, self._unsubscribed
         client.on_message, client.on_publish = self._received, self._confirmed
@@ -73,12 +76,18 @@ class Connection:
         """TLS may hold bytes that the socket no longer shows."""
         return isinstance(self.socket, ssl.SSLSocket) and self.socket.pending() > 0
 
-    def subscribe(self, topics: list[str]) -> None:
-        """Retained messages on our own topics are of no use; a device's may complete a sum."""
+    def subscribe(self, topics: list[str], watched: list[str]) -> None:
+        """What is only `watched` comes at QoS 0, so it is never queued and needs no window.
+
+        Of the rest, our own retained messages are of no use, but a device's may complete a sum.
+        """
         usual: Any = SubscribeOptions(1) if self.is_v5 else 1
         fresh = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
         own = fresh if self.is_v5 else usual
-        self._client.subscribe([(t, own if t.startswith("wattsplit/") else usual) for t in topics])
+        wanted = [(t, own if t.startswith("wattsplit/") else usual) for t in topics]
+        wanted += [(t, SubscribeOptions(0) if self.is_v5 else 0) for t in watched]
+        self.grants = None
+        self._client.subscribe(wanted)
 
     def unsubscribe(self, topics: list[str]) -> None:
         self._client.unsubscribe(topics)

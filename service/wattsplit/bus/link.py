@@ -1,9 +1,7 @@
 """The service's session with the broker, kept up across connections."""
 
 import logging
-import random
 import selectors
-import ssl
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
@@ -13,16 +11,14 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from wattsplit.bus.clock import PROBE_S, ListeningClock
 from wattsplit.bus.connection import WINDOW, Connection
+from wattsplit.bus.dialer import Dialer
+from wattsplit.bus.presence import STRAGGLE_S, Look, Presence
 from wattsplit.bus.queues import Delivery, Inbox, Outbox
-from wattsplit.bus.topics import STATUS
+from wattsplit.bus.topics import SERVICE, STATUS
 from wattsplit.settings.broker import BrokerSettings
-from wattsplit_models.errors import InputError
 
-RETRY_S = 0.1, 3.0  # the first and the longest wait: the broker's queue fills meanwhile
-V5_PATIENCE_S = 1.0  # some 3.1.1 brokers never answer an MQTT 5 request
 KEPT_BYTES = 1 << 20  # of one payload; more than any parser takes
 
-_BAD_LOGIN = ("Bad user name or password", "Not authorized", "Client identifier not valid")
 _NEVER_TAKEN = ("Not authorized", "Topic name invalid", "Payload format invalid")
 _PROBE = "wattsplit/probe"  # leaving a topic that we never joined is a round trip with no effect
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -31,6 +27,9 @@ log = logging.getLogger("wattsplit")
 
 
 class Events(Protocol):
+    def on_counters(self, retained: dict[str, bytes]) -> None:
+        """We are about to connect, and were not the last to. The broker has these, by meter."""
+
     def on_connect(self, has_session: bool) -> None:
         """The subscriptions are in place."""
 
@@ -48,28 +47,30 @@ class Link:
         self.inbox, self.outbox, self.clock = Inbox(), Outbox(), ListeningClock()
         self.is_subscribed = False
         self.is_caught_up = False
+        self.has_session = False  # the broker knew us when we last connected
         self.denied: list[str] = []  # subscriptions that the broker refused
         self._settings, self._client_id, self._events = settings, client_id, events
         self.topics: list[str] = []  # to subscribe to; set before the first `pump`
         self._former_topics = former_topics  # a persistent session still has these
         self._connection: Connection | None = None
         self._number = 0  # of the connection
-        self._is_accepted = self._was_accepted = self._was_v5 = False
-        self._tries_v5 = settings.protocol != "3.1.1"
-        self._is_skipping = False
-        self._retry_s, self._retry_at_s, self._probed_s = RETRY_S[0], 0.0, 0.0
-        self._trouble = ""
+        self._dialer, self._presence = Dialer(settings), Presence()
+        self._look: Look | None = None
+        self._has_looked = False  # so the next connection is the session's own
+        self._is_accepted = self._is_skipping = self._is_closing = False
+        self._probed_s = 0.0
 
     def pump(self, timeout_s: float, wake: Sequence[Any] = (), *, must_read: bool) -> None:
         """Send and receive, waiting until that is possible or one of `wake` is readable.
 
         With a long inbox the rest stays in the socket, unless `must_read`.
         """
-        if not self._connection and time.monotonic() >= self._retry_at_s:
-            self._connect()
+        if not self._connection:
+            self._connection = self._dialer.dial(self._connect)
+            self._has_looked &= self._connection is not None
         self.flush()
         connection = self._connection
-        reads = must_read or len(self.inbox.waiting) < 2 * WINDOW
+        reads = must_read or not self._is_accepted or len(self.inbox.waiting) < 2 * WINDOW
         with _Selector() as selector:
             for source in wake:
                 selector.register(source, selectors.EVENT_READ)
@@ -79,7 +80,7 @@ class Link:
                 if mask:
                     selector.register(connection.socket, mask)
             if timeout_s and not (connection and (connection.loss or connection.has_buffered)):
-                selector.select(timeout_s)
+                selector.select(min(timeout_s, STRAGGLE_S) if self._look else timeout_s)
         if not connection:
             return
         if reads and connection.read() and connection.answer == "Success":
@@ -106,33 +107,62 @@ class Link:
                     self._connection.ack(delivery.mid)
 
     def close(self, deadline_s: float) -> None:
+        self._is_closing = True
         if self._is_accepted:
             self.outbox.add((STATUS, b"offline", 1, True))
         while self._is_accepted and len(self.outbox) and time.monotonic() < deadline_s:
             self.pump(0.05, must_read=True)
         if self._connection:
-            self._connection.close(send_will=len(self.outbox) > 0)
+            self._connection.close(send_will=self._has_looked and len(self.outbox) > 0)
         self._connection, self.is_subscribed = None, False
 
-    def _connect(self) -> None:
+    def _connect(self, is_v5: bool) -> Connection:
         self._number += 1
-        try:
-            self._connection = Connection(
-                self._settings, self._client_id, self._tries_v5, self._receive, self._confirm
-            )
-        except OSError as error:
-            if isinstance(error, ssl.SSLCertVerificationError) and not self._was_accepted:
-                raise InputError(
-                    f"the certificate of {self._settings.url} is not trusted "
-                    f"({error.verify_message}): check the host name and broker.ca_file"
-                ) from error
-            self._retry_later(error.strerror or str(error))
+        # A look's session is persistent too: a broker that takes the login for the client id
+        # would otherwise empty our queue.
+        client_id = self._client_id if self._has_looked else f"{self._client_id}-l"
+        handlers = self._receive, self._confirm
+        return Connection(self._settings, client_id, is_v5, *handlers, has_will=self._has_looked)
 
     def _supervise(self, connection: Connection) -> None:
+        if self._look:
+            if not connection.loss and self._look.is_over():
+                self._end_look(self._look)
+                return
+        elif self._is_accepted:
+            self._watch_session(connection)
+        elif self._dialer.is_accepted(connection):
+            self._subscribe(connection)
+        if not connection.loss:
+            connection.keep_alive()
+        if connection.loss or (self._presence.is_contested and self._is_accepted):
+            connection.close(send_will=not self._presence.is_contested)
+            self.outbox.rewind()
+            self._connection = self._look = None
+            self._is_accepted = self._is_skipping = self.is_subscribed = self.is_caught_up = False
+            self._has_looked = False
+            self._dialer.lost(connection, connection.loss or "another wattsplit has claimed it")
+
+    def _subscribe(self, connection: Connection) -> None:
+        if not self._has_looked:
+            self._look = Look(connection, self._presence, self._settings.url)
+            return
+        self._is_accepted, self.has_session = True, connection.has_session
+        if unwanted := [topic for topic in self._former_topics if topic not in self.topics]:
+            connection.unsubscribe(unwanted)
+        connection.subscribe(self.topics, [STATUS, SERVICE])
+        self._presence.claim(connection)
+
+    def _end_look(self, look: Look) -> None:
+        look.end()
+        self._connection = self._look = None
+        if look.counters is not None:
+            self._events.on_counters(look.counters)
+        self._has_looked = True
+
+    def _watch_session(self, connection: Connection) -> None:
         now_s = time.monotonic()
-        if not self._is_accepted:
-            self._await_answer(connection, now_s - connection.opened_s)
-        elif not self.is_subscribed and connection.grants is not None:
+        if not self.is_subscribed and connection.grants is not None:
             self._begin(connection, connection.grants)
         elif self._is_skipping and not self.inbox.waiting and not len(self.outbox):
             connection.loss = "asking again for messages that found no room"
@@ -141,45 +171,9 @@ class Link:
         elif self.clock.quiet_s >= PROBE_S and now_s - self._probed_s >= PROBE_S:
             self._probed_s = now_s
             connection.unsubscribe([_PROBE])
-        if not connection.loss:
-            connection.keep_alive()
-        if connection.loss:
-            connection.close()
-            self.outbox.rewind()
-            self._connection = None
-            self._is_accepted = self._is_skipping = self.is_subscribed = self.is_caught_up = False
-            if now_s - connection.opened_s > RETRY_S[1]:
-                self._retry_s = RETRY_S[0]
-            self._retry_later(connection.loss)
-
-    def _await_answer(self, connection: Connection, waited_s: float) -> None:
-        answer = connection.answer
-        if answer is not None and not answer.is_failure:
-            self._is_accepted = self._was_accepted = True
-            self._was_v5 = connection.is_v5
-            if unwanted := [topic for topic in self._former_topics if topic not in self.topics]:
-                connection.unsubscribe(unwanted)
-            connection.subscribe(self.topics)
-            return
-        if answer is not None:
-            connection.loss = str(answer)
-        if connection.loss in _BAD_LOGIN and not self._was_accepted:
-            raise InputError(
-                f"{self._settings.url} refused the login ({answer}): "
-                "check broker.username and broker.password"
-            )
-        if self._settings.protocol != "auto":
-            return
-        is_unsure = answer is None and not self._was_v5
-        if is_unsure and connection.is_v5 and waited_s > V5_PATIENCE_S:
-            connection.loss = connection.loss or "no answer"
-        if connection.loss and (is_unsure or answer == "Unsupported protocol version"):
-            self._tries_v5, self._was_v5 = not connection.is_v5, False
-            if connection.is_v5:
-                self._trouble = connection.loss  # not worth a warning: 3.1.1 is tried next
 
     def _begin(self, connection: Connection, grants: list[ReasonCode]) -> None:
-        self.is_subscribed, self._trouble = True, ""
+        self.is_subscribed, self._dialer.trouble = True, ""
         self.denied = [t for t, g in zip(self.topics, grants, strict=False) if g.is_failure]
         if self.denied:
             log.error("the broker's ACL denies reading %s", ", ".join(self.denied))
@@ -188,18 +182,31 @@ class Link:
         self.outbox.add((STATUS, b"online", 1, True))
         self._events.on_connect(connection.has_session)
 
-    def _retry_later(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            log.warning("no connection to %s (%s); trying again", self._settings.url, trouble)
-        self._trouble = trouble
-        self._retry_at_s = time.monotonic() + self._retry_s * random.uniform(0.5, 1)
-        self._retry_s = min(2 * self._retry_s, RETRY_S[1])
-
     def _receive(self, message: mqtt.MQTTMessage) -> None:
         try:
             topic = message.topic
         except UnicodeDecodeError:
             topic = ""
+        if not self._has_looked:
+            if self._look:
+                self._look.hear(topic, message)
+        elif topic in (STATUS, SERVICE):
+            self._overhear(topic, message)
+        else:
+            self._queue(topic, message)
+
+    def _overhear(self, topic: str, message: mqtt.MQTTMessage) -> None:
+        assert self._connection
+        if message.qos:
+            self._connection.ack(message.mid)
+        if message.retain or self._is_closing:
+            return
+        if topic == SERVICE:
+            self._presence.hear(self._connection, bytes(message.payload))
+        elif message.payload == b"offline" and self.is_subscribed:  # an earlier run's late will
+            self.outbox.add((STATUS, b"online", 1, True))
+
+    def _queue(self, topic: str, message: mqtt.MQTTMessage) -> None:
         mid = message.mid if message.qos == 1 else 0
         if mid and self._is_skipping:
             return

@@ -7,6 +7,9 @@ from wattsplit.bus.queues import Publication
 from wattsplit.core.jobs import Message
 
 STATUS = "wattsplit/status"
+SERVICE = "wattsplit/service"  # where copies of the service find each other
+COUNTERS = "wattsplit/+/counters"
+LIVE = "wattsplit/+/live"
 COMMANDS = "wattsplit/+/command"
 
 

@@ -109,7 +109,7 @@ class Admission:
             self._unacked = []
 
     def _take(self, delivery: Delivery, batch: _Batch) -> None:
-        if self._receipts.is_repeat(delivery):
+        if self._receipts.is_repeat(delivery, self._link.has_session):
             self._metrics.reject("redelivered")
         elif inputs := self._inputs_of(delivery):
             batch.inputs += inputs

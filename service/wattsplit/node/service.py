@@ -115,6 +115,9 @@ class Service:
         except (KeyError, InputError):
             return None
 
+    def on_counters(self, retained: dict[str, bytes]) -> None:
+        pass
+
     def on_connect(self, has_session: bool) -> None:
         self.metrics.count("connections")
         if "topics" in self._session and not has_session:
