@@ -42,14 +42,16 @@ class Events(Protocol):
 
 class Link:
     def __init__(
-        self, settings: BrokerSettings, client_id: str, former_topics: list[str], events: Events
+        self, settings: BrokerSettings, own_id: str, former_topics: list[str], events: Events
     ) -> None:
         self.inbox, self.outbox, self.clock = Inbox(), Outbox(), ListeningClock()
         self.is_subscribed = False
         self.is_caught_up = False
         self.has_session = False  # the broker knew us when we last connected
         self.denied: list[str] = []  # subscriptions that the broker refused
-        self._settings, self._client_id, self._events = settings, client_id, events
+        self._settings, self._events = settings, events
+        self._client_id = settings.client_id or own_id
+        self._look_id = self._client_id if settings.exact_client_id else f"{own_id}-l"
         self.topics: list[str] = []  # to subscribe to; set before the first `pump`
         self._former_topics = former_topics  # a persistent session still has these
         self._connection: Connection | None = None
@@ -120,7 +122,7 @@ class Link:
         self._number += 1
         # A look's session is persistent too: a broker that takes the login for the client id
         # would otherwise empty our queue.
-        client_id = self._client_id if self._has_looked else f"{self._client_id}-l"
+        client_id = self._client_id if self._has_looked else self._look_id
         handlers = self._receive, self._confirm
         return Connection(self._settings, client_id, is_v5, *handlers, has_will=self._has_looked)
 

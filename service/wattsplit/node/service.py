@@ -82,8 +82,7 @@ class Service:
         self.intake = Intake(config.limits, router, model_key, metrics.reject)
         self._session = journal.note("session") or {"id": f"wattsplit{secrets.token_hex(6)}"}
         journal.store_notes({"session": self._session})
-        client_id = config.broker.client_id or self._session["id"]
-        self.link = Link(config.broker, client_id, self._session.get("topics", []), self)
+        self.link = Link(config.broker, self._session["id"], self._session.get("topics", []), self)
         self._observers = Observers(
             observers, self, partial(metrics.error, "observer"), history.note
         )
