@@ -15,7 +15,7 @@ UNREAD_S = 30.0  # to take any of an answer
 WATCH_S = 1.0
 
 
-class Connection(H11Protocol):
+class HttpConnection(H11Protocol):
     """Closed when its client is too slow, or to make room, so that a probe always gets in."""
 
     def connection_made(self, transport: Any) -> None:

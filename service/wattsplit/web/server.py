@@ -37,7 +37,7 @@ class HttpServer:
     def __init__(self, settings: HttpSettings, backend: Backend) -> None:
         config = uvicorn.Config(
             _app(backend, settings.read_token()),
-            http=connections.Connection,
+            http=connections.HttpConnection,
             backlog=connections.ACCEPTED_AT_ONCE,
             ws="none",
             lifespan="off",
