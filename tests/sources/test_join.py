@@ -58,12 +58,24 @@ def test_phases_on_topics_are_summed_only_when_all_are_known():
 
 def test_a_phase_that_a_device_never_sends_is_left_out():
     home = Home({"preset": "shelly-gen1", "topic": "shellyem3-1"})
+    home.send(0, "shellyem3-1/emeter/2/voltage", 0)
     rounds = [
         [home.send(second, f"shellyem3-1/emeter/{i}/power", 100) for i in range(2)]
         for second in range(0, 120, 30)
     ]
     assert rounds == [[None, None]] * 2 + [[200, 200]] * 2
     assert home.send(120, "shellyem3-1/emeter/2/power", 50) == 250
+
+
+@pytest.mark.parametrize(
+    ("preset", "topic", "payload"),
+    [
+        ("shelly", "s/status/em:0", {"a_act_power": 1, "b_act_power": 2}),
+        ("tasmota", "t/SENSOR", {"SML": {"Total_in": 9, "Power_L1": 3}}),
+    ],
+)
+def test_a_whole_message_holds_all_the_phases_there_are(preset, topic, payload):
+    assert Home({"preset": preset, "topic": topic}).send(0, topic, payload) == 3
 
 
 def test_untimed_twins_do_not_make_a_backlog_late():

@@ -69,7 +69,7 @@ def choose(
                 name = typer.prompt(f"What is on {device.name!r}?", _usual_name(device)).strip()
             plugs[name] = device
     if not is_asking and (numbers := [str(devices.index(device) + 1) for device in left()]):
-        print(f"Left out: {', '.join(numbers)}. Add one with --pv or --plug kettle={numbers[0]}.")
+        print(f"Left out: {', '.join(numbers)}. Give one a role with --pv, --battery or --plug.")
     return proposal.one_home(meter, mains, others, plugs)
 
 

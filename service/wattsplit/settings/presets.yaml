@@ -78,8 +78,10 @@ tasmota:
     - &watts {<<: *signed_kw, within: LK13BE, when: current, also: [], power_w: current, unit: W}
     - {<<: *watts, within: '*', when: PFactor_P1, power_w: Power_P1}  # it has one phase
     - {<<: *watts, within: SM, when: '1_8_0', also: '16_7_0', power_w: '16_7_0', energy_unit: Wh}
-    - <<: *sml
+    - &whole
+      <<: *sml
       when: null
+      also: *counted_in
       unit: W
       total:
         power_w: >-
@@ -92,11 +94,17 @@ tasmota:
         import_kwh: *counted_in
         export_kwh: *counted_out
       power_w:
-        - Power_L1 | Power_p1 | Watt_L1 | 36_7_0 | Real_power_L1-N
-        - Power_L2 | Power_p2 | Watt_L2 | 56_7_0 | Real_power_L2-N
-        - Power_L3 | Power_p3 | Watt_L3 | 76_7_0 | Real_power_L3-N
+        - &l1 Power_L1 | Power_p1 | Watt_L1 | 36_7_0 | Real_power_L1-N
+        - Power_L2 | Power_p2 | Watt_L2 | 56_7_0 | Real_power_L2-N?
+        - Power_L3 | Power_p3 | Watt_L3 | 76_7_0 | Real_power_L3-N?
       import_w: Power_in | Power_import | P_in | PowerIN | pimport | 1_7_0 | 1.7.0 | +P
       export_w: Power_out | Power_export | P_out | PowerOUT | pexport | 2_7_0 | 2.7.0 | -P | Einspeiseleistung
+    - <<: *whole  # with no counter, it may be one phase that is sent as soon as it is read
+      also: []
+      power_w:
+        - *l1
+        - Power_L2 | Power_p2 | Watt_L2 | 56_7_0 | Real_power_L2-N
+        - Power_L3 | Power_p3 | Watt_L3 | 76_7_0 | Real_power_L3-N
 
 shelly:
   recognise: '^(.+/events/rpc$|.+/status(?=/(?:em|em1|pm1|switch):\d$))'
@@ -111,7 +119,7 @@ shelly:
     - &three_phases
       topic: '/status/em:0$'
       total: {power_w: total_act_power, current_a: total_current}
-      power_w: [a_act_power, b_act_power, c_act_power]
+      power_w: ['a_act_power?', 'b_act_power?', 'c_act_power?']
       current_a: [a_current, b_current, c_current]
       voltage_v: [a_voltage, b_voltage, c_voltage]
       energy_unit: Wh
@@ -132,6 +140,7 @@ shelly:
     # A notification holds only what has changed, of any of the components.
     - <<: [&event {topic: '/events/rpc$', ts: params.ts, energy_unit: Wh}, *three_phases]
       within: 'params.em:0'
+      power_w: [a_act_power, b_act_power, c_act_power]
       import_kwh: &import params.emdata:0.total_act
       export_kwh: &export params.emdata:0.total_act_ret
     - <<: [*event, *one_phase]

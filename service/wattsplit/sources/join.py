@@ -18,7 +18,8 @@ from wattsplit_models.minutes import MINUTE_S
 
 BURST_S = 2  # messages this close together are one measurement
 TWINS_ALONE = 5  # after this many powers with no timed message between, those have been turned off
-ROUNDS_ALONE = 3  # a channel that has not been heard after this many of another's is not there
+# A channel with no power after this many of another's is not there: if periodic, if on change.
+ROUNDS_ALONE = 3, 100
 
 # JSON, saved with the meter. "clock": the last grid reading's [ts, arrival].
 # Under each source's key, a field is [value, since], and "<field> phases" is [values, since].
@@ -126,8 +127,8 @@ class Join:
         return [
             source
             for source in sources
-            if source.key in pieces
-            or (source.on_change or max(map(rounds, self._channels[source])) < ROUNDS_ALONE)
+            if pieces.get(source.key, {}).keys() & POWERS
+            or max(map(rounds, self._channels[source])) < ROUNDS_ALONE[source.on_change]
         ]
 
     def _standing(
