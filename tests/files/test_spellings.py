@@ -231,3 +231,47 @@ def test_damage_never_crashes(tmp_path_factory, name, edits):
         assert "\n" not in str(error)
     else:
         assert np.isfinite(minutes[:, POWER_W]).all() and (np.diff(minutes[:, TS]) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "units"),
+    [
+        ("Power (kW)", ["0.43", "1.52 kW", "0.8"], {}),
+        ("Power (kW)", ["0.43", "1520 W", "0.8"], {}),
+        ("power_w", ["430", "1.52kW", "800"], {}),
+        ("power", ["430", "1.52 kW", "800"], {}),
+        ("power", ["0.43", "1520 W", "0.8"], {}),
+        ("power", ["0.43 kW", "1520 W", "0.8 kW"], {"power": "W"}),
+        ("power", ["0.43", "1.52 kW", "0.8"], {"*": "kW"}),
+        ("Mains (Wh)", ["7.1666666667", "0.0253333333333 kWh", "13.3333333333"], {}),
+    ],
+)
+def test_a_unit_in_a_cell_is_that_cells_alone(write, read, header, cells, units):
+    lines = (f"{ts},{cell}" for ts, cell in zip(STAMPS, cells, strict=False))
+    home = read(write(f"ts,{header}", *lines), units=units).home
+    assert home.minutes[:, POWER_W].tolist() == [430, 1520, 800]
+
+
+def test_a_cell_of_another_quantity_is_left_out(write, read, caplog):
+    home = read(write(*CLEAN[:-1], f"{STAMPS[-1]},12000.5,230 V")).home
+    assert np.isnan(home.power_w[-1, 0]) and "230 v among" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "message"),
+    [
+        ("ukdale.h5", b"\x89HDF\r\n\x1a\n", r"is HDF5.*wattsplit\.train\(frame\)"),
+        ("a.csv", b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml", "workbook.*as CSV"),
+        ("a.dat", b"PK\x03\x04" + bytes(26) + b"a.csv", "zip archive: unpack"),
+        ("home-assistant_v2.db", b"SQLite format 3\0", "SQLite"),
+        ("a.tar.gz", gzip.compress(bytes(257) + b"ustar"), "tar archive"),
+        ("a.csv", b"PAR1\x15\x04", r"end in \.parquet"),
+        ("a.csv", b'<?xml version="1.0"?><feed>', "is XML"),
+        ("a.txt", b'[{"ts": 1}]', "is JSON"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_another_format_is_named(tmp_path, read, name, start, message):
+    (tmp_path / name).write_bytes(start)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)

@@ -6,11 +6,14 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 import polars as pl
 
+from wattsplit.importing import energy_dashboard
+from wattsplit.importing.binary import refuse_other_formats
 from wattsplit.importing.header import MAX_TITLE_LINES, Header, find_header, split_cells
 from wattsplit.importing.names import is_time_name
 from wattsplit.importing.options import FileOptions
@@ -53,8 +56,7 @@ def read_blocks(source: Path | Frame, options: FileOptions, progress: Progress) 
     except UnicodeError as error:
         raise InputError(
             f"is not {options.encoding.removesuffix('-sig')} text: save it as CSV UTF-8, "
-            "or pass --encoding (such as cp1252 or utf-16); gzip must end in .gz, "
-            "and Parquet in .parquet"
+            "or pass --encoding (such as cp1252 or utf-16)"
         ) from error
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0][:120]
@@ -63,8 +65,6 @@ def read_blocks(source: Path | Frame, options: FileOptions, progress: Progress) 
 
 def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
     size, suffix = path.stat().st_size, path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods", ".zip"):
-        raise InputError("is a workbook or a zip archive: save or unpack it as CSV")
     if _PARQUET_NAME.search(path.name):
         scan = pl.scan_parquet(path.resolve(), glob=False)
         header = Header.of(scan.collect_schema().names())
@@ -72,6 +72,7 @@ def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterat
         return
     with path.open("rb") as raw:
         stream = gzip.GzipFile(fileobj=raw) if suffix in (".gz", ".gzip") else raw
+        refuse_other_formats(stream.peek(512), suffix)
         with io.TextIOWrapper(stream, options.encoding) as file:
             for block in _csv_blocks(file, options):
                 yield block
@@ -95,6 +96,11 @@ def _frame_blocks(frame: Frame, progress: Progress) -> Iterator[Chunk]:
 
 def _csv_blocks(file: TextIO, options: FileOptions) -> Iterator[Chunk]:
     top = [_line(file) for _ in range(MAX_TITLE_LINES)]
+    if energy_dashboard.START.match(top[0]):
+        lines = chain(top, (_line(file) for _ in range(MAX_COLUMNS)))
+        header, rows = energy_dashboard.turned(lines)
+        yield from _frame_blocks(Frame("", header, rows.lazy()), lambda _: None)
+        return
     header, line = find_header(top, options)
     _check_size(len(header.names), 0)
     text, cells = "".join(top[line:]), 0
@@ -135,8 +141,8 @@ def _sections(text: str, header: Header) -> Iterator[tuple[str, Header]]:
         pattern = rf"^(.*{edge})?{re.escape(name)}({edge}.*)?$\n?"
         for found in re.finditer(pattern, text, re.MULTILINE):
             names = tuple(split_cells(found[0], header.separator))
-            units = header.units if names == header.names else (None,) * len(names)
-            header = Header(names, units, header.separator)
+            units = dict(zip(header.names, header.units, strict=True))
+            header = header._replace(names=names, units=tuple(map(units.get, names)))
             yield text[start : found.start()], header
             start = found.end()
     yield text[start:], header

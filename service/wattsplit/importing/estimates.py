@@ -25,7 +25,7 @@ def read_estimates(data: Tables, home: Home, options: FileOptions) -> Array:
     estimate_w = np.full(home.power_w.shape, np.nan, np.float32)
     for column, name in zip(estimate_w.T, home.names, strict=True):
         if name in found:
-            watts = units.in_watts(found[name], options, "w")
+            watts = units.vouch(units.in_watts([(1, found[name])], options, "w"))
             column[:] = on_own_grid(watts, home.minutes[:, TS], options)
         else:
             log.warning("%s: has no column %r, which counts as 0 W", series[0].path, name)

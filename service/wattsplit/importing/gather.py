@@ -58,7 +58,7 @@ def gather(data: Tables, options: FileOptions, progress: Progress = lambda _: No
 
     for done, source in enumerate(sources):
         tagged = read_series(source, options, progress_after(done))
-        if not tagged or not (series := recognise(tagged)):
+        if not tagged or not (series := recognise(tagged, options)):
             name = source.name if isinstance(source, Frame) else source
             raise InputError(f"{name}: has times and no values")
         found += _with_field_names(series)
@@ -127,6 +127,17 @@ def _after_its_file(series: Series) -> Series:
 
 def _joined(group: list[Series]) -> Series:
     group = [one for one in group if not one.is_empty] or group[:1]
+    if (
+        len(stated := {one.unit or "" for one in group}) > 1
+        and len(bases := set(map(names.base_unit, stated))) == 1
+    ):
+        unit = bases.pop()  # such as rows in Wh among those in kWh
+        group = [
+            replace(
+                one, values=one.values * np.float64(names.SCALES.get(one.unit or "", 1)), unit=unit
+            )
+            for one in group
+        ]
     one = join(group)
     if len({one.unit for one in group}) > 1:
         return replace(one, fault=f"{one.name!r} has different units in different places")

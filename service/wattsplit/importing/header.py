@@ -4,22 +4,24 @@ import csv
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import polars as pl
 
-from wattsplit.importing import names
+from wattsplit.importing import names, preamble, zones
 from wattsplit.importing.numbers import parse_numbers
 from wattsplit.importing.options import FileOptions
 from wattsplit_models.errors import InputError
 
 MAX_TITLE_LINES = 100
+MAX_HEADER_ROWS = 6
 MAX_CELL_CHARS = 200  # of a name
 SEPARATORS = ",;\t|"
 
 _TAG_NAMES = (
     *("entity_id", "entity", "measurement", "field", "name", "tags", "sensor", "device"),
-    *("appliance", "meter", "channel", "unit", "unit_of_measurement"),
+    *("appliance", "meter", "channel", "read_type", *names.UNIT_NAMES),
 )
 _INFLUX_OWN = ("", "result", "table", "start", "stop")
 _NUMBER_OR_TIME = re.compile(r"[-+]?[\d.,]+|\d+[-/. ]\w+[-/. ]\d+\b.*|\w{3,9} \d+, \d{4}\b.*")
@@ -28,8 +30,10 @@ _TIME = re.compile(r"\+?\d{9,}(\.\d*)?|.*\d[-/. ].*\d\d?:\d\d.*")
 
 class Header(NamedTuple):
     names: tuple[str, ...]
-    units: tuple[str | None, ...]  # from a row of units below the names
+    units: tuple[str | None, ...]  # those that the lines around the names state
     separator: str
+    zone: str | None = None  # likewise
+    has_intervals: bool = False  # each row is one, though no column gives its end
 
     @classmethod
     def of(cls, names: Sequence[str]) -> "Header":
@@ -49,43 +53,88 @@ def split_cells(line: str, separator: str) -> list[str]:
 def find_header(lines: list[str], options: FileOptions) -> tuple[Header, int]:
     """The header, and how many lines come before the data.
 
-    It is the first row of words with a time column over a number, or else over a row with a time.
+    It is the first row of words with a time column over a number, or else over rows with a time.
     """
     if not "".join(lines).strip():
         raise InputError("is empty")
     asked = options.columns.get("ts", "")
     asked_keys = {names.key(name) for name in (asked, *asked.split("+")) if name}
     filled = [i for i, line in enumerate(lines) if re.search(r"\w", line)]
-    for needs_name in (True, False):
-        for place, i in enumerate(filled):
-            separator = max(SEPARATORS, key=lambda s: len(split_cells(lines[i], s)))
-            cells = split_cells(lines[i], separator)
-            below = [split_cells(lines[j], separator) for j in filled[place + 1 : place + 4]]
-            if sum(map(bool, cells)) < 2 or not below or any(map(_TIME.fullmatch, cells)):
+
+    def time_columns(row: list[str]) -> list[int]:
+        return [c for c, n in enumerate(row) if names.is_time_name(n) or names.key(n) in asked_keys]
+
+    def is_over_named_times(cells: list[str], below: preamble.Rows) -> bool:
+        under = [row[c] for row in below for c in time_columns(cells) if c < len(row)]
+        is_words = not all(map(_NUMBER_OR_TIME.fullmatch, cells[1:]))
+        return is_words and any(re.search(r"\d", cell) for cell in under)
+
+    def is_over_times(cells: list[str], below: preamble.Rows) -> bool:
+        return bool(below) and any(map(_TIME.fullmatch, below[0]))
+
+    own = [split_cells(lines[i], _separator(lines[i])) for i in filled]
+    for is_header in (is_over_named_times, is_over_times):
+        for place, (i, cells) in enumerate(zip(filled, own, strict=True)):
+            if sum(map(bool, cells)) < 2 or any(map(_TIME.fullmatch, cells)):
                 continue
-            has_units = any(map(names.unit_of, below[0])) and not any(
-                map(_NUMBER_OR_TIME.fullmatch, below[0])
+            separator = _separator(lines[i])
+            rest = [j for j in filled[place + 1 :] if not lines[j].startswith("#")]
+            below = [split_cells(lines[j], separator) for j in rest[: MAX_HEADER_ROWS + 3]]
+            more = list(takewhile(_is_words, below[: MAX_HEADER_ROWS - 1]))
+            below = below[len(more) :][:3]
+            # A title lies over the names, and a preamble may be a table of one row.
+            is_weak = not _is_words(cells)
+            rivals = [row for row in more if is_weak or time_columns(row) or len(row) > len(cells)]
+            is_outdone = any(
+                _is_words(row) and not _is_units(row) and sum(map(bool, row)) > 1 and row != cells
+                for row in (*rivals, *(below[1:2] if below[2:] else ()))
             )
-            above_data = 2 if has_units else 1
-            if needs_name:
-                times = [
-                    c
-                    for c, n in enumerate(cells)
-                    if names.is_time_name(n) or names.key(n) in asked_keys
-                ]
-                under = [row[c] for row in below for c in times if c < len(row)]
-                is_header = any(re.search(r"\d", cell) for cell in under)
-                is_header &= not all(map(_NUMBER_OR_TIME.fullmatch, cells[1:]))
-            else:
-                is_header = any(_TIME.fullmatch(c) for row in below[:above_data] for c in row)
-            if is_header:
-                stated = dict(enumerate(map(names.unit_of, below[0]))) if has_units else {}
-                header = Header(tuple(cells), tuple(map(stated.get, range(len(cells)))), separator)
-                return header, filled[place + above_data - 1] + 1
+            if not is_outdone and is_header(cells, below):
+                start = rest[len(more)]
+                notes = [row for j, row in zip(filled, own, strict=True) if j < start and j != i]
+                above = split_cells(lines[filled[place - 1]], separator) if place else []
+                return _header(cells, above, more, notes, separator), start
     raise InputError(
         f"has no header with a time column and rows below it in its first {MAX_TITLE_LINES} lines: "
         "start it with a line such as ts,power_w, or pass --column ts=COLUMN"
     )
+
+
+def _separator(line: str) -> str:
+    return max(SEPARATORS, key=lambda separator: len(split_cells(line, separator)))
+
+
+def _is_words(row: list[str]) -> bool:
+    return not any(_NUMBER_OR_TIME.fullmatch(cell) or _TIME.fullmatch(cell) for cell in row)
+
+
+def _is_units(row: list[str]) -> bool:
+    return any(map(names.unit_of, row))
+
+
+def _header(
+    cells: list[str], above: list[str], below: preamble.Rows, notes: preamble.Rows, separator: str
+) -> Header:
+    """`above` and `below` may be further rows of the header. `notes` are all before the data."""
+    if len(above) != len(cells) or not _is_words(above):
+        above = [""] * len(cells)
+    rows = [*below, above]
+    columns = [[row[c] for row in rows if c < len(row)] for c in range(len(cells))]
+    everywhere = preamble.stated_unit([row for row in notes if row not in below])
+    units = [
+        next(
+            filter(None, (*map(names.unit_of, texts), names.split_unit(name)[1], everywhere)), None
+        )
+        for name, texts in zip(cells, columns, strict=True)
+    ]
+    bare = [names.split_unit(name)[0] for name in cells]
+    if not _is_units(above):  # Power under Mains, and Power under Fridge
+        cells = [
+            over if over and bare.count(own) > 1 else name
+            for name, own, over in zip(cells, bare, above, strict=True)
+        ]
+    zone = next(filter(None, (zones.zone_in(cell) for row in rows for cell in row)), None)
+    return Header(tuple(cells), tuple(units), separator, zone or preamble.stated_zone(notes))
 
 
 def find_time_columns(header: Header, rows: pl.DataFrame, options: FileOptions) -> list[int]:
@@ -98,6 +147,8 @@ def find_time_columns(header: Header, rows: pl.DataFrame, options: FileOptions) 
         [keys.index(name) for name in known if name in keys][:1]
         for known in (names.TIME_NAMES, names.DATE_NAMES, names.CLOCK_NAMES)
     )
+    edges = (names.START_NAME, names.END_NAME)
+    clock = clock or [c for edge in edges for c, key in enumerate(keys) if edge.fullmatch(key)][:1]
 
     def holds(c: int, pattern: str) -> bool:
         cells = rows[str(c)].head(100)
@@ -119,6 +170,18 @@ def find_time_columns(header: Header, rows: pl.DataFrame, options: FileOptions) 
         if holds(c, r"^\s*\+?\d{9,}|\d[-/. ].*\d:\d\d"):
             return [c]
     raise InputError("has no time column: name it ts, or pass --column ts=COLUMN")
+
+
+def stamp_of(header: Header, time_columns: list[int]) -> str:
+    """Which edge of its interval a row's time is. "" if rows are not said to be intervals."""
+    keys = list(map(names.time_key, header.names))
+    own = keys[time_columns[-1]]
+    if names.END_NAME.fullmatch(own) or (own == "horodate" and "valeur" in keys):  # Enedis
+        return "end"
+    if own.endswith("_period"):  # its cells say "from ... to ..."
+        return "start"
+    has_end = header.has_intervals or "duration" in keys or any(map(names.END_NAME.fullmatch, keys))
+    return "start" if has_end and names.START_NAME.fullmatch(own) else ""
 
 
 def sort_columns(

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from wattsplit.importing import names
+from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import Series, add, log
 from wattsplit.importing.tables import Tags
+from wattsplit.importing.units import is_counter
 from wattsplit.importing.zones import HOUR_S, show
 from wattsplit_models.appliance import stretches
 from wattsplit_models.errors import InputError
@@ -39,10 +41,10 @@ def stem(path: Path) -> str:
     return re.sub(r"(\.(csv|tsv|txt|parquet|gz))+$", "", path.name, flags=re.IGNORECASE)
 
 
-def recognise(tagged: list[tuple[Tags, Series]]) -> list[Series]:
+def recognise(tagged: list[tuple[Tags, Series]], options: FileOptions) -> list[Series]:
     series = [one for _, one in tagged]
     if len({tags for tags, _ in tagged}) > 1 or names.key(series[0].header) in names.VALUE_NAMES:
-        return _by_sensor(tagged)
+        return _by_sensor(tagged, options)
     columns = {names.key(one.header): one for one in series}
     if "power_w" in columns:  # our own layout, whatever else its columns are called
         return series
@@ -52,7 +54,7 @@ def recognise(tagged: list[tuple[Tags, Series]]) -> list[Series]:
     return series
 
 
-def _by_sensor(tagged: list[tuple[Tags, Series]]) -> list[Series]:
+def _by_sensor(tagged: list[tuple[Tags, Series]], options: FileOptions) -> list[Series]:
     """Home Assistant's history, InfluxDB, and any other file whose rows name their sensor."""
     texts = defaultdict(set)
     for pairs, _ in tagged:
@@ -62,14 +64,14 @@ def _by_sensor(tagged: list[tuple[Tags, Series]]) -> list[Series]:
     found = []
     for pairs, one in tagged:
         tags = dict(pairs)
-        unit_tags = "unit", "unit_of_measurement", "measurement", "name"
+        unit_tags = *names.UNIT_NAMES, "measurement", "name"
         units = {tag: unit for tag in unit_tags if (unit := names.unit_of(tags.get(tag, "")))}
-        one = replace(one, unit=next(iter(units.values()), one.unit))
+        one = replace(one, unit=one.unit or next(iter(units.values()), None))
         field = tags.pop("field", one.name)
         is_value = names.key(field) in names.VALUE_NAMES
         if entity := tags.get("entity_id"):
             if is_value:  # the other fields are the entity's attributes
-                found.append(_entity(one, entity, end_ts))
+                found.append(_entity(one, entity, end_ts, options))
             continue
         telling = [tag for tag in tags if len(texts[tag]) > 1 and tag not in units]
         label = "_".join(tags[tag].rpartition("=")[2] for tag in telling)
@@ -87,11 +89,18 @@ def _by_sensor(tagged: list[tuple[Tags, Series]]) -> list[Series]:
     return found
 
 
-def _entity(series: Series, entity: str, end_ts: float) -> Series:
+def _entity(series: Series, entity: str, end_ts: float, options: FileOptions) -> Series:
     """A Home Assistant sensor: rows mark changes, after a stretch of hourly statistics."""
     ts, values = series.ts, series.values
     hourly = int(np.argmin(np.append(ts % HOUR_S == 0, False)))
-    if hourly > 1:
+    if hourly > 1 and is_counter(replace(series, header=entity, on_change=True), options):
+        # A counter's statistic is timed at its hour's start, and holds the state at its end.
+        ends = ts[:hourly] + HOUR_S
+        ends = ends[ends < np.append(ts, np.inf)[hourly]]
+        holes = np.column_stack([values[: len(ends)], np.full(len(ends), np.nan)]).ravel()
+        ts = np.append(np.column_stack([ends, ends + 1e-3]).ravel(), ts[hourly:])
+        values, end_ts = np.append(holes, values[hourly:]), max(end_ts, ts[-1])
+    elif hourly > 1:
         doubt = (
             f"{entity}: left out hourly statistics, from {show(ts[0])} to {show(ts[hourly - 1])}"
         )
@@ -145,7 +154,7 @@ def _uci(series: list[Series], columns: Columns) -> list[Series]:
     if "global_active_power" not in columns:
         return []
     return [
-        replace(one, name=_UCI[key][0], unit=_UCI[key][1]) if key in _UCI else one
+        replace(one, name=_UCI[key][0], unit=_UCI[key][1], stamp="start") if key in _UCI else one
         for key, one in columns.items()
     ]
 
@@ -163,12 +172,14 @@ def _shelly(series: list[Series], columns: Columns) -> list[Series]:
     if not drawn:
         return []
     net = add(drawn + returned, [1] * len(drawn) + [-1] * len(returned))
-    found = [replace(net, name="power_w", unit="wh")]
+    found = [replace(net, name="power_w", unit="wh", stamp="start")]
     if currents := matching(r"([abc]_)?avg_current"):
         found.append(replace(add(currents), name="current_a"))
     found += [replace(one, name="voltage_v") for one in matching(r"(a_)?avg_voltage")]
     # Each channel may be a circuit of its own, so --column can still name it.
-    return found + [replace(one, unit="wh", left="in power_w") for one in drawn + returned]
+    return found + [
+        replace(one, unit="wh", stamp="start", left="in power_w") for one in drawn + returned
+    ]
 
 
 def _emporia(series: list[Series], columns: Columns) -> list[Series]:
@@ -184,8 +195,8 @@ def _emporia(series: list[Series], columns: Columns) -> list[Series]:
         if any(one.header == leg.header for leg in mains):
             label = "power_w"
         elif "solar/generation" in one.name.casefold():
-            one = replace(one, left="generation (see --column pv_w=)")
-        circuits[label].append(one)
+            one = replace(one, left=names.GENERATION)
+        circuits[label].append(replace(one, stamp="start"))
     return [
         replace(add([leg for leg in legs if not leg.is_empty] or legs), name=label)
         for label, legs in circuits.items()

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from wattsplit.importing.names import TO_WATTS, unit_of
-from wattsplit_models.arrays import Array
+from wattsplit.importing.names import unit_of
+from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.errors import InputError
 
 _MISSING = re.compile(r"|[-?–—]+|n/?a|nan|null|none|unavailable|offline|unknown|no ct|#[\w/]+[!?]?")  # noqa: RUF001
@@ -56,13 +56,13 @@ def find_decimal(
     return None
 
 
-def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array, str | None]:
-    """Values with NaN for none, the rows whose text is no number, and a unit typed beside them."""
+def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array, Arrays]:
+    """Values with NaN for none, the rows that hold no number, and those that state each unit."""
     no_rows = np.empty(0, int)
     if cells.dtype.is_numeric():
-        return cells.cast(pl.Float64).to_numpy(), no_rows, None
+        return cells.cast(pl.Float64).to_numpy(), no_rows, {}
     if cells.dtype != pl.String:
-        return np.full(len(cells), np.nan), cells.is_not_null().arg_true().to_numpy(), None
+        return np.full(len(cells), np.nan), cells.is_not_null().arg_true().to_numpy(), {}
     plain = cells
     if decimal == ",":
         plain = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
@@ -70,14 +70,16 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array, 
     if values.null_count() > cells.null_count():
         values = plain.str.strip_chars().cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count():
-        return values.to_numpy(), no_rows, None
+        return values.to_numpy(), no_rows, {}
     rows = (values.is_null() & cells.is_not_null()).arg_true()
     odd = cells.gather(rows)
     parsed = {text: _parse(text, decimal) for text in odd.unique(maintain_order=True)}
     numbers = {text: value for text, (value, _) in parsed.items()}
     found = odd.replace_strict(numbers, return_dtype=pl.Float64)
-    unit = next((unit for _, unit in parsed.values() if unit), None)
-    return values.scatter(rows, found).to_numpy(), rows.filter(found.is_null()).to_numpy(), unit
+    units = {text: unit for text, (_, unit) in parsed.items()}
+    stated = odd.replace_strict(units, return_dtype=pl.String)
+    typed = {unit: rows.filter(stated == unit).to_numpy() for unit in stated.drop_nulls().unique()}
+    return values.scatter(rows, found).to_numpy(), rows.filter(found.is_null()).to_numpy(), typed
 
 
 def _parse(text: str, decimal: str | None) -> tuple[float | None, str | None]:
@@ -95,6 +97,4 @@ def _parse(text: str, decimal: str | None) -> tuple[float | None, str | None]:
     value = float(re.sub(rf"[^\d{marks[0]}]", "", digits).replace(",", ".") + exponent)
     if before in ("-", "(") or after == "-":
         value = -value
-    if unit in TO_WATTS:  # cells may differ: 800 W, then 1.2 kW
-        return value * TO_WATTS[unit], unit.removeprefix("k")
     return value, unit

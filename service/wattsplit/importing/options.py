@@ -1,11 +1,29 @@
 """What users can say about their files, where the files do not say it themselves."""
 
+import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from wattsplit.importing import names
 from wattsplit_models.errors import InputError
 
 _DECIMAL_MARKS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 _MAX_HOLD_S = 7 * 86_400
+
+
+class Unit(NamedTuple):
+    name: str | None = None  # a key of TO_WATTS
+    is_counter: bool | None = None  # None leaves that to the values
+
+    @classmethod
+    def of(cls, text: str) -> "Unit":
+        unit, *kind = re.split(r"[-/](?=row$|total$)", text.strip().casefold())
+        name = names.unit_of(unit)
+        if name not in (names.ENERGY_UNITS if kind else names.TO_WATTS):
+            raise InputError(
+                f"unknown unit {text!r}: choose W, kW, Wh, kWh, MWh, or kWh/row or kWh-total"
+            )
+        return cls(name, kind == ["total"] if kind else None)
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,19 @@ class FileOptions:
             "".encode(self.encoding)
         except LookupError:
             raise InputError(f"unknown encoding {self.encoding!r}: try cp1252 or utf-16") from None
+
+    def unit_for(self, *called: str) -> Unit:
+        """What was asked for a column that has any of these names."""
+        keys = set(map(names.key, called))
+        asked = (
+            text for name, text in self.units.items() if name != "*" and names.key(name) in keys
+        )
+        return next(map(Unit.of, asked), Unit())
+
+    @property
+    def any_unit(self) -> Unit:
+        """Of the columns that state none."""
+        return Unit.of(self.units["*"]) if "*" in self.units else Unit()
 
     @property
     def decimal_mark(self) -> str | None:

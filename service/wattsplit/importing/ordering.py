@@ -1,43 +1,34 @@
 """From a table in the file's order and on its clock, to series in time order and in UTC."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from wattsplit.importing import names, zones
+from wattsplit.importing.cells import Column
 from wattsplit.importing.series import Series, is_many, log
 from wattsplit.importing.times import YEAR_1990
 from wattsplit_models.arrays import Array
 from wattsplit_models.minutes import DAY_S
 
 
-@dataclass
-class Column:
-    """Values in the file's order, a piece for each block."""
-
-    header: str
-    unit: str | None
-    pieces: list[Array] = field(default_factory=list)
-    is_text: bool = False
-    bad_count: int = 0  # cells with text that is no number
-    first_bad: str = ""
-
-
 def in_order(
-    path: Path, columns: Iterable[Column], ts: Array, is_local: Array, zone: str | None
+    path: Path,
+    columns: Iterable[tuple[Column, Array]],
+    ts: Array,
+    is_local: Array,
+    zone: str | None,
 ) -> Iterator[Series]:
-    """`zone` is that of the rows that are `is_local`. Empties the columns as it goes."""
+    """`zone` is that of the rows that are `is_local`."""
     ts = _in_utc(path, ts, is_local, zone)
     is_tidy = bool((np.diff(ts, prepend=-1) > 0).all())
     order = slice(None) if is_tidy else np.argsort(ts, kind="stable")[: np.isfinite(ts).sum()]
     ts = ts[order]
     starts = np.flatnonzero(np.diff(ts, prepend=-1))
     times = ts[starts]
-    for column in columns if len(ts) else ():
-        values = np.concatenate(column.pieces)[order]
-        column.pieces.clear()
+    for column, values in columns if len(ts) else ():
+        values = values[order]
         known, clashes = int(np.count_nonzero(~np.isnan(values))), np.empty(0, int)
         if len(times) < len(ts):
             values, clashes = _first_of_each(values, starts)
@@ -52,14 +43,13 @@ def in_order(
             remarks[remark] = is_many(
                 np.diff(starts, append=len(ts))[clashes].sum() - count, len(ts)
             )
-        name, unit = names.split_unit(column.header)
         yield Series(
-            name,
+            names.split_unit(column.header)[0],
             column.header,
             path,
             times,
             values,
-            column.unit or unit,
+            column.unit,
             is_zoneless=bool(is_local.any()) and not zone,
             left="text" if column.bad_count > known else "",
             doubts=tuple(remarks),

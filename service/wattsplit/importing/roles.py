@@ -1,15 +1,16 @@
 """Which column is the mains, which are appliances, and why the others are left."""
 
-import difflib
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from wattsplit.importing import names, units
+from wattsplit.importing import metering, names, units
+from wattsplit.importing.columns import Columns, is_negative, why_never
 from wattsplit.importing.layouts import AMPDS_CIRCUITS
+from wattsplit.importing.mains import find_mains, find_panels, is_register, name_after_devices
 from wattsplit.importing.options import FileOptions
-from wattsplit.importing.series import Series, add, log
+from wattsplit.importing.registers import Terms, register_of
+from wattsplit.importing.series import Series
 from wattsplit.importing.zones import HOUR_S
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import FIELDS
@@ -19,14 +20,13 @@ BESIDE = ("current_a", "reactive_var")  # what may go with an appliance's watts
 AT_METER = (*BESIDE, "voltage_v")
 _GENERATION = ("pv_w", "wind_w", "battery_w")
 
-Terms = list[tuple[int, Series]]  # a sum: each sign and column
-
 
 @dataclass
 class Roles:
     fields: dict[str, Series] = field(default_factory=dict)  # of FIELDS
     appliances: dict[str, Series] = field(default_factory=dict)
     beside: dict[tuple[str, str], Series] = field(default_factory=dict)  # appliance, field
+    counters: dict[str, Series] = field(default_factory=dict)  # import_kwh and export_kwh
     left: dict[str, str] = field(default_factory=dict)  # header -> why
 
 
@@ -36,9 +36,8 @@ def assign(series: list[Series], options: FileOptions) -> Roles:
 
 class _Chooser:
     def __init__(self, series: list[Series], options: FileOptions) -> None:
-        self.series, self.options = series, options
+        self.columns, self.options = Columns(series, options), options
         self.by_key = {names.key(one.name): one for one in series}
-        self.used: set[Series] = set()
         self.default_unit: str | None = None
         self.asked = {
             names.key(name) if names.key(name) in FIELDS else name: text
@@ -48,12 +47,15 @@ class _Chooser:
 
     def choose(self) -> Roles:
         for column in self.options.units.keys() - {"*"}:
-            self._find(column, "--unit")
+            self.columns.find(column, "--unit")
         sums = {
-            name: self._terms(text) for name, text in self.asked.items() if text != "appliances"
+            name: self.columns.terms(text)
+            for name, text in self.asked.items()
+            if text != "appliances"
         }
-        self.used |= {one for terms in sums.values() for _, one in terms}
-        mains = sums.get("power_w") or self._mains()
+        self.columns.used |= {one for terms in sums.values() for _, one in terms}
+        is_sum = self.asked.get("power_w") == "appliances"
+        mains = [] if is_sum else sums.get("power_w") or find_mains(self.columns)
         # Next to a column that is called power_w, an appliance's column is in watts.
         is_ours = any(names.key(one.header) == "power_w" for _, one in mains)
         self.default_unit = "w" if is_ours else None
@@ -63,7 +65,9 @@ class _Chooser:
             terms = sums.get(name) or self._beside(mains, name) or ([(1, own)] if own else [])
             if terms and not all(one.is_empty and not one.fault for _, one in terms):
                 roles.fields[name] = self._sum(terms, name in _GENERATION)
-        self.used |= {one for _, one in mains}
+        self.columns.used |= {one for _, one in mains}
+        if mains:
+            self._take_meter(roles, mains)
         chosen = self._appliances({n: terms for n, terms in sums.items() if n not in FIELDS})
         for name, terms in chosen.items():
             roles.appliances[name] = self._sum(terms, True)
@@ -72,67 +76,39 @@ class _Chooser:
                     roles.beside[name, what] = self._sum(more, False)
         if not mains:
             mains = self._sum_of_appliances(roles, chosen)
-        roles.fields = {"power_w": self._sum(mains, True), **roles.fields}
+            roles.fields = {"power_w": self._sum(mains, True), **roles.fields}
         self._check_sense(roles.fields, mains)
         if self.options.appliances != ():
-            for one in self.series:
-                if one not in self.used and (one.header or not one.is_empty):
-                    roles.left[one.header or "(no name)"] = self._why_left(one) or "not asked for"
+            for one in self.columns.series:
+                if one not in self.columns.used and (one.header or not one.is_empty):
+                    roles.left[one.header or "(no name)"] = (
+                        self.columns.why_left(one) or "not asked for"
+                    )
         return roles
 
-    def _find(self, name: str, flag: str) -> Series:
-        found = [one for one in self.series if units.is_called(one, name)]
-        if found:
-            return min(found, key=lambda one: (one.header != name, one.name != name))
-        known = [one.name for one in self.series if one.name]
-        close = difflib.get_close_matches(name, known, 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"the data has {_some(known)}"
-        raise InputError(f"{flag}: no column {name!r}: {hint}")
-
-    def _terms(self, text: str) -> Terms:
-        """`a+b-c`. A name may itself hold a sign, so the longest that fits is taken."""
-        pieces = re.split(r"(?=[+-])", text if text[0] in "+-" else f"+{text}")[1:]
-        terms = []
-        while pieces:
-            fits = (
-                count
-                for count in range(len(pieces), 1, -1)
-                if any(units.is_called(one, "".join(pieces[:count])[1:]) for one in self.series)
-            )
-            count = next(fits, 1)
-            term, pieces = "".join(pieces[:count]), pieces[count:]
-            terms.append((1 if term[0] == "+" else -1, self._find(term[1:].strip(), "--column")))
-        return terms
-
-    def _mains(self) -> Terms:
-        """Empty when the mains is to be the sum of the appliances."""
-        if self.asked.get("power_w") == "appliances":
-            return []
-        free = [one for one in self.series if one not in self.used]
-        claims = [
-            (claim[1], i)
-            for i, one in enumerate(free)
-            if (claim := names.field_of(one.name)) and claim[0] == "power_w"
-        ]
-        if claims:
-            return [(1, free[min(claims)[1]])]
-        if "whe" in self.by_key:
-            return [(1, self.by_key["whe"])]
-        if circuits := [one for one in self.series if one.name in AMPDS_CIRCUITS]:
-            log.warning("no WHE meter: the mains is the sum of %d circuit(s)", len(circuits))
-            return [(1, one) for one in circuits]
-        possible = [one for one in free if not self._why_left(one)]
-        if len(possible) == 1 and not self.options.appliances and _is_a_meter(possible[0]):
-            log.warning("no power_w column: taking %r as the mains", possible[0].header)
-            return [(1, possible[0])]
-        raise InputError(
-            "no power_w column: say which is the mains with --column power_w=COLUMN "
-            f"(the data has {_some([one.name for one in possible or self.series])})"
-        )
+    def _take_meter(self, roles: Roles, mains: Terms) -> None:
+        """The mains, its registers, and the panels."""
+        columns, options = self.columns, self.options
+        device, energy = register_of(mains[0][1]).device, []
+        for one in columns.free:
+            is_vouched = units.asked_unit(one, options)
+            if is_register(one, device) and not (is_vouched or columns.why_left(one)):
+                columns.reasons[one] = names.PART
+        if is_energy := units.is_energy(mains[0][1], options):
+            name_after_devices(columns, device)
+        else:
+            energy = metering.energy_terms(columns.free, options, device)
+            roles.counters = metering.lifetime_kwh(energy, options)
+            columns.reasons |= {one: names.ENERGY for _, one in energy}
+        is_signed = "power_w" in self.asked and (len(mains) > 1 or mains[0][0] < 0)
+        power = metering.checked(mains, [] if is_signed else energy, options, self.default_unit)
+        roles.fields = {"power_w": units.vouch(power), **roles.fields}
+        if pv := find_panels(columns, roles.fields, is_energy, self.default_unit):
+            roles.fields["pv_w"] = pv
 
     def _sum_of_appliances(self, roles: Roles, chosen: dict[str, Terms]) -> Terms:
         terms = [term for terms in chosen.values() for term in terms]
-        terms = terms or [(1, one) for one in self.series if not self._why_left(one)]
+        terms = terms or [(1, one) for one in self.columns.series if not self.columns.why_left(one)]
         if not terms:
             raise InputError("--column power_w=appliances: the data has no appliance to add up")
         for name in BESIDE:
@@ -147,19 +123,21 @@ class _Chooser:
         }
         chosen = {}
         if self.options.appliances is None:
-            for one in self.series:
-                is_free = one not in self.used or one.name in AMPDS_CIRCUITS
+            for one in self.columns.series:
+                is_free = one not in self.columns.used or one.name in AMPDS_CIRCUITS
                 is_renamed = any(one is other for terms in named.values() for _, other in terms)
-                if is_free and not is_renamed and not self._why_left(one):
+                if is_free and not is_renamed and not self.columns.why_left(one):
                     chosen[one.name] = [(1, one)]
             chosen |= named
         for name in self.options.appliances or ():
             if same := [other for other in named if names.key(other) == names.key(name)]:
                 chosen[same[0]] = named[same[0]]
                 continue
-            one = self._find(name, "--appliances")
-            if reason := self._why_left(one):
-                fix = "" if _why_never(one) else f"; if it is one, pass --unit '{one.name}=W'"
+            one = self.columns.find(name, "--appliances")
+            if reason := self.columns.why_left(one):
+                fix = "" if why_never(one) else f"; if it is one, pass --unit '{one.name}=W'"
+                if reason == names.GENERATION and not names.why_no_appliance(one.name):
+                    fix = f"; if it is one, pass --column '{one.name}={one.header}'"
                 raise InputError(
                     f"--appliances: column {one.header!r} is no appliance: {reason}{fix}"
                 )
@@ -185,25 +163,10 @@ class _Chooser:
         return [(1, one) for _, one in (more[:1] if what == "voltage_v" else more)]
 
     def _sum(self, terms: Terms, is_power: bool) -> Series:
-        self.used |= {one for _, one in terms}
-        parts = [
-            units.in_watts(one, self.options, self.default_unit)
-            if is_power
-            else units.in_base_unit(one)
-            for _, one in terms
-        ]
-        return add(parts, [sign for sign, _ in terms])
-
-    def _why_left(self, one: Series) -> str | None:
-        if reason := _why_never(one):
-            return reason
-        if units.asked_unit(one, self.options):
-            return None
-        if reason := one.left or names.why_no_appliance(one.name.replace(".", "_")):
-            return reason
-        if one.unit and one.unit not in names.TO_WATTS:
-            return "not active power"
-        return _why_by_values(one)
+        self.columns.used |= {one for _, one in terms}
+        if is_power:
+            return units.vouch(units.in_watts(terms, self.options, self.default_unit))
+        return units.vouch(units.in_base_unit(terms, self.options))
 
     def _check_sense(self, fields: dict[str, Series], mains: Terms) -> None:
         power = fields["power_w"]
@@ -219,42 +182,8 @@ class _Chooser:
                 f"be in kW: pass --unit {power.name}=kW --unit kW, or else --unit {power.name}=W"
             )
         pv = fields.get("pv_w")
-        if pv and "pv_w" not in self.asked and _is_negative(pv):
+        if pv and "pv_w" not in self.asked and is_negative(pv):
             raise InputError(
                 f"{pv.path}: column {pv.header!r} is negative, and pv_w counts supply as positive: "
                 f"pass --column 'pv_w=-{pv.header}'"
             )
-
-
-def _is_a_meter(series: Series) -> bool:
-    """Whether it reads like a device's export. A bare name, in our layout, is an appliance."""
-    return bool(series.unit or series.on_change) or names.key(series.header) in names.VALUE_NAMES
-
-
-def _why_never(series: Series) -> str | None:
-    """The reasons that --unit does not overrule."""
-    if series.left == "text" or (series.is_empty and not series.left):
-        return series.left or "no values"
-    if not series.name:
-        return "an index"
-    return "a name that results use" if names.key(series.name) in names.OUTPUT_NAMES else None
-
-
-def _why_by_values(series: Series) -> str | None:
-    values = series.values[~np.isnan(series.values)].astype(float)
-    low, high = values.min(), values.max()
-    if units.is_counter(values):
-        return "a counter"
-    if len(values) > 10 and high - low == len(values) - 1 == len(np.unique(values)) - 1:
-        return "an index"
-    if low < high < low + 1.5 and any(abs(values.mean() - hz) < 0.1 for hz in (50, 60)):
-        return "frequency"
-    return "negative: generation? (see --column pv_w=)" if _is_negative(series) else None
-
-
-def _is_negative(series: Series) -> bool:
-    return bool(np.nanmin(series.values) < -100 and np.nanmean(series.values) < -10)
-
-
-def _some(known: list[str]) -> str:
-    return ", ".join(known[:30]) + (", ..." if len(known) > 30 else "")

@@ -24,6 +24,8 @@ class Series:
     values: Array  # NaN where there is none; float32 only where that is exact
     unit: str | None = None
     on_change: bool = False  # a value stands until the next row, and NaN ends it
+    stamp: str = ""  # "start" or "end", where the file says that each row is an interval
+    step_s: float | None = None  # the period, where it need not be inferred
     is_zoneless: bool = False  # its times were taken as UTC for want of a zone
     left: str = ""  # why it is no appliance, where the layout knows
     doubts: tuple[str, ...] = ()  # told if the column is used
@@ -35,6 +37,8 @@ class Series:
 
     @property
     def period_s(self) -> float:
+        if self.step_s:
+            return self.step_s
         ts = self.ts[~np.isnan(self.values)]
         if self.on_change and len(ts) > 2:  # most steps are longer than the source's own
             shortest_s = float(np.quantile(np.diff(ts), 0.05, method="lower"))
@@ -86,14 +90,18 @@ def add(parts: Sequence[Series], signs: Sequence[float] | None = None) -> Series
     values = np.zeros(len(ts))
     for part, sign in zip(parts, signs, strict=True):
         values += sign * (part.values if len(part.ts) == len(ts) else part.at(ts))
-    terms = (f"{'+' if s > 0 else '-'} {p.header}" for p, s in zip(parts, signs, strict=True))
     return replace(
         _with_remarks(parts),
-        header=" ".join(terms).removeprefix("+ "),
+        header=header_of(list(zip(signs, parts, strict=True))),
         ts=ts,
         values=values,
         on_change=all(part.on_change for part in parts),
     )
+
+
+def header_of(terms: Sequence[tuple[float, Series]]) -> str:
+    signed = (f"{'+' if sign > 0 else '-'} {one.header}" for sign, one in terms)
+    return " ".join(signed).removeprefix("+ ")
 
 
 def join(parts: Sequence[Series]) -> Series:

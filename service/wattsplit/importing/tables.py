@@ -1,7 +1,7 @@
 """One file as series: a column each or, where rows name their sensor, a sensor each."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,15 @@ import polars as pl
 
 from wattsplit.importing import names, zones
 from wattsplit.importing.blocks import IS_COMMENT, LINE, MAX_COLUMNS, Chunk, Frame, read_blocks
-from wattsplit.importing.header import Header, clean, find_time_columns, sort_columns
+from wattsplit.importing.cells import Column
+from wattsplit.importing.header import Header, clean, find_time_columns, sort_columns, stamp_of
 from wattsplit.importing.numbers import find_decimal, parse_numbers
 from wattsplit.importing.options import FileOptions
-from wattsplit.importing.ordering import Column, in_order
+from wattsplit.importing.ordering import in_order
 from wattsplit.importing.series import Series, is_many, log
 from wattsplit.importing.times import Times, choose_date_order, parse_times
+from wattsplit.settings.fields import zone_named
+from wattsplit_models.arrays import Array
 from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 
@@ -29,7 +32,7 @@ _USUAL_DATE_ORDER = {"time_bucket": "mdy", "global_active_power": "dmy"}
 @dataclass
 class _Table:
     header: Header
-    time_header: str
+    time_columns: list[int]
     tags: Tags
     columns: dict[int, Column]
     times: list[Times] = field(default_factory=list)
@@ -83,10 +86,10 @@ class _TableReader:
             if (header, tags) not in self.tables:
                 if len(self.tables) == MAX_COLUMNS:
                     raise InputError(f"has more than {MAX_COLUMNS} sensors")
-                columns = {c: Column(header.names[c], header.units[c]) for c in value_columns}
-                self.tables[header, tags] = _Table(
-                    header, header.names[time_columns[0]], tags, columns
-                )
+                columns = {
+                    c: Column(header.names[c], _unit(header, c, tags)) for c in value_columns
+                }
+                self.tables[header, tags] = _Table(header, time_columns, tags, columns)
             table = self.tables[header, tags]
             table.times.append(times.rows(part["row"].to_numpy()) if tags else times)
             for c, column in table.columns.items():
@@ -108,7 +111,7 @@ class _TableReader:
         plain = (str(c) for c in value_columns if not rows[str(c)].dtype.is_nested())
         has_digit = (pl.col(name).cast(pl.String).str.contains(r"\d") for name in plain)
         lost = rows.with_columns(time=cells).filter(~is_timed)
-        lost = lost.filter(pl.any_horizontal(False, *has_digit))
+        lost = lost.filter(pl.any_horizontal(False, *has_digit) & ~IS_COMMENT)
         self.untimed += len(lost)
         if len(lost) and not self.first_untimed:
             self.first_untimed = self._quote(lost[LINE], lost["time"], 0)
@@ -121,12 +124,9 @@ class _TableReader:
             return
         if meaning := self.words.get(names.key(column.header)):
             cells = pl.Series([meaning(str(text or "")) for text in cells], dtype=pl.Float64)
-        values, bad_rows, unit = parse_numbers(cells, self.decimal)
+        values, bad_rows, typed = parse_numbers(cells, self.decimal)
         column.is_text = not column.pieces and len(bad_rows) == len(cells) > 1000
-        with np.errstate(over="ignore"):
-            small = values.astype(np.float32)  # half the memory, where it loses nothing
-        column.pieces.append(small if np.array_equal(small, values, equal_nan=True) else values)
-        column.unit = unit or column.unit
+        column.add(values, typed)
         column.bad_count += len(bad_rows)
         if len(bad_rows) and not column.first_bad:
             column.first_bad = self._quote(lines, cells, int(bad_rows[0]))
@@ -159,6 +159,31 @@ class _TableReader:
         edges = np.cumsum([sum(len(t.is_local) for t in table.times) for table in tables])[:-1]
         parts = zip(tables, np.split(ts, edges), np.split(every.is_local, edges), strict=True)
         for table, own_ts, is_local in parts:
-            zone = zones.stated_zone(table.time_header) or self.options.timezone
-            for series in in_order(self.path, table.columns.values(), own_ts, is_local, zone):
-                yield table.tags, series
+            columns = (self._taken(column, table.tags) for column in table.columns.values())
+            zone = self._zone(table) if is_local.any() else None
+            stamp = stamp_of(table.header, table.time_columns)
+            for series in in_order(self.path, columns, own_ts, is_local, zone):
+                yield table.tags, replace(series, stamp=stamp)
+
+    def _taken(self, column: Column, tags: Tags) -> tuple[Column, Array]:
+        called = column.header, names.split_unit(column.header)[0], *(text for _, text in tags)
+        return column, column.take(self.options.unit_for(*called).name, self.options.any_unit.name)
+
+    def _zone(self, table: _Table) -> str | None:
+        stated = zones.stated_zone(table.header.names[table.time_columns[0]])
+        if stated or not table.header.zone:
+            return stated or self.options.timezone
+        try:
+            return self.options.timezone or zone_named(table.header.zone)
+        except InputError as error:
+            raise InputError(f"states an {error}, with --timezone") from error
+
+
+def _unit(header: Header, column: int, tags: Tags) -> str | None:
+    """A unit that is not ours is kept as written, so that nothing takes gas for power."""
+    in_rows = next((text for key, text in tags if key in names.UNIT_NAMES), "")
+    in_rows = in_rows or names.split_unit(dict(tags).get("read_type", ""))[1] or ""
+    if not names.unit_of(in_rows) and "power_w" in map(names.key, header.names):
+        in_rows = ""
+    own = names.split_unit(header.names[column])[1]
+    return (None if own else names.unit_of(in_rows) or in_rows) or header.units[column] or own

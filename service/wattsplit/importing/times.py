@@ -100,7 +100,8 @@ def _of_texts(cells: pl.Series) -> Times:
         parsed = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if parsed.null_count() == cells.null_count():
             return _of_datetimes(parsed, not zone)
-    cells = cells.str.to_lowercase().str.replace(_ISO_BASIC, "${1}-${2}-${3}t${4}:${5}:${6}")
+    cells = cells.str.to_lowercase().str.replace(" to .*", "")  # an interval's start
+    cells = cells.str.replace(_ISO_BASIC, "${1}-${2}-${3}t${4}:${5}:${6}")
     parts = cells.str.extract_groups(_SPELLED).struct.unnest()
     hour, minute, second, hours, minutes = (
         pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)

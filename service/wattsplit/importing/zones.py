@@ -13,6 +13,7 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S
 
 HOUR_S = 3600
+_ZONE_START = r"(?i)\b(utc|gmt|(africa|america|asia|atlantic|australia|europe|pacific|us)/)"
 _CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 
@@ -31,6 +32,11 @@ def stated_zone(header: str) -> str | None:
         r"(?<=\()[a-z]+/[-+\w/]+(?=\))|(?<![a-z])(utc|gmt)([+-][\d:]+)?", header, re.I
     )
     return found[0] if found and not re.fullmatch(r"[ymd/]+", found[0], re.I) else None
+
+
+def zone_in(cell: str) -> str | None:
+    """The zone that a cell below or above the time's name holds."""
+    return stated_zone(cell) or stated_zone(f"({cell})") if re.search(_ZONE_START, cell) else None
 
 
 def to_unix(local_s: Array, zone: str) -> Array:
@@ -56,7 +62,11 @@ def to_unix(local_s: Array, zone: str) -> Array:
         rows = twice[local_s[twice] // DAY_S == day]
         steps = np.diff(local_s[rows])
         turns = np.flatnonzero(steps < 0 if (steps < 0).any() else steps == 0) + 1
-        if len(turns) > 1:
+        _, firsts, counts = np.unique(local_s[rows], return_index=True, return_counts=True)
+        if len(turns) > 1 and (counts == 2).all():  # sorted by the clock, so the passes alternate
+            later = np.delete(rows, firsts)
+            first[later] = second[later]
+        elif len(turns) > 1:
             first[rows] = np.nan
         elif len(turns) or rows[0] == 0:  # a file that starts in that hour has its second pass
             later = rows[turns.sum() :]
@@ -72,12 +82,15 @@ def refuse_clock_change(local_s: Array) -> None:
     if not (steps > 0).any():
         return
     period_s = np.median(steps[steps > 0])
-    skips = ordered[1:][(steps > HOUR_S) & (steps <= HOUR_S + 2 * period_s) & (period_s < HOUR_S)]
+    longest_s = HOUR_S + min(2 * period_s, HOUR_S)
+    skips = ordered[1:][(steps > HOUR_S) & (steps <= longest_s) & (period_s <= HOUR_S)]
     is_ordered = (file_steps < 0).mean() < 0.01
     turns = in_order[1:][is_ordered & (file_steps < 0) & (file_steps >= -HOUR_S)]
     twice = ordered[1:][steps == 0]
     days = np.split(twice, np.flatnonzero(np.diff(twice // DAY_S)) + 1) if len(twice) else []
-    repeats = [day[0] for day in days if HOUR_S / 2 <= day[-1] - day[0] < HOUR_S]
+    repeats = [
+        day[0] for day in days if min(HOUR_S / 2, HOUR_S - period_s) <= day[-1] - day[0] < HOUR_S
+    ]
     for ts in (
         *skips[skips % HOUR_S <= period_s],
         *(t for t in turns if t % HOUR_S <= period_s),
