@@ -95,6 +95,8 @@ class Service:
         self.is_recovered = True
         while not stop.is_set():
             self._turn(self._next_job, self._has_work())
+            if self.is_current and self.link.is_caught_up:
+                self._observers.tell("on_caught_up")
         self._shut_down()
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:

@@ -1,33 +1,43 @@
-"""Home Assistant's MQTT discovery: a device for each meter, and one for each of its appliances.
+"""Keeps Home Assistant's devices and states in step with the present.
 
-The entities read two topics of their own, not the results. A result may be repeated after a
-restart, and Home Assistant takes a counter that falls for a new one and counts it all again.
+It records each message as of now, and takes a counter that falls for a new one. So its entities
+read two topics of their own, on which nothing is sent while the service replays or catches up.
 """
 
-import hashlib
-import re
 import time
 from collections.abc import Collection, Mapping
-from importlib.metadata import version
-from typing import Any
+from dataclasses import dataclass, field
 
 import orjson
 
 from wattsplit.core.evidence import hidden_kinds
+from wattsplit.outputs import homeassistant_messages as messages
+from wattsplit.outputs.homeassistant_messages import Json, state_topic
 from wattsplit.outputs.observer import Context, Observer
 from wattsplit.settings.config import HomeAssistantSettings
-from wattsplit_models.appliance import title
 from wattsplit_models.model import Model
 
-Json = dict[str, Any]
+HOLD_S = 1.0  # of a burst of minutes, only the last is sent
+OLD_S = 900.0  # a minute that began longer ago is not the present
+PACE_S = 20.0  # unless it came this long after the one before: then the meter's clock is wrong
+MAX_REMOVED = 200
 
 _KEY = "homeassistant"  # remembered: the meters announced, and under `_KEY/<meter>` their records
-_POWER = {"device_class": "power", "state_class": "measurement", "unit_of_measurement": "W"}
-_ENERGY = {
-    "device_class": "energy",
-    "state_class": "total_increasing",
-    "unit_of_measurement": "kWh",
-}
+_REMOVED = "homeassistant-removed"
+_BIRTH = "homeassistant/status"  # a new discovery prefix does not move it
+
+
+@dataclass
+class _Meter:
+    # Remembered: "labels" by name, config "topics", the last "energy" state and its "place", and
+    # whether it "keeps_time", as a replayed file does not.
+    record: Json = field(default_factory=lambda: {"labels": {}, "topics": []})
+    model: Model | None = None
+    found: set[str] = field(default_factory=set)
+    live: Json | None = None
+    heard_s: float = 0.0  # when `live` came
+    is_current: bool = False  # what piled up before this connection is through
+    due: set[str] = field(default_factory=set)  # of "labels", "devices", "power" and "energy"
 
 
 class HomeAssistant(Observer):
@@ -36,172 +46,156 @@ class HomeAssistant(Observer):
     ) -> None:
         """`found` has the appliances that each meter's revised history shows."""
         self._settings, self._found = settings, found
-        self._models: dict[str, Model] = {}
-        self.topics = (f"{settings.discovery_prefix}/status",) if settings.meters else ()
-        # meter -> "labels" by name, config "topics", the last "energy" state and its "place"
-        self._records: dict[str, Json] = {}
-        self._power: dict[str, tuple[float, bytes]] = {}  # the last state, and when it was sent
+        self._meters: dict[str, _Meter] = {}
+        self._is_born = False
+        self._connected_s = 0.0
 
     def start(self, context: Context) -> None:
         self._context = context
-        for meter in context.recall(_KEY) or []:
-            self._records[meter] = context.recall(f"{_KEY}/{meter}") or {"labels": {}, "topics": []}
+        for name in context.recall(_KEY) or []:
+            record = context.recall(f"{_KEY}/{name}")
+            self._meters[name] = _Meter(record) if record else _Meter()
+        # Configs by topic. Home Assistant may have been away, and it confirms nothing.
+        self._removed: dict[str, Json] = context.recall(_REMOVED) or {}
+        if self._settings.meters or self._meters or self._removed:
+            self.topics = tuple({_BIRTH: 0, f"{self._settings.discovery_prefix}/status": 0})
 
     def follows(self, meter: str) -> bool:
         return meter in self._settings.meters
 
     def on_connect(self) -> None:
-        for meter in list(self._records):
-            if self.follows(meter):
-                self._announce(meter)
-            else:
-                self._withdraw(meter)
+        self._connected_s = time.monotonic()
+        for meter in self._meters.values():
+            meter.is_current = False
+        self._repeat()
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
-        if topic in self.topics and payload == b"online" and not retained:
-            self.on_connect()
+        if not retained:
+            self._is_born = payload == b"online"
+            if self._is_born:
+                self._repeat()
 
     def on_model(self, meter: str, model: Model) -> None:
-        self._models[meter] = model
-        if meter not in self._records:
-            self._records[meter] = {"labels": None, "topics": []}
-            self._context.remember(_KEY, list(self._records))
-        self._show(meter, ())
+        if meter not in self._meters:
+            self._meters[meter] = _Meter(is_current=self._connected_s > 0, due={"devices"})
+            self._context.remember(_KEY, list(self._meters))
+        self._meters[meter].model = model
+        self._meters[meter].due.add("labels")
 
     def on_result(self, meter: str, kind: str, payload: Json) -> None:
+        own = self._meters[meter]
         if kind == "live":
-            state = orjson.dumps(_power_state(payload, self._records[meter]["labels"]))
-            self._power[meter] = time.monotonic(), state
-            self._context.publish(_state_topic(meter, "power"), state)
+            self._take_power(own, payload)
         elif kind == "day":
-            self._show(meter, payload["appliances"])
+            own.found.update(payload["appliances"])
+            own.due.add("labels")
         elif kind == "window":
-            self._show(meter, self._found.get(meter, ()))
-            record, energy = self._records[meter], _energy_state(payload)
+            own.due.add("labels")
+            energy = messages.energy_state(payload)
             place = [payload["ts"][-1], energy["other"] + sum(energy["appliances"].values())]
-            last_ts, last_kwh = record.get("place", (0, 0))
+            last_ts, last_kwh = own.record.get("place", (0, 0))
             if place[0] > last_ts or place[1] >= last_kwh:  # else it is an old window again
-                record.update(energy=energy, place=place)
-                self._send_energy(meter)
-                self._context.remember(f"{_KEY}/{meter}", record)
+                own.record.update(energy=energy, place=place)
+                own.due.add("energy")
+                if own.is_current:
+                    self._send_energy(meter)
+                self._remember(meter)
 
-    def _show(self, meter: str, found: Collection[str]) -> None:
+    def on_caught_up(self) -> None:
+        for name, meter in list(self._meters.items()):
+            if not self.follows(name):
+                self._withdraw(name)
+            elif meter.due:
+                self._send_due(name, meter)
+        if self._is_born and self._removed:
+            self._remove_again()
+        self._is_born = False
+
+    def _repeat(self) -> None:
+        for meter in self._meters.values():
+            meter.due |= {"devices", "power", "energy"}
+
+    def _take_power(self, meter: _Meter, live: Json) -> None:
+        now_s, is_old = time.monotonic(), time.time() - live["ts"] > OLD_S
+        is_paced = meter.heard_s and now_s - meter.heard_s >= PACE_S
+        if not is_old:
+            meter.record["keeps_time"] = True
+        is_past = is_old and meter.record.get("keeps_time") and not is_paced
+        meter.live, meter.heard_s = None if is_past else live, now_s
+        meter.due.add("power")
+
+    def _send_due(self, name: str, meter: _Meter) -> None:
+        record, due = meter.record, meter.due
+        labels = self._labels(name, meter) if "labels" in due else record["labels"]
+        if "devices" in due or labels != record["labels"]:
+            self._announce(name, labels)
+        due -= {"labels", "devices"}
+        if time.monotonic() - max(meter.heard_s, self._connected_s) < HOLD_S:
+            return
+        meter.is_current = True
+        if "energy" in due:
+            self._send_energy(name)
+        is_fresh = time.monotonic() - meter.heard_s < self._settings.expire_after_s
+        if "power" in due and meter.live and is_fresh:
+            self._publish(state_topic(name, "power"), messages.power_state(meter.live, labels))
+        due.clear()
+
+    def _send_energy(self, name: str) -> None:
+        """Retained, since Home Assistant subscribes a moment after it has read a config."""
+        self._meters[name].due.discard("energy")
+        if energy := self._meters[name].record.get("energy"):
+            self._publish(state_topic(name, "energy"), energy, retain=True)
+
+    def _labels(self, name: str, meter: _Meter) -> dict[str, str]:
         """A device stays until it is dismissed, so that it keeps its place on dashboards."""
-        record, model = self._records[meter], self._models[meter]
+        model = meter.model
+        assert model
         hidden = set(model.info.get("lacks", ()))
         if model.info.get("builtin"):
-            hidden |= hidden_kinds(model.names, {*found, *(record["labels"] or ())})
-        labels = {each.name: each.label for each in model.appliances if each.name not in hidden}
-        if record["labels"] != labels:
-            record["labels"] = labels
-            self._announce(meter)
+            found = {*meter.found, *self._found.get(name, ()), *meter.record["labels"]}
+            hidden |= hidden_kinds(model.names, found)
+        meter.found.clear()
+        return {each.name: each.label for each in model.appliances if each.name not in hidden}
 
-    def _announce(self, meter: str) -> None:
-        record = self._records[meter]
-        devices = configs(meter, record["labels"], self._settings)
-        for topic in record["topics"]:
-            if topic not in devices:
-                self._context.publish(topic, b"", retain=True)
+    def _announce(self, name: str, labels: dict[str, str]) -> None:
+        """Retained, so that Home Assistant finds them whatever its birth message is."""
+        devices = messages.configs(name, labels, self._settings)
+        self._retire(name, keep=devices)
         for topic, config in devices.items():
-            self._context.publish(topic, orjson.dumps(config))
-        record["topics"] = list(devices)
-        self._context.remember(f"{_KEY}/{meter}", record)
-        self._send_energy(meter)
-        if meter in self._power:
-            sent_s, state = self._power[meter]
-            if time.monotonic() - sent_s < self._settings.expire_after_s:
-                self._context.publish(_state_topic(meter, "power"), state)
+            self._publish(topic, config, retain=True)
+        self._meters[name].record.update(labels=labels, topics=list(devices))
+        self._remember(name)
 
-    def _send_energy(self, meter: str) -> None:
-        # Retained, since Home Assistant subscribes a moment after it has read the configuration.
-        if energy := self._records[meter].get("energy"):
-            self._context.publish(_state_topic(meter, "energy"), orjson.dumps(energy), retain=True)
+    def _withdraw(self, name: str) -> None:
+        self._retire(name, keep=())
+        self._context.publish(state_topic(name, "energy"), b"", retain=True)
+        del self._meters[name]
+        self._context.remember(_KEY, list(self._meters))
+        self._context.remember(f"{_KEY}/{name}", None)
 
-    def _withdraw(self, meter: str) -> None:
-        for topic in [*reversed(self._records.pop(meter)["topics"]), _state_topic(meter, "energy")]:
+    def _retire(self, name: str, keep: Collection[str]) -> None:
+        record = self._meters[name].record
+        configs = messages.configs(name, record["labels"], self._settings).values()
+        gone = {t: c for t, c in zip(record["topics"], configs, strict=False) if t not in keep}
+        for topic in reversed(gone):
             self._context.publish(topic, b"", retain=True)
-        self._context.remember(_KEY, list(self._records))
+        removed = [each for each in (self._removed | gone).items() if each[0] not in keep]
+        if gone or len(removed) != len(self._removed):
+            self._removed = dict(removed[-MAX_REMOVED:])
+            self._context.remember(_REMOVED, dict(self._removed))
 
+    def _remove_again(self) -> None:
+        """Home Assistant removes only what it has been told of since it started."""
+        configs, self._removed = self._removed, {}
+        for topic, config in configs.items():
+            self._publish(topic, config)
+        for topic, config in reversed(configs.items()):
+            self._publish(topic, messages.emptied(config))  # this waits its turn; the next does not
+            self._context.publish(topic, b"", retain=True)
+        self._context.remember(_REMOVED, {})
 
-def configs(meter: str, labels: dict[str, str], settings: HomeAssistantSettings) -> dict[str, Json]:
-    """Each device's discovery payload, by topic. `labels` are by appliance name, and may be ""."""
-    power = {"state_topic": _state_topic(meter, "power"), "expire_after": settings.expire_after_s}
-    watts = {"platform": "sensor", **power, **_POWER, "suggested_display_precision": 0}
-    kwh = {"platform": "sensor", "state_topic": _state_topic(meter, "energy"), **_ENERGY}
-    running = {"platform": "binary_sensor", **power, "device_class": "running"}
+    def _publish(self, topic: str, payload: Json, retain: bool = False) -> None:
+        self._context.publish(topic, orjson.dumps(payload), retain)
 
-    def entity(kind: Json, name: str, expression: str) -> Json:
-        return kind | {"name": name, "value_template": "{{ " + expression + " }}"}
-
-    home = f"wattsplit-{_safe(meter)}"
-    entities = {
-        "load": entity(watts, "Load", "value_json.load"),
-        "other_power": entity(watts, "Other power", "value_json.other"),
-        "always_on": entity(watts, "Always on", "value_json.always_on"),
-        # The Energy dashboard works out the untracked rest itself.
-        "other_energy": entity(kwh, "Other energy", "value_json.other")
-        | {"enabled_by_default": False},
-    }
-    devices = {home: _device(home, {"name": f"wattsplit {meter}", "model": "Meter"}, entities)}
-    for name, label in labels.items():
-        # Just after a new model a state may lack the appliance. "" is then ignored.
-        key = _safe(name)
-        entities = {
-            "power": entity(watts, "Power", f"value_json.appliances.get('{key}', '')"),
-            "energy": entity(kwh, "Energy", f"value_json.appliances.get('{key}', '')"),
-            "running": entity(running, "Running", f"'ON' if '{key}' in value_json.on else 'OFF'"),
-        }
-        about = {"name": title(name, label), "model": "Estimated appliance", "via_device": home}
-        devices[f"{home}-{key}"] = _device(f"{home}-{key}", about, entities)
-    return {f"{settings.discovery_prefix}/device/{key}/config": devices[key] for key in devices}
-
-
-def _device(identifier: str, about: Json, entities: dict[str, Json]) -> Json:
-    stem = identifier.removeprefix("wattsplit-").replace("-", "_")
-    return {
-        "device": {"identifiers": [identifier], "manufacturer": "wattsplit", **about},
-        "origin": {"name": "wattsplit", "sw_version": version("wattsplit")},
-        "availability_topic": "wattsplit/status",
-        "qos": 1,
-        "components": {
-            key: entity
-            | {
-                "unique_id": f"{identifier}-{key}",
-                "default_entity_id": f"{entity['platform']}.{stem}_{key}",
-            }
-            for key, entity in entities.items()
-        },
-    }
-
-
-def _power_state(live: Json, shown: Collection[str]) -> Json:
-    appliances = {_safe(name): each for name, each in live["appliances"].items() if name in shown}
-    hidden_w = sum(
-        each["power_w"] for name, each in live["appliances"].items() if name not in shown
-    )
-    return {
-        "load": live["load_w"],
-        "other": round(live["other_w"] + hidden_w, 2),
-        "always_on": live["always_on_w"],
-        "appliances": {key: result["power_w"] for key, result in appliances.items()},
-        "on": [key for key, result in appliances.items() if result["on"]],
-    }
-
-
-def _energy_state(window: Json) -> Json:
-    return {
-        "other": window["other_kwh"],
-        "appliances": {_safe(name): r["energy_kwh"] for name, r in window["appliances"].items()},
-    }
-
-
-def _state_topic(meter: str, quantity: str) -> str:
-    return f"wattsplit/{meter}/homeassistant/{quantity}"
-
-
-def _safe(name: str) -> str:
-    """An id that can stand in a topic and a template. Different names keep different ids."""
-    slug = "_".join(re.findall("[a-z0-9]+", name.lower()))
-    if slug == name:
-        return slug
-    return f"{slug}_{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("_")
+    def _remember(self, name: str) -> None:
+        self._context.remember(f"{_KEY}/{name}", dict(self._meters[name].record))

@@ -43,5 +43,8 @@ class Observer:
     def on_connect(self) -> None:
         """After every connection."""
 
+    def on_caught_up(self) -> None:
+        """Several times a second, while neither the journal nor a backlog is being worked off."""
+
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         """For a message on one of `topics`."""

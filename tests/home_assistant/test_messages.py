@@ -4,8 +4,10 @@ import json
 import re
 from types import SimpleNamespace
 
+import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from wattsplit.outputs import homeassistant
 from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.settings.config import HomeAssistantSettings
 from wattsplit_models.appliance import Appliance
@@ -13,6 +15,14 @@ from wattsplit_models.kinds import KINDS
 
 FRIDGE = "homeassistant/device/wattsplit-home-fridge/config"
 HOME = "homeassistant/device/wattsplit-home/config"
+POWER, ENERGY = (f"wattsplit/home/homeassistant/{each}" for each in ("power", "energy"))
+CLOCK = SimpleNamespace(s=1e9)
+
+
+@pytest.fixture(autouse=True)
+def _clock(monkeypatch):
+    read = lambda: CLOCK.s  # noqa: E731
+    monkeypatch.setattr(homeassistant, "time", SimpleNamespace(time=read, monotonic=read))
 
 
 class Service:
@@ -47,14 +57,24 @@ class Service:
         payload = {"ts": [ts], "other_kwh": 0, "appliances": appliances}
         self.discovery.on_result("home", "window", payload)
 
-    def live(self, **watts):
+    def live(self, age_s=60, **watts):
         appliances = {name: {"on": w > 0, "power_w": w} for name, w in watts.items()}
         payload = {"load_w": 9, "other_w": 8, "always_on_w": 7, "appliances": appliances}
-        self.discovery.on_result("home", "live", payload)
+        self.discovery.on_result("home", "live", payload | {"ts": CLOCK.s - age_s})
+
+    def status(self, word, topic="homeassistant/status"):
+        assert topic in self.discovery.topics
+        self.discovery.on_message(topic, word, False)
+
+    def all_sent(self):
+        """What has been sent, once all is quiet."""
+        CLOCK.s += homeassistant.HOLD_S
+        self.discovery.on_caught_up()
+        sent, self.sent = self.sent, []
+        return sent
 
     def take(self):
-        sent, self.sent = self.sent, []
-        return {topic: payload for topic, payload, _ in sent}
+        return {topic: payload for topic, payload, _ in self.all_sent()}
 
 
 def states(messages):
@@ -115,20 +135,24 @@ def test_a_new_label_keeps_the_ids_and_what_is_gone_is_removed():
     assert (after["device"]["name"], after["components"]) == ("Cellar fridge", before["components"])
     restarted = Service(service.memory)
     restarted.model(kettle="")
-    assert (FRIDGE, None, True) in restarted.sent
+    assert (FRIDGE, None, True) in restarted.all_sent()
 
 
-def test_birth_brings_the_configuration_and_then_the_state():
-    service = Service()
+@pytest.mark.parametrize("birth", ["homeassistant/status", "ha/status"])
+def test_birth_brings_the_configuration_and_then_the_state(birth):
+    service = Service(discovery_prefix="ha")
     service.model(fridge="")
     service.live(fridge=80)
     service.window(600, fridge=1.5)
     first = service.take()
-    service.discovery.on_message("homeassistant/status", b"offline", False)
+    service.status(b"offline", birth)
     assert service.take() == {}
-    service.discovery.on_message("homeassistant/status", b"online", False)
+    service.status(b"online", birth)
     again = service.take()
-    assert (again, list(again)[:2]) == (first, [HOME, FRIDGE])
+    assert (again, list(again)[:2]) == (
+        first,
+        [f"ha/{t.partition('/')[2]}" for t in (HOME, FRIDGE)],
+    )
 
 
 def test_a_repeated_window_does_not_lower_a_counter():
@@ -144,6 +168,7 @@ def test_a_repeated_window_does_not_lower_a_counter():
 def test_it_is_off_until_asked_for_and_cleans_up_after():
     service = Service()
     service.model(fridge="")
+    service.take()
     off = Service(service.memory, meters=[])
     assert not off.discovery.follows("home")
     assert off.take() == dict.fromkeys([FRIDGE, HOME, "wattsplit/home/homeassistant/energy"])
@@ -165,3 +190,83 @@ def test_a_built_in_kind_is_a_device_from_its_first_evidence_until_it_is_dismiss
     assert len([topic for topic in service.take() if topic.endswith("/config")]) == 3
     service.model({"builtin": True, "lacks": ["fridge"]}, **kinds)
     assert service.take()[FRIDGE] is None
+
+
+def test_a_replay_says_only_its_end_and_removes_nothing():
+    service = Service()
+    service.model(fridge="", kettle="")
+    service.window(1200, fridge=2, kettle=1)
+    service.take()
+    restarted = Service(service.memory)
+    restarted.model(fridge="")
+    for minute in range(30):
+        if minute == 10:
+            restarted.model(fridge="", kettle="")
+        restarted.live(60 * (30 - minute), fridge=minute)
+        restarted.window(60 * minute, fridge=minute / 10, kettle=1)
+    sent = restarted.all_sent()
+    assert [(retain, bool(payload)) for _, payload, retain in sent[:3]] == [(True, True)] * 3
+    assert [(topic, state["appliances"]["fridge"]) for topic, state, _ in sent[3:]] == [
+        (ENERGY, 2.9),
+        (POWER, 29),
+    ]
+
+
+def test_of_a_burst_only_the_last_minute_is_sent():
+    service = Service()
+    service.model(fridge="")
+    service.take()
+    for watts in range(9):
+        service.live(fridge=watts)
+        CLOCK.s += 0.1
+        service.discovery.on_caught_up()
+    assert [state["appliances"] for _, state, _ in service.all_sent()] == [{"fridge": 8}]
+
+
+def test_old_power_is_not_sent_unless_the_meters_clock_has_gone_wrong():
+    service = Service()
+    service.model(fridge="")
+    service.live(fridge=1)
+    service.window(600, fridge=1)
+    assert POWER in service.take()
+    restarted = Service(service.memory)
+    restarted.model(fridge="")
+    restarted.live(3660, fridge=2)
+    restarted.live(3600, fridge=2)
+    assert POWER not in restarted.take()
+    CLOCK.s += 60
+    restarted.live(3600, fridge=3)
+    assert POWER in restarted.take()
+    CLOCK.s += 960
+    restarted.status(b"online")
+    assert POWER not in restarted.take()
+
+
+@pytest.mark.parametrize("meters", [["home"], []])
+def test_a_removal_is_repeated_when_home_assistant_next_starts(meters):
+    service = Service()
+    service.model(fridge="")
+    config = service.take()[FRIDGE]
+    service = Service(service.memory, meters=meters)
+    if meters:
+        service.model(kettle="")
+    assert service.take()[FRIDGE] is None
+    service = Service(service.memory, meters=meters)
+    service.status(b"online")  # one that had waited with the broker
+    service.status(b"offline")
+    assert FRIDGE not in service.take()
+    service.status(b"online")
+    told, emptied, cleared = [each[1:] for each in service.all_sent() if each[0] == FRIDGE]
+    assert (told, cleared) == ((config, False), (None, True))
+    assert emptied[0]["components"]["power"] == {"platform": "sensor"}
+    service.status(b"online")
+    assert FRIDGE not in service.take()
+
+
+def test_a_device_that_comes_back_is_not_removed_again():
+    service = Service()
+    for name in ("fridge", "kettle", "fridge"):
+        service.model(**{name: ""})
+        service.take()
+    service.status(b"online")
+    assert service.take()[FRIDGE]
