@@ -79,5 +79,7 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}")
+    except MemoryError:
+        sys.exit("wattsplit: out of memory: pass fewer days or columns, or allow it more")
     finally:
         gc.freeze()  # or Python walks all of numba's objects several times on its way out

@@ -15,6 +15,7 @@ import polars as pl
 from wattsplit.importing import energy_dashboard
 from wattsplit.importing.binary import refuse_other_formats
 from wattsplit.importing.header import MAX_TITLE_LINES, Header, find_header, split_cells
+from wattsplit.importing.memory import check_room
 from wattsplit.importing.names import is_time_name
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
@@ -26,6 +27,8 @@ MAX_CELLS = 250_000_000
 MAX_LINE_CHARS = 100_000
 BLOCK_CHARS = 4_000_000
 BLOCK_CELLS = 50_000_000  # the most that a block of empty lines could unfold to
+_ROW_BYTES, _CELL_BYTES = 50, 10  # at the peak of reading
+_SAMPLE_CELLS = 2_000_000  # enough to tell a file's size from
 LINE = "line"  # a block's column of line numbers; the others are "0", "1", ...
 IS_COMMENT = pl.col("0").cast(pl.String).str.starts_with("#").fill_null(False)
 _PARQUET_NAME = re.compile(r"\.(parquet(\.(gz|gzip|snappy|zstd?))?|parq|pq)$", re.IGNORECASE)
@@ -74,14 +77,22 @@ def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterat
         stream = gzip.GzipFile(fileobj=raw) if suffix in (".gz", ".gzip") else raw
         refuse_other_formats(stream.peek(512), suffix)
         with io.TextIOWrapper(stream, options.encoding) as file:
+            rows = 0
             for block in _csv_blocks(file, options):
+                share, width = raw.tell() / size if size else 0, len(block.header.names)
+                if rows * width < _SAMPLE_CELLS <= (rows + len(block.rows)) * width and share:
+                    expected = (rows + len(block.rows)) / share
+                    _check_size(width, int(expected * width / 1.5))  # it is only an estimate
+                    _check_room(expected, width)
+                rows += len(block.rows)
                 yield block
-                progress(raw.tell() / size if size else 0)
+                progress(share)
 
 
 def _frame_blocks(frame: Frame, progress: Progress) -> Iterator[Chunk]:
     width, height = len(frame.header.names), frame.rows.select(pl.len()).collect().item()
     _check_size(width, height * width)
+    _check_room(height, width)
     step = BLOCK_CHARS // max(width, 1)
     for start in range(0, height, step):
         rows = frame.rows.slice(start, step).collect()
@@ -172,6 +183,10 @@ def _rows(text: str, header: Header, first_line: int) -> pl.DataFrame:
             "name every column, and quote numbers that have a comma"
         )
     return rows.drop(str(width))
+
+
+def _check_room(rows: float, columns: int) -> None:
+    check_room(rows * (_ROW_BYTES + columns * _CELL_BYTES), f"its {rows / 1e6:,.1f} million rows")
 
 
 def _check_size(columns: int, cells: int) -> None:

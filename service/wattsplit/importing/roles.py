@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wattsplit.importing import metering, names, units
+from wattsplit.importing.blocks import MAX_CELLS
 from wattsplit.importing.columns import Columns, is_negative, why_never
 from wattsplit.importing.layouts import AMPDS_CIRCUITS
 from wattsplit.importing.mains import find_mains, find_panels, is_register, name_after_devices
+from wattsplit.importing.memory import check_room
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.registers import Terms, register_of
 from wattsplit.importing.series import Series
 from wattsplit.importing.zones import HOUR_S
 from wattsplit_models.errors import InputError
-from wattsplit_models.minutes import FIELDS
+from wattsplit_models.minutes import FIELDS, MINUTE_S, WIDTH
 
 MAX_NAME_CHARS = 64
 BESIDE = ("current_a", "reactive_var")  # what may go with an appliance's watts
@@ -78,6 +80,7 @@ class _Chooser:
             mains = self._sum_of_appliances(roles, chosen)
             roles.fields = {"power_w": self._sum(mains, True), **roles.fields}
         self._check_sense(roles.fields, mains)
+        _check_size(roles)
         if self.options.appliances != ():
             for one in self.columns.series:
                 if one not in self.columns.used and (one.header or not one.is_empty):
@@ -187,3 +190,17 @@ class _Chooser:
                 f"{pv.path}: column {pv.header!r} is negative, and pv_w counts supply as positive: "
                 f"pass --column 'pv_w=-{pv.header}'"
             )
+
+
+def _check_size(roles: Roles) -> None:
+    """A few rows that are far apart may stand for many minutes."""
+    power, further = roles.fields["power_w"], [*roles.appliances.values(), *roles.beside.values()]
+    hold_s = HOUR_S if power.on_change else min(power.period_s, HOUR_S)
+    minutes = np.minimum(np.diff(power.ts), max(hold_s, MINUTE_S)).sum() / MINUTE_S
+    values = sum(np.ptp(one.ts) / MINUTE_S if one.on_change else minutes for one in further)
+    if values > MAX_CELLS:
+        raise InputError(
+            f"the appliances have more than {MAX_CELLS:,} minutes in all: "
+            "pass fewer days, or choose some with --appliances"
+        )
+    check_room(minutes * 8 * (WIDTH + len(further)), f"{minutes / 1e6:,.1f} million minutes")
