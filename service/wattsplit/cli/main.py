@@ -25,6 +25,8 @@ COMMANDS = {
     "replay": "Publish a file's readings as a meter would.",
     "reset": "Make the running service forget a meter's times, "
     "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
+    "backup": "Write the service's state to one file. The service may go on running.",
+    "restore": "Put a backup in place of a stopped service's state, which is kept aside.",
     "assign": "Put models into a NATS cluster. Its workers take them up without a restart.",
     "parse": "Print, as JSON, the reading fields that one message gives, "
     "or null when it gives none.",

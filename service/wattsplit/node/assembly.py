@@ -107,6 +107,7 @@ def _backend(service: Service, history: History, learner: Learner) -> Backend:
         time_zone=service.config.timezone_of,
         model=service.model,
         learner=learner,
+        state_dir=service.config.state_dir.resolve(),
     )
 
 

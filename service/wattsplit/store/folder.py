@@ -3,7 +3,7 @@
 import logging
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -30,14 +30,26 @@ def claimed(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"state directory {folder}: {error.strerror}") from error
     try:
-        _make_private(folder)
+        make_private(folder)
         yield
     finally:
         lock.release()
 
 
-def _make_private(folder: Path) -> None:
-    tops = [path for pattern in _OURS for path in folder.glob(pattern) if not path.is_symlink()]
+def identity(folder: Path) -> str | None:
+    """Tells a folder that has been claimed from another of its name, on another machine."""
+    with suppress(OSError):
+        about = (folder / "lock").stat()
+        return f"{about.st_ino}-{about.st_mtime_ns}"
+    return None
+
+
+def ours(folder: Path) -> list[Path]:
+    return [path for pattern in _OURS for path in folder.glob(pattern)]
+
+
+def make_private(folder: Path) -> None:
+    tops = [path for path in ours(folder) if not path.is_symlink()]
     failure = None
     for path in chain([folder.resolve()], tops, *(top.rglob("*") for top in tops)):
         try:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from pydantic import Field, FiniteFloat
 from starlette.responses import Response, StreamingResponse
 
+from wattsplit.store.folder import identity
 from wattsplit.store.history.blocks import QUARTER_S
 from wattsplit.web import export, summaries
 from wattsplit.web.backend import Backend
@@ -86,6 +87,12 @@ def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
     return {"total": total, "meters": meters, **_service(backend)}
 
 
+def locate_state(backend: Backend, _: Parameters) -> dict[str, Any]:
+    if not (folder := backend.state_dir):
+        raise InputError("a cluster keeps its state in NATS: back up its streams")
+    return {"state_dir": str(folder), "identity": identity(folder)}
+
+
 def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
     model, tariff = meter.model, meter.backend.tariff
     last_day = meter.rows(MINUTE_S, meter.now - DAY_S, meter.now)
@@ -156,6 +163,7 @@ def _download(name: str, chunks: Iterable[bytes]) -> Response:
 
 
 ROUTES = [
+    route("/state", locate_state, Parameters),
     route("/meters", list_meters, Search),
     route("/meters/{meter}", describe_meter, Parameters),
     route("/meters/{meter}/series", series, SeriesSpan),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from pathlib import Path
 
 from wattsplit.learning.learner import Learner
 from wattsplit.settings.web import Tariff
@@ -22,5 +23,6 @@ class Backend:
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
     learner: Learner | None = None
+    state_dir: Path | None = None
     # By model id, so that a list of meters need not load each one's model.
     is_builtin: dict[str, bool] = field(default_factory=dict)
