@@ -18,6 +18,7 @@ from wattsplit_models.minutes import (
     PV_CLEAR_W,
     PV_W,
     TS,
+    UNSPLIT,
     WIDTH,
     WINDOW_S,
 )
@@ -171,9 +172,9 @@ def balance(minutes: Array, estimate: Array) -> Array:
     other_w = np.empty(len(minutes))
     for t in range(len(minutes)):
         row, parts = minutes[t], estimate[t]
-        wanted_w = 0.0
+        wanted_w, is_split = 0.0, not int(row[FLAGS]) & UNSPLIT
         for a in range(len(parts)):
-            parts[a, WATTS] = parts[a, WATTS] if parts[a, WATTS] > 0 else 0.0
+            parts[a, WATTS] = parts[a, WATTS] if parts[a, WATTS] > 0 and is_split else 0.0
             wanted_w += parts[a, WATTS]
         if row[PV_CLEAR_W] > 0:  # the panels' output is a guess, so it gives way first
             more_w = max(min(wanted_w - row[LOAD_W], row[PV_CLEAR_W] - row[PV_W]), 0.0)
@@ -186,7 +187,7 @@ def balance(minutes: Array, estimate: Array) -> Array:
             left_w -= parts[a, WATTS]
             if parts[a, STATE] > 0 and parts[a, WATTS] == 0:  # the load leaves it no power
                 parts[a, STATE], parts[a, CONFIDENCE] = 0, max(0.5, 1 - parts[a, CONFIDENCE])
-            if int(row[FLAGS]) & BATTERY_SUSPECTED:
+            if int(row[FLAGS]) & (BATTERY_SUSPECTED | UNSPLIT):
                 parts[a, CONFIDENCE] = min(parts[a, CONFIDENCE], 0.5)
             parts[a, CONFIDENCE] = np.rint(parts[a, CONFIDENCE] * 1000) / 1000
         other_w[t] = np.rint(left_w * 100) / 100 if left_w > 0 else 0.0

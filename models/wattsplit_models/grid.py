@@ -39,6 +39,8 @@ class Timing:
     period_s: float = MINUTE_S
     hold_s: float | None = None  # how long power stands without a new reading
     generation_hold_s: float = 600
+    is_learned: bool = False  # the period and the hold are only where `Signal` starts from
+    trusted: int = 0  # the flags of the checks that `Signal` is not to make
 
     @cached_property
     def holds_s(self) -> Array:
@@ -78,61 +80,115 @@ class Grid:
         return self.push(np.empty((0, 1 + len(self.holds_s))), end=True)[0]
 
 
-def reading_row(ts: float, values: dict[str, float]) -> Array:
-    """(1, 1 + FIELDS) for `Grid.push`."""
-    return np.array([[ts, *[values.get(name, np.nan) for name in FIELDS]]], np.float64)
+def reading_row(ts: float, values: dict[str, float], names: tuple[str, ...] = FIELDS) -> Array:
+    """One reading, for `push`."""
+    return np.array([[ts, *[values.get(name, np.nan) for name in names]]], np.float64)
 
 
 @kernel
 def _push(
     state: Array, holds_s: Array, period_s: float, readings: Array, end: bool
 ) -> tuple[Array, int]:
-    head, cells = state[0], state[1:]
     rows = np.empty((1, POWER_W + len(holds_s)))
     count = late = 0
-    for i in range(len(readings) + end):
-        is_end = i == len(readings)
-        ts = np.inf if is_end else readings[i, 0]
-        has_power = not is_end and not np.isnan(readings[i, 1])
-        if period_s < MINUTE_S:
-            minute = _minute_of(ts) if has_power else _minute_of(ts - GRACE_S)
-            until = head[_LAST_READ] + MINUTE_S if is_end else minute
-            stop = min(until, cells[0, _SINCE] + holds_s[0])
-        elif has_power or is_end:
-            minute = _slow_minute(ts, cells[0, _SINCE], head[_OPEN], period_s)
-            # Across a long gap, the last reading stands for its own period only.
-            is_held = ts - cells[0, _SINCE] <= holds_s[0]
-            stop = minute if is_held else min(minute, head[_LAST_READ] + period_s - JITTER_S)
-        else:
-            minute = stop = -np.inf
-        # Jitter may have moved a slow reading out of its own minute, so compare times too.
-        is_repeat = period_s >= MINUTE_S and ts <= head[_LAST_TS]
-        if has_power and (minute < head[_OPEN] or is_repeat):
-            late += 1
-            continue
-        while head[_OPEN] < stop:
-            if period_s < MINUTE_S:
-                _average(cells, holds_s, head[_OPEN])
-            rows = _write(rows, count, head, cells)
-            count += 1
-            if period_s < MINUTE_S:
-                cells[:, _SUM:] = 0
-        if is_end:
-            cells[0, _SINCE] = head[_LAST_READ] = -np.inf
-            break
-        if has_power:
-            if minute > head[_OPEN] and period_s < MINUTE_S:
-                cells[:, _SUM:] = 0
-            head[_OPEN] = head[_LAST_READ] = minute
-            head[_LAST_TS] = ts
-        _take(cells, holds_s, readings[i], head[_OPEN], period_s < MINUTE_S)
-        if has_power and period_s >= MINUTE_S:
-            for c in range(len(cells)):
-                is_fresh = abs(ts - cells[c, _SINCE]) <= holds_s[c]
-                cells[c, _SUM] = cells[c, _VALUE] if is_fresh else np.nan
-            rows = _write(rows, count, head, cells)
-            count += 1
+    for reading in readings:
+        rows, count, is_late = place(state, holds_s, period_s, reading, rows, count)
+        late += is_late
+    if end:
+        rows, count = close(state, holds_s, period_s, rows, count)
     return rows[:count], late
+
+
+@kernel
+def place(
+    state: Array, holds_s: Array, period_s: float, reading: Array, rows: Array, count: int
+) -> tuple[Array, int, bool]:
+    """Take one reading. Its minutes follow the `count` in `rows`. Says whether it came too late."""
+    head, cells = state[0], state[1:]
+    ts, has_power, is_fast = reading[0], not np.isnan(reading[1]), period_s < MINUTE_S
+    if is_fast:
+        minute = _minute_of(ts) if has_power else _minute_of(ts - GRACE_S)
+        stop = min(minute, cells[0, _SINCE] + holds_s[0])
+    elif has_power:
+        minute = _slow_minute(ts, cells[0, _SINCE], head[_OPEN], period_s)
+        # Across a long gap, the last reading stands for its own period only.
+        is_held = ts - cells[0, _SINCE] <= holds_s[0]
+        stop = minute if is_held else min(minute, head[_LAST_READ] + period_s - JITTER_S)
+    else:
+        minute = stop = -np.inf
+    # Jitter may have moved a slow reading out of its own minute, so compare times too.
+    if has_power and (minute < head[_OPEN] or (not is_fast and ts <= head[_LAST_TS])):
+        if is_fast and ts > head[_LAST_TS]:  # its minute is gone, but its value stands from now on
+            head[_LAST_TS] = ts
+            _take(cells, holds_s, reading, head[_OPEN], is_fast)
+        return rows, count, True
+    rows, count = _answer(state, holds_s, is_fast, stop, rows, count)
+    if has_power:
+        if minute > head[_OPEN] and is_fast:
+            cells[:, _SUM:] = 0
+        head[_OPEN] = head[_LAST_READ] = minute
+        head[_LAST_TS] = ts
+    _take(cells, holds_s, reading, head[_OPEN], is_fast)
+    if has_power and not is_fast:
+        for c in range(len(cells)):
+            is_fresh = abs(ts - cells[c, _SINCE]) <= holds_s[c]
+            cells[c, _SUM] = cells[c, _VALUE] if is_fresh else np.nan
+        return _write(rows, count, head, cells), count + 1, False
+    return rows, count, False
+
+
+@kernel
+def close(
+    state: Array, holds_s: Array, period_s: float, rows: Array, count: int
+) -> tuple[Array, int]:
+    """Answer what is open, and end the hold."""
+    head, power = state[0], state[1]
+    stop = head[_LAST_READ] + period_s - JITTER_S
+    if period_s < MINUTE_S:
+        stop = min(head[_LAST_READ] + MINUTE_S, power[_SINCE] + holds_s[0])
+    rows, count = _answer(state, holds_s, period_s < MINUTE_S, stop, rows, count)
+    power[_SINCE] = head[_LAST_READ] = -np.inf
+    return rows, count
+
+
+@kernel
+def hold_again(state: Array) -> None:
+    """What was taken for the end was only a long wait for the next reading."""
+    head, power = state[0], state[1]
+    if power[_SINCE] == -np.inf:
+        power[_SINCE], head[_LAST_READ] = head[_LAST_TS], _minute_of(head[_LAST_TS])
+
+
+@kernel
+def start_averaging(state: Array) -> None:
+    """A slow source has turned out to be fast."""
+    state[1:, _SUM:] = 0
+
+
+@kernel
+def stop_averaging(
+    state: Array, holds_s: Array, ts: float, rows: Array, count: int
+) -> tuple[Array, int]:
+    """A fast source has turned slow: answer its minutes before that of `ts`."""
+    stop = min(_minute_of(ts), state[1, _SINCE] + holds_s[0])
+    rows, count = _answer(state, holds_s, True, stop, rows, count)
+    state[1:, _SUM] = state[1:, _VALUE]
+    return rows, count
+
+
+@kernel
+def _answer(
+    state: Array, holds_s: Array, is_fast: bool, stop: float, rows: Array, count: int
+) -> tuple[Array, int]:
+    head, cells = state[0], state[1:]
+    while head[_OPEN] < stop:
+        if is_fast:
+            _average(cells, holds_s, head[_OPEN])
+        rows = _write(rows, count, head, cells)
+        count += 1
+        if is_fast:
+            cells[:, _SUM:] = 0
+    return rows, count
 
 
 @kernel
@@ -178,14 +234,9 @@ def _average(cells: Array, holds_s: Array, minute: float) -> None:
 @kernel
 def _write(rows: Array, count: int, head: Array, cells: Array) -> Array:
     """Answer the open minute with the values in `_SUM`. Returns `rows`, grown if it was full."""
-    if count == len(rows):
-        grown = np.empty((2 * count, rows.shape[1]))
-        for i in range(count):
-            for c in range(rows.shape[1]):
-                grown[i, c] = rows[i, c]
-        rows = grown
+    rows = with_room(rows, count + 1)
     minute = head[_OPEN]
-    rows[count, :POWER_W] = np.nan
+    rows[count] = np.nan
     rows[count, TS] = minute
     flags, pv = HELD if minute > head[_LAST_READ] else 0, cells[PV_W - POWER_W]
     if -np.inf < head[_LAST_ROW] < minute - MINUTE_S:
@@ -197,3 +248,20 @@ def _write(rows: Array, count: int, head: Array, cells: Array) -> Array:
         rows[count, POWER_W + c] = cells[c, _SUM]
     head[_LAST_ROW], head[_OPEN] = minute, minute + MINUTE_S
     return rows
+
+
+@kernel
+def with_room(rows: Array, count: int) -> Array:
+    """`rows`, or a longer copy if they are fewer than `count`."""
+    if count <= len(rows):
+        return rows
+    grown = np.empty((2 * count, rows.shape[1]))
+    for i in range(len(rows)):
+        copy_row(grown[i], rows[i])
+    return grown
+
+
+@kernel
+def copy_row(target: Array, source: Array) -> None:
+    for c in range(min(len(target), len(source))):  # a slice takes far longer to compile
+        target[c] = source[c]

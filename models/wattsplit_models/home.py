@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.minutes import FLAGS, FROZEN, POWER_W, UNSPLIT
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,15 @@ class Home:
     current_a: Arrays = field(default_factory=dict)  # name -> (n,), for those that have it
     reactive_var: Arrays = field(default_factory=dict)
     period_s: float = 60  # how often the grid meter reported
+
+    def usable(self) -> "Home":
+        """Without the minutes that must not be trained on."""
+        flags, watts = self.minutes[:, FLAGS].astype(int), self.minutes[:, POWER_W]
+        if not (flags & UNSPLIT).any():
+            return self
+        # A value was frozen from its first repeat, long before that showed.
+        runs = np.cumsum(~(np.abs(np.diff(watts, prepend=np.nan)) < 1e-6))
+        return self.rows((flags & UNSPLIT == 0) & ~np.isin(runs, runs[flags & FROZEN > 0]))
 
     def rows(self, keep: Array | slice) -> "Home":
         """The same home over some of its minutes."""

@@ -14,6 +14,7 @@ DAY_S = 86_400
 WATT_MINUTES_PER_KWH = 60_000
 
 FIELDS = ("power_w", "current_a", "voltage_v", "reactive_var", "pv_w", "wind_w", "battery_w")
+REGISTERS = ("import_kwh", "export_kwh")  # a grid meter's own lifetime counts
 
 TS = 0  # the minute's start, in Unix seconds
 FLAGS = 1  # a sum of the flags below
@@ -25,7 +26,7 @@ NONACTIVE_VAR = 4  # reactive power, or else the non-active part of the current
 PV_CLEAR_W = 5  # the most that unmetered panels can give now; 0 while PV_W is not an estimate
 PV_SD_W = 6  # standard deviation of the estimate in PV_W
 
-# FIELDS, as the meters gave them.
+# FIELDS, as the meters gave them and the checks mended them. POWER_W is NaN if LEFT_OUT.
 POWER_W, CURRENT_A, VOLTAGE_V, REACTIVE_VAR, PV_W, WIND_W, BATTERY_W = range(7, 14)
 WIDTH = 14
 
@@ -41,7 +42,19 @@ FLAG_NAMES = (
     "inverter_silent",
     "new_pv",
     "battery_suspected",
-)
+    "left_out",
+    "filled",
+    "spike",
+    "frozen",
+    "wrong_sign",
+    "no_sign",
+    "wrong_unit",
+    "load_side",
+    "pv_wrong",
+    "pv_out_of_step",
+    "counter_mismatch",
+    "wrong_clock",
+)  # history keeps them in a float32, which has room for 24
 (
     HELD,
     AFTER_GAP,
@@ -54,8 +67,25 @@ FLAG_NAMES = (
     INVERTER_SILENT,
     NEW_PV,
     BATTERY_SUSPECTED,
+    LEFT_OUT,
+    FILLED,
+    SPIKE,
+    FROZEN,
+    WRONG_SIGN,
+    NO_SIGN,
+    WRONG_UNIT,
+    LOAD_SIDE,
+    PV_WRONG,
+    PV_OUT_OF_STEP,
+    COUNTER_MISMATCH,
+    WRONG_CLOCK,
 ) = (1 << bit for bit in range(len(FLAG_NAMES)))
-PV_HELD = 1 << len(FLAG_NAMES)  # PV_W is from before this minute; only `Generation.prepare` sees it
+UNSPLIT = LEFT_OUT | FILLED | FROZEN  # such minutes go to no appliance, and into no training
+OF_THE_SIGNAL = HELD | AFTER_GAP | (1 << len(FLAG_NAMES)) - LEFT_OUT  # no model's opinion
+
+# Only `Generation.prepare` sees these.
+PV_HELD = 1 << len(FLAG_NAMES)  # PV_W is from before this minute
+SIGN_IN_DOUBT = PV_HELD << 1  # this export is no proof of panels
 
 
 @cache

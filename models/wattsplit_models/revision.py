@@ -94,6 +94,13 @@ class Past:
             self._finished_ts = self._record.last_ts + m.MINUTE_S
             self._plan()
 
+    def rewind(self, ts: float) -> None:
+        """A clock was put right: forget the minutes from `ts` on."""
+        minutes, self._record = self._record.minutes(), PackedMinutes()
+        self._record.add(minutes[minutes[:, m.TS] + m.MINUTE_S <= ts])
+        self._until_ts = min(self._until_ts, ts // m.MINUTE_S * m.MINUTE_S)
+        self._plan()
+
     def revise_next(self, model: Model) -> Work[Day]:
         """Revise the oldest day, which must be due. Only the last slice changes the state."""
         if not self.is_due:

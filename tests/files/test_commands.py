@@ -9,7 +9,7 @@ from wattsplit.core.meter import Meter
 from wattsplit.importing.homes import read_readings
 from wattsplit.store.model_files import load_model
 from wattsplit_models.errors import InputError
-from wattsplit_models.minutes import FIELDS
+from wattsplit_models.signals.signal import COLUMNS
 
 NAME = "=<b>tv</b>"
 
@@ -27,7 +27,7 @@ def test_disaggregate_equals_the_service(home_csv, model, model_path, tmp_path):
     pl.read_csv(home_csv)[[*range(100), *range(102, 200), *range(260, 333)]].write_csv(data)
     rows, timing = read_readings([data])
     meter = Meter(model, timing)
-    results = [r for ts, *row in rows for r in meter.read(ts, dict(zip(FIELDS, row, strict=True)))]
+    results = [r for ts, *row in rows for r in meter.read(ts, dict(zip(COLUMNS, row, strict=True)))]
     results += meter.silence()
     for stage, topic in (("live", "live"), ("settled", "window")):
         wattsplit("disaggregate", data, "--model", model_path, "--stage", stage, "-o", output)

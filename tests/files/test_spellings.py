@@ -12,9 +12,12 @@ from hypothesis import strategies as st
 
 from wattsplit.importing import blocks
 from wattsplit.importing.homes import read_home, read_readings
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
-from wattsplit_models.grid import Grid, Timing
+from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import POWER_W, TS
+from wattsplit_models.signals.signal import Signal
 
 START = datetime(2024, 2, 13, 23, 58, tzinfo=UTC)
 TIMES = [START + timedelta(minutes=i) for i in range(5)]
@@ -204,14 +207,18 @@ def test_a_time_that_the_zone_skips_is_refused(write, read):
 @given(st.lists(st.tuples(st.sampled_from([1, 1, 2, 3, 5, 90]), st.integers(-5, 5)), max_size=40))
 def test_a_one_minute_file_with_gaps_equals_the_bus(tmp_path_factory, steps):
     gaps, jitter = np.array([(1, 0), (1, 0), (1, 0), (1, 0), *steps]).T
-    rows = np.full((len(gaps), 8), np.nan)
+    rows = np.full((len(gaps), 10), np.nan)
     rows[:, 0], rows[:, 1] = STAMPS[0] + 60 * gaps.cumsum() + jitter, 100 + np.arange(len(gaps))
     path = tmp_path_factory.mktemp("gaps") / "data.csv"
     path.write_text("ts,power_w\n" + "".join(f"{ts},{power}\n" for ts, power in rows[:, :2]))
     readings = read_readings([path])
-    assert readings.timing == Timing()
+    assert readings.timing == Timing(is_learned=True)
     np.testing.assert_array_equal(readings.rows, rows)
-    np.testing.assert_array_equal(read_home([path]).minutes, Grid(Timing()).push(rows, end=True)[0])
+    signal = Signal(Router.of(Config()).timing("home"))
+    one_by_one = [signal.push(row[None])[0] for row in rows]
+    np.testing.assert_array_equal(
+        read_home([path]).minutes, np.vstack([*one_by_one, signal.finish()])
+    )
 
 
 @settings(max_examples=60)

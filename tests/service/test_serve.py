@@ -48,7 +48,7 @@ def load_kwh(window):
     return window["other_kwh"] + sum(each["energy_kwh"] for each in window["appliances"].values())
 
 
-def test_reset_takes_old_times_again_and_counters_do_not_fall(mosquitto, bus, tmp_path):
+def test_reset_takes_old_times_again_and_counts_none_twice(mosquitto, bus, tmp_path):
     rows = [{"ts": START + 60 * i, "power_w": 6000} for i in range(10)]
     with InThread(mosquitto.url, tmp_path) as served:
         assert ask(bus, "home")["answered_until"] is None
@@ -60,7 +60,7 @@ def test_reset_takes_old_times_again_and_counters_do_not_fall(mosquitto, bus, tm
         assert "must be one of" in ask(bus, "home", "explode")["error"]
         assert served.outcome("late") == 10
     assert list(map(load_kwh, bus.payloads("wattsplit/home/window"))) == pytest.approx(
-        [1, 2], abs=1e-5
+        [1, 1], abs=1e-5
     )
 
 

@@ -256,11 +256,6 @@ def test_an_untimed_inverter_does_not_make_a_backlog_late():
     assert home.live("load_w") == [300] * 3
 
 
-def test_a_clock_that_runs_ahead_is_not_believed():
-    router = Router({"m": InputSettings(sources={"preset": "amsreader", "topic": "a"})})
-    assert router.parse("a", b'{"t": %d, "P": 5}' % (T + 3600), T)[0].ts == T
-
-
 def test_a_lent_plug_is_no_part_of_the_mains():
     home = Home({"topic": "grid"}, {"topic": "p", "appliance": "kettle"})
     assert home.router.topics == ["wattsplit/+/reading", "grid"]

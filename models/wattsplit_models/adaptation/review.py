@@ -64,7 +64,7 @@ def review(
     With the `builtin` model, every kind is looked for, and training starts from that model.
     With `known`, the earlier discoveries, it also searches for loads that have no name.
     """
-    catalogue = catalogue or builtin_catalogue()
+    home, catalogue = home.usable(), catalogue or builtin_catalogue()
     if current is None or not current.names:
         current = replace(Model.blank(), engine_name=engine, generation=Generation.fit(home))
     settled = decode(current, home.minutes).settled

@@ -30,6 +30,7 @@ def train_taught(
     **options: Any,
 ) -> Model:
     """Train on the home's columns and on those that the lessons give. `options` go to `train`."""
+    home = home.usable()
     labelled = Labelled(home, home.power_w, {})
     if lessons:
         prepared = _prepared(home, Generation.fit(home, options.get("location")))

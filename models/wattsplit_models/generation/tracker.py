@@ -77,8 +77,12 @@ def track(state: Array, habits: Array, season: Array, minutes: Array) -> None:
         ts, grid_w, flags = row[m.TS], row[m.POWER_W], int(row[m.FLAGS])
         if flags & m.PV_ESTIMATED:  # prepared before: an estimate must not pass for a reading
             row[m.PV_W] = np.nan
-        flags &= ~(_OWN_FLAGS | m.PV_HELD)
+        flags &= ~(_OWN_FLAGS | m.PV_HELD | m.SIGN_IN_DOUBT)
         row[m.PV_CLEAR_W] = row[m.PV_SD_W] = 0.0
+        if flags & (m.LEFT_OUT | m.FILLED):  # they say nothing of the load's shape, or the sky's
+            row[m.FLAGS], row[m.LOAD_W] = flags, grid_w if grid_w > 0 else 0.0
+            row[m.LOAD_CURRENT_A] = row[m.NONACTIVE_VAR] = np.nan
+            continue
         if np.isnan(grid_w):
             row[m.LOAD_W] = row[m.LOAD_CURRENT_A] = row[m.NONACTIVE_VAR] = np.nan
             continue
@@ -128,7 +132,8 @@ def track(state: Array, habits: Array, season: Array, minutes: Array) -> None:
             see_output(shape, ts, row[m.PV_W] if row[m.PV_W] < last_w else last_w, last_w)
             state[_IS_ASLEEP], state[_IS_TRACKING] = row[m.PV_W] <= _IDLE_W, 0.0
         else:
-            _notice(state, grid_w, net_w)
+            if not int(row[m.FLAGS]) & m.SIGN_IN_DOUBT:
+                _notice(state, grid_w, net_w)
             if state[PANELS] != NONE:
                 flags |= _estimate(state, habits, row, net_w, steady_w)
                 load_w += row[m.PV_W] if flags & m.PV_ESTIMATED else 0.0

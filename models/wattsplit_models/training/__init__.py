@@ -43,6 +43,7 @@ def train(
     `hindsight` also tunes the network of the revised stage, unless `effort` is under 0.5.
     """
     check_engine(engine)
+    home = home.usable()
     if not 0 < len(home.names) <= MAX_APPLIANCES:
         raise InputError(f"training takes 1 to {MAX_APPLIANCES} appliances, not {len(home.names)}")
     if len(home.minutes) < MIN_MINUTES:

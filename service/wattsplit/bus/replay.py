@@ -13,12 +13,13 @@ import orjson
 from wattsplit.bus.remote import PATIENCE_S, Remote
 from wattsplit_models.arrays import Array
 from wattsplit_models.errors import InputError
-from wattsplit_models.minutes import DAY_S, FIELDS, FLAGS, HELD, MINUTE_S, POWER_W, TS
+from wattsplit_models.minutes import DAY_S, FIELDS, FLAGS, HELD, MINUTE_S, POWER_W, REGISTERS, TS
 
 LOOK_FOR_SERVICE_S = 6
 LONGEST_GAP_S = 900  # in the file's time; a longer one is not waited out
 # At most 600 readings are unanswered, and Mosquitto queues 1,000 by default.
 CHECKPOINT_EVERY, CHECKPOINTS_AHEAD = 200, 2
+_COLUMNS = (*FIELDS, *REGISTERS)  # of a row, which may lack the last
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ def as_readings(minutes: Array, *, with_held: bool = False) -> Array:
     """Rows of ts and FIELDS that give these minutes back."""
     if not with_held:
         minutes = minutes[minutes[:, FLAGS].astype(int) & HELD == 0]
+    minutes = minutes[~np.isnan(minutes[:, POWER_W])]
     return np.column_stack([minutes[:, TS], minutes[:, POWER_W:]])
 
 
@@ -68,9 +70,11 @@ class Replay:
         due_s, last_ts = time.time(), rows[0, 0]
         for done, row in enumerate(rows):
             ts, *values = row.tolist()
-            # The service refuses what lies ahead of its clock, so the present sets the pace there.
+            # No reading is sent before its time.
             due_s = max(due_s + min(ts - last_ts, LONGEST_GAP_S) / speed, ts)
-            known = {name: v for name, v in zip(FIELDS, values, strict=True) if not math.isnan(v)}
+            known = {
+                name: v for name, v in zip(_COLUMNS, values, strict=False) if not math.isnan(v)
+            }
             payload = orjson.dumps({"ts": int(ts) if ts.is_integer() else ts, **known})
             for turn, (meter, topic) in enumerate(zip(self.meters, topics, strict=True)):
                 while (wait_s := due_s + turn * turn_s - time.time()) > 0.002:

@@ -56,6 +56,9 @@ def _file_options(
     hold: Annotated[
         float | None, _option("SECONDS", "How long a value stands without a new one.")
     ] = None,
+    trust: Annotated[
+        str, _option("CHECK,...", "Signal checks to skip, where one is wrong about this meter.")
+    ] = "",
 ) -> FileOptions:
     return FileOptions(
         columns=pairs("--column", column or []),
@@ -66,6 +69,7 @@ def _file_options(
         encoding=encoding,
         period_s=period,
         hold_s=hold,
+        trust=tuple(trust.replace(",", " ").split()),
     )
 
 

@@ -10,11 +10,12 @@ import typer
 from pydantic import ValidationError
 
 from wattsplit.cli.groups import option
-from wattsplit.settings.sources import REGISTERS, InputSettings, SourceSettings
+from wattsplit.settings.sources import InputSettings, SourceSettings
 from wattsplit.sources.explain import explain
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError, first_fault
+from wattsplit_models.minutes import REGISTERS
 
 NATIVE = "wattsplit"
 

@@ -72,16 +72,9 @@ def _read(data: list[Path], options: FileOptions, simulation: Simulation) -> "Ar
 
     rows, timing = readings = read_readings(data, options)
     is_fast = timing.period_s < MINUTE_S
-    if timing.period_s >= 1.5 * MINUTE_S:
-        typer.echo(
-            f"These readings are {timing.period_s:.0f} s apart: give the meter that period_s "
-            "in the service's configuration.",
-            err=True,
-        )
     is_in_parts = any(map(math.isnan, rows[:, 1]))  # the service refuses a reading with no power
     if not (simulation or is_fast or is_in_parts):
         return rows
-    # Sent as minutes, these readings need no settings in the service.
     minutes = readings.minutes()
     home = simulation.apply(Home(minutes, (), minutes[:, :0]))
     return as_readings(home.minutes, with_held=is_fast)

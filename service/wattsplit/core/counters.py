@@ -30,26 +30,39 @@ class Counters:
     self_generated_kwh: dict[str, float] = field(default_factory=dict)
     stored_watt_minutes: float = 0.0
     stored_own_share: float = 0.0
+    counted_until: int = -(1 << 40)  # a minute before this is a replay, and counts no more
 
     def add(self, names: tuple[str, ...], window: Window) -> list[float]:
         """With a plant, returns each appliance's self-generated share in this window."""
+        if window.minutes.item(0, m.TS) < self.counted_until:
+            is_new = window.minutes[:, m.TS] >= self.counted_until
+            window = window._replace(
+                minutes=window.minutes[is_new],
+                estimate=window.estimate[is_new],
+                other_w=window.other_w[is_new],
+            )
         for name, total in zip(names, window.estimate[:, :, WATTS].sum(0).tolist(), strict=True):
             self.appliance_kwh[name] = (
                 self.appliance_kwh.get(name, 0.0) + total / WATT_MINUTES_PER_KWH
             )
         other_w = window.other_w.tolist()
         self.other_kwh += sum(other_w) / WATT_MINUTES_PER_KWH
-        # The window's median: a wrong estimate can push a single minute to 0.
-        self._track_floor(int(window.minutes[0, m.TS]) // 3600, round(median(other_w)))
-        return self._add_flows(names, window)
-
-    def _add_flows(self, names: tuple[str, ...], window: Window) -> list[float]:
-        """Count where the energy came from."""
         columns: list[list[float]] = window.minutes.T.tolist()
+        if other_w:
+            self.counted_until = int(columns[m.TS][-1]) + m.MINUTE_S
+        if other_w and not int(columns[m.FLAGS][len(other_w) // 2]) & m.UNSPLIT:
+            # The window's median: a wrong estimate can push a single minute to 0.
+            self._track_floor(int(columns[m.TS][0]) // 3600, round(median(other_w)))
+        return self._add_flows(names, window, columns)
+
+    def _add_flows(
+        self, names: tuple[str, ...], window: Window, columns: list[list[float]]
+    ) -> list[float]:
+        """Count where the energy came from."""
         grid_w, pv_w, wind_w, battery_w = columns[m.POWER_W], *columns[m.PV_W :]
         self.import_kwh += sum([w for w in grid_w if w > 0]) / WATT_MINUTES_PER_KWH
         if not self.has_plant:
-            if np.isnan(window.minutes[:, m.PV_W :]).all() and min(grid_w) >= 0:
+            if np.isnan(window.minutes[:, m.PV_W :]).all() and not any(w < 0 for w in grid_w):
                 return []
             self.has_plant = True
         self.export_kwh -= sum([w for w in grid_w if w < 0]) / WATT_MINUTES_PER_KWH

@@ -18,6 +18,7 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
+from wattsplit_models.minutes import FIELDS, WRONG_CLOCK
 from wattsplit_models.model import Model
 
 COMMANDS = ("status", "settle", "reset")
@@ -31,7 +32,7 @@ class Fleet:
 
     def __init__(self, config: Config, router: Router, load: Callable[[str], Model]) -> None:
         self._router, self._zone = router, config.timezone_of
-        self._rate_limit = config.limits.readings_per_minute
+        self._rate_limit, self._ahead_s = config.limits.readings_per_minute, config.limits.ahead_s
         self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
         self._timers = Timers(config.silence_s)
         self._members: dict[str, Member] = {}
@@ -142,16 +143,26 @@ class Fleet:
         values = self._router.join(meter.pieces, sample)
         if sample.is_offline:
             return member.silence()
-        results = meter.read(ts, values) if values else []
-        if results is None:
-            output.dropped.append((member.name, "too_soon" if ts == sample.arrival_s else "late"))
-            return []
-        output.counts["readings", "accepted"] += 1
-        if "power_w" in values:
-            if member.follows_gap(ts):
+        clock, arrival_s = meter.clock, sample.arrival_s
+        if "power_w" not in values:
+            has_field = not values.keys().isdisjoint(FIELDS)
+            ts = ts + clock.offset_s if has_field else clock.now(arrival_s)
+            output.counts["readings", "accepted"] += 1
+            return (meter.read(ts, values) or []) if values else []
+        placed = clock.place(ts, arrival_s, values, self._ahead_s, sample.piece is not None)
+        if placed.refusal:
+            output.dropped.append((member.name, placed.refusal))
+        results = member.rewind(placed.readings[0][0]) if placed.rewinds else []
+        flags = WRONG_CLOCK & ~member.timing.trusted if clock.is_wrong or placed.rewinds else 0
+        for placed_ts, each in placed.readings:
+            more = meter.read(placed_ts, each, flags)
+            if more is None:
+                output.dropped.append((member.name, "too_soon" if ts == arrival_s else "late"))
+                continue
+            results += more
+            output.counts["readings", "accepted"] += 1
+            if member.hear(placed_ts, self._clock_s):
                 output.counts["gaps", None] += 1
-            member.last_ts = ts if member.last_ts is None else max(ts, member.last_ts)
-            member.is_active, member.heard_s = True, self._clock_s
         return results
 
     def _swap(self, member: Member, meter: Meter, key: str) -> list[Result]:
@@ -174,7 +185,7 @@ class Fleet:
         if values["command"] == "reset":
             member.reset()
             return [*results, _reply(values, None)]
-        until = meter.grid.answered_until
+        until = meter.signal.grid.answered_until
         return [*results, _reply(values, int(until) if math.isfinite(until) else None)]
 
     def _wake(self, member: Member) -> Meter:
@@ -223,6 +234,8 @@ class Fleet:
                     output.distance_w.append(payload["pattern"]["distance_w"])
                 if load_w := sum(payload["load_w"]):
                     output.unexplained.append(sum(payload["other_w"]) / load_w)
+            elif kind == "alert":
+                output.alerts.append((name, payload))
             elif kind == "reply":
                 output.counts[
                     "commands", "unknown" if "error" in payload else payload["command"]

@@ -13,7 +13,7 @@ from wattsplit.sources.router import Router
 
 MAX_COMMAND_BYTES = 4096
 MAX_COMMAND_BRACKETS = 32
-OUTCOMES = (*REASONS, "ignored", "future", "too_many_meters", "bad_command", "error")
+OUTCOMES = (*REASONS, "ignored", "too_many_meters", "bad_command", "error")
 
 
 class Intake:
@@ -53,9 +53,7 @@ class Intake:
         for sample, key in [(each, self._model_key(each.meter)) for each in samples]:
             meter, ts = sample.meter, sample.ts
             current = self.models.get(meter)
-            if ts > arrival_s + self._limits.ahead_s:
-                self._reject("future", f"{topic!r}: {ts - arrival_s:.0f} s ahead of our clock")
-            elif current is None and len(self.models) >= self._limits.max_meters:
+            if current is None and len(self.models) >= self._limits.max_meters:
                 self._reject("too_many_meters", f"{topic!r}: raise limits.max_meters")
             else:
                 if current is None or (key is not None and key != current):

@@ -95,6 +95,7 @@ class JobOutput:
 
     # For logs and metrics.
     dropped: list[tuple[str, str]] = field(default_factory=list)  # meter, outcome
+    alerts: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # meter, payload
     problems: list[Problem] = field(default_factory=list)
     counts: Counter[tuple[str, Any]] = field(default_factory=Counter)  # by counter and label
     step_s: list[float] = field(default_factory=list)

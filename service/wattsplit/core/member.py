@@ -14,7 +14,7 @@ from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
 
-_LIFETIME = tuple(part.name for part in fields(Counters) if part.name.endswith("_kwh"))
+_LIFETIME = tuple(part.name for part in fields(Counters) if part.name.endswith(("_kwh", "_until")))
 _ANY_TIMING = Timing()
 
 
@@ -33,6 +33,7 @@ class Member:
     is_active: bool = False  # it has had one since the last silence
     rate_minute: float = 0.0
     rate_count: int = 0
+    pace: tuple[float, ...] = (MINUTE_S, 0, 0, 0)  # period, hold, last step and batch, in seconds
     owes_day: bool = False  # as it was restored
 
     # For the timers, which start afresh in each process.
@@ -48,6 +49,7 @@ class Member:
         if head := _head(saved.state):
             member.last_ts, member.is_active, member.rate_minute, member.rate_count = head["slot"]
             member.owes_day = head.get("owes_day", False)
+            member.pace = tuple(head.get("pace", (timing.period_s, timing.holds_s.item(0), 0, 0)))
         return member
 
     def save(self) -> Saved:
@@ -56,7 +58,10 @@ class Member:
         if self.meter:
             own = self.last_ts, self.is_active, self.rate_minute, self.rate_count
             kwh = _lifetime_kwh(self.meter.counters)
-            head = orjson.dumps({"slot": own, "counters": kwh, "owes_day": self.meter.past.is_due})
+            owes_day = self.meter.past.is_due
+            head = orjson.dumps(
+                {"slot": own, "counters": kwh, "owes_day": owes_day, "pace": self.pace}
+            )
             state = b"".join([_frame(head), head, self.meter.save()])
         return Saved(self.name, self.seq, self.model, state)
 
@@ -85,7 +90,9 @@ class Member:
     def reset(self) -> None:
         """Forget times and state. The lifetime counters stay, so that they never fall."""
         assert self.meter
-        self._start_over(self.meter.model, _lifetime_kwh(self.meter.counters))
+        counters, until = self.meter.counters, self.meter.signal.grid.answered_until
+        counters.counted_until = int(max(counters.counted_until, until))
+        self._start_over(self.meter.model, _lifetime_kwh(counters))
 
     def count_reading(self, ts: float) -> int:
         """How many readings in a row have been for this minute."""
@@ -94,12 +101,21 @@ class Member:
         self.rate_minute = minute
         return self.rate_count
 
-    def follows_gap(self, ts: float) -> bool:
-        """Whether a reading is missing before this one. A source that holds may skip some."""
-        timing = self.timing
-        is_steady = timing.period_s >= MINUTE_S and not timing.hold_s
-        longest_s = 1.5 * timing.period_s if is_steady else timing.holds_s.item(0)
-        return self.last_ts is not None and ts - self.last_ts > longest_s
+    def hear(self, ts: float, clock_s: float) -> bool:
+        """Note a reading of power. Says whether one is missing before it."""
+        assert self.meter
+        signal, clock = self.meter.signal, self.meter.clock
+        self.pace = signal.period_s, signal.hold_s, clock.step_s, clock.batch_s
+        is_steady = signal.period_s >= MINUTE_S and not self.timing.hold_s
+        longest_s = 1.5 * signal.period_s if is_steady else signal.hold_s
+        last_ts = ts if self.last_ts is None else self.last_ts
+        self.last_ts, self.is_active, self.heard_s = max(ts, last_ts), True, clock_s
+        return ts - last_ts > longest_s
+
+    def rewind(self, ts: float) -> list[Result]:
+        assert self.meter
+        self.last_ts, self.ticked_ts = None, 0.0
+        return self.meter.rewind(ts)
 
     def _start_over(self, model: Model, counters: dict[str, Any]) -> None:
         self.meter = Meter(model, self.timing, self.zone)

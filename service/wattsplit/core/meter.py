@@ -12,27 +12,42 @@ import numpy as np
 import orjson
 
 from wattsplit.core import runs
+from wattsplit.core.alerts import Alerts
+from wattsplit.core.clock import Clock
 from wattsplit.core.counters import Counters
 from wattsplit.core.payloads import Payload, day_payload, live_payload, window_payload
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoder, Live, Window
 from wattsplit_models.errors import InputError
-from wattsplit_models.grid import Grid, Timing, reading_row
+from wattsplit_models.grid import Timing, reading_row
 from wattsplit_models.hindsight.work import Work
 from wattsplit_models.model import Model
 from wattsplit_models.revision import Day, Past
+from wattsplit_models.signals.signal import COLUMNS, Signal
 
-STATE_VERSION = 2  # 1 has no `past`
+STATE_VERSION = 2  # 1 has no past, checks, clock or alerts
+
+LONG_HOLD_S = 180  # a longer one is told in `live`, so that a slow meter is not taken for silent
 
 Result = tuple[str, Payload]  # the topic's last level, and the payload
 
 
 class Meter:
-    __slots__ = ("_revising", "counters", "decoder", "grid", "past", "pieces", "runs")
+    __slots__ = (
+        "_revising",
+        "alerts",
+        "clock",
+        "counters",
+        "decoder",
+        "past",
+        "pieces",
+        "runs",
+        "signal",
+    )
 
     def __init__(self, model: Model, timing: Timing, zone: tzinfo = UTC) -> None:
-        self.grid = Grid(timing)
+        self.clock, self.signal, self.alerts = Clock(), Signal(timing), Alerts()
         self.decoder = Decoder(model)
         self.counters = Counters()
         self.past = Past(zone)
@@ -49,10 +64,19 @@ class Meter:
         """Whether `settle` has work. That may be put off: the next input does it otherwise."""
         return self.decoder.is_due
 
-    def read(self, ts: float, values: dict[str, float]) -> list[Result] | None:
-        """Take one reading of any of FIELDS. None means that its minute is already answered."""
-        minutes, late = self.grid.push(reading_row(ts, values))
-        return None if late else self._step(minutes)
+    def read(self, ts: float, values: dict[str, float], flags: int = 0) -> list[Result] | None:
+        """Take one reading of any of COLUMNS. None means that its minute is already answered."""
+        minutes, late = self.signal.push(reading_row(ts, values, COLUMNS), flags=flags)
+        return None if late and not len(minutes) else self._step(minutes)
+
+    def rewind(self, ts: float) -> list[Result]:
+        """A clock was put right. The minutes from `ts` on are new ones, and count."""
+        results = self.silence() + self.revise_all()
+        self.signal.rewind()
+        self.past.rewind(ts)
+        self.decoder = Decoder(self.model)
+        self.counters.counted_until = min(self.counters.counted_until, int(ts) - m.MINUTE_S)
+        return results
 
     def settle(self) -> list[Result]:
         return self._results(self.decoder.settle_due())
@@ -83,7 +107,7 @@ class Meter:
 
     def silence(self) -> list[Result]:
         """The source has stopped: answer what is open, settle it, and end the runs."""
-        results = self._step(self.grid.finish()) + self._results(self.decoder.finish())
+        results = self._step(self.signal.finish()) + self._results(self.decoder.finish())
         return results + self._end_runs(list(self.runs))
 
     def swap(self, model: Model) -> list[Result]:
@@ -99,8 +123,13 @@ class Meter:
     def save(self) -> bytes:
         """A line of JSON, the raw arrays, and a checksum."""
         decoder = self.decoder
-        arrays = self.grid.state, decoder.pending, decoder.generation_state, decoder.engine_state
-        parts = [*(array.tobytes() for array in arrays), self.past.to_bytes()]
+        grid = self.signal.grid.state
+        arrays = grid, decoder.pending, decoder.generation_state, decoder.engine_state
+        parts = [
+            *(array.tobytes() for array in arrays),
+            self.past.to_bytes(),
+            self.signal.to_bytes(),
+        ]
         header = {
             "version": STATE_VERSION,
             "model": self.model.id,
@@ -108,6 +137,8 @@ class Meter:
             "ledger": self.counters,
             "runs": self.runs,
             "pieces": self.pieces,
+            "clock": self.clock,
+            "alerts": self.alerts,
         }
         body = b"".join([orjson.dumps(header), b"\n", *parts])
         return body + zlib.crc32(body).to_bytes(4)
@@ -122,15 +153,17 @@ class Meter:
         header = orjson.loads(line)
         if header["version"] > STATE_VERSION:
             raise InputError(f"the state has format {header['version']}: upgrade wattsplit")
-        grid, pending, generation, engine, *past = np.split(
+        grid, pending, generation, engine, *later = np.split(
             np.frombuffer(raw, np.uint8), np.cumsum(header["sizes"][:-1])
         )
         meter = cls(model, timing, zone)
-        if past:
-            meter.past = Past.from_bytes(past[0].tobytes(), zone)
+        if header["version"] > 1:
+            meter.past = Past.from_bytes(later[0].tobytes(), zone)
+            meter.signal.restore(later[1].tobytes())
+            meter.clock, meter.alerts = Clock(**header["clock"]), Alerts(**header["alerts"])
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = {name: run for name, run in header["runs"].items() if name in model.names}
-        _fill(meter.grid.state, grid)
+        _fill(meter.signal.grid.state, grid)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
         _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
@@ -158,7 +191,10 @@ class Meter:
 
     def _live(self, row: list[float], estimate: list[list[float]], other_w: float) -> list[Result]:
         live = live_payload(self.model, self.counters, row, estimate, other_w)
-        results = [("live", live)]
+        alerts = self.alerts.after(live["ts"], int(row[m.FLAGS]), row[m.LOAD_W])
+        results = [("live", live), *[("alert", alert) for alert in alerts]]
+        if self.signal.hold_s > LONG_HOLD_S:
+            live["hold_s"] = round(self.signal.hold_s)
         for appliance, (power_w, state, _) in zip(self.model.appliances, estimate, strict=True):
             if state or appliance.name in self.runs:
                 for event in runs.track(self.runs, appliance, live["ts"], state > 0, power_w):

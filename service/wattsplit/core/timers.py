@@ -4,15 +4,15 @@ import heapq
 
 from wattsplit.core.jobs import SILENCE, TICK, Input, make_input
 from wattsplit.core.member import Member
-from wattsplit_models.grid import GRACE_S, Timing
+from wattsplit_models.grid import GRACE_S
 from wattsplit_models.minutes import MINUTE_S
 
 SILENCE_MARGIN_S = 120  # by default a meter is silent this long after its hold runs out
 MAX_AT_ONCE = 200
 
 
-def silence_after_s(stated_s: float | None, timing: Timing) -> float:
-    return stated_s or timing.holds_s.item(0) + SILENCE_MARGIN_S
+def silence_after_s(stated_s: float | None, hold_s: float) -> float:
+    return stated_s or hold_s + SILENCE_MARGIN_S
 
 
 class Timers:
@@ -46,9 +46,15 @@ class Timers:
     def _next(self, member: Member) -> tuple[float, str, float]:
         """When by our clock, which input, and when by the source's clock."""
         assert member.last_ts is not None
-        quiet_s = silence_after_s(self._silence_s, member.timing)
-        if member.timing.period_s < MINUTE_S:
+        period_s, hold_s, step_s, batch_s = member.pace
+        quiet_s = silence_after_s(self._silence_s, hold_s + batch_s)
+        if period_s < MINUTE_S:
             tick_ts = (max(member.last_ts, member.ticked_ts) // MINUTE_S + 1) * MINUTE_S + GRACE_S
-            if tick_ts - member.last_ts < quiet_s:
-                return member.heard_s + tick_ts - member.last_ts, TICK, tick_ts
+            wait_s = tick_ts - member.last_ts
+            if (
+                batch_s and wait_s > step_s + GRACE_S
+            ):  # the rest of that minute is in the next batch
+                wait_s += 1.25 * batch_s + step_s
+            if wait_s < quiet_s:
+                return member.heard_s + wait_s, TICK, tick_ts
         return member.heard_s + quiet_s, SILENCE, member.last_ts + quiet_s

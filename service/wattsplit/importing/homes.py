@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattsplit.importing.gather import Tables, gather
+from wattsplit.importing.health import is_reversed, tell_faults
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.roles import BESIDE, Roles, assign
 from wattsplit.importing.series import Series, log, repeated, shared_times
@@ -14,10 +15,13 @@ from wattsplit.importing.zones import HOUR_S
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
+from wattsplit_models.faults import ANY_FAULT, fault_bits
 from wattsplit_models.grid import Grid, Timing
 from wattsplit_models.home import Home
-from wattsplit_models.minutes import FIELDS, MINUTE_S, POWER_W, TS, WIDTH
+from wattsplit_models.minutes import FIELDS, MINUTE_S, POWER_W, REGISTERS, TS, WIDTH, WRONG_SIGN
 from wattsplit_models.signals import labels
+from wattsplit_models.signals.register import LONGEST_FILL_S
+from wattsplit_models.signals.signal import Signal
 
 ON_CHANGE_HOLD_S = HOUR_S  # of the mains; a plug that is off may say nothing for weeks
 CHUNK_ROWS = 8192
@@ -25,11 +29,11 @@ _NO_OPTIONS = FileOptions()
 
 
 class Readings(NamedTuple):
-    rows: Array  # (n, 1 + FIELDS) in time order, for `Grid.push`
+    rows: Array  # (n, 1 + FIELDS + REGISTERS) in time order, for `Signal.push`
     timing: Timing
 
     def minutes(self) -> Array:
-        minutes, late = Grid(self.timing).push(self.rows, end=True)
+        minutes, late = Signal(self.timing).push(self.rows.copy(), end=True)
         _tell_late("the readings", late)
         return minutes
 
@@ -42,8 +46,10 @@ class Loaded(NamedTuple):
 
 def read_readings(data: Tables, options: FileOptions = _NO_OPTIONS) -> Readings:
     options = _mains_only(options)
-    fields, timing = _timed_fields(assign(gather(data, options), options), options)
-    return Readings(np.concatenate(list(_chunks(fields))), timing)
+    roles = assign(gather(data, options), options)
+    fields, timing = _timed_fields(roles, options)
+    rows = _chunks([*fields, *map(roles.counters.get, REGISTERS)])
+    return Readings(np.concatenate(list(rows)), timing)
 
 
 def read_home(data: Tables, options: FileOptions = _NO_OPTIONS) -> Home:
@@ -58,7 +64,8 @@ def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None
     roles = assign(gather(data, options, progress), options)
     fields, timing = _timed_fields(roles, options)
     further = [*roles.appliances.values(), *roles.beside.values()]
-    minutes, values = _on_grid(fields, further, timing, options)
+    minutes, values = _on_grid(fields, further, roles.counters, timing, options)
+    tell_faults(str(roles.fields["power_w"].path), minutes)
     for name, one in list(roles.appliances.items()):
         if np.isnan(values[one]).all():
             why = "no values while the mains has: check its dates and --timezone"
@@ -106,7 +113,11 @@ def _timed_fields(roles: Roles, options: FileOptions) -> tuple[list[Series | Non
             fields[name] = replace(one, ts=ts, values=one.at(ts))
         elif name.endswith("_w") and not np.array_equal(one.ts, power.ts):
             generation_hold_s = max(generation_hold_s, min(one.period_s, HOUR_S) + MINUTE_S)
-    return [fields.get(name) for name in FIELDS], Timing(period_s, hold_s, generation_hold_s)
+    is_learned, trusted = not (options.period_s or hold_s), fault_bits(options.trust)
+    if options.columns.get("power_w") == "appliances":  # a sum of plugs is no meter
+        trusted = ANY_FAULT
+    timing = Timing(period_s, hold_s, generation_hold_s, is_learned, trusted)
+    return [fields.get(name) for name in FIELDS], timing
 
 
 def _chunks(columns: list[Series | None]) -> Iterator[Array]:
@@ -129,21 +140,28 @@ def _chunks(columns: list[Series | None]) -> Iterator[Array]:
 
 
 def _on_grid(
-    fields: list[Series | None], further: list[Series], timing: Timing, options: FileOptions
+    fields: list[Series | None],
+    further: list[Series],
+    counters: dict[str, Series],
+    timing: Timing,
+    options: FileOptions,
 ) -> tuple[Array, dict[Series, Array]]:
     """The minutes, and each further series over them as float32."""
     power = fields[0]
     assert power is not None
     along = [one for one in further if _is_along(one, power, timing)]
-    grid = Grid(timing, np.full(len(along), timing.holds_s[1]))
+    signal = Signal(timing, len(along))
+    if is_reversed(power) and not timing.trusted & WRONG_SIGN:
+        signal.reverse()
     # Room for the most that the grid can give. Pages that stay unused take no memory.
-    reach_s = timing.holds_s[0] + timing.period_s + 2 * MINUTE_S
+    reach_s = timing.holds_s[0] + (LONGEST_FILL_S if counters else 4 * HOUR_S)
     room = int(np.minimum(np.diff(power.ts, append=np.inf), reach_s).sum() / MINUTE_S) + 1
     minutes = np.empty((room, WIDTH))
     values = {one: np.empty(room, np.float32) for one in along}
     count = late = 0
-    for rows in _with_end(_chunks([*fields, *along]), len(along)):
-        done, dropped = grid.push(rows, end=not len(rows))
+    columns = [*fields, *along, *map(counters.get, REGISTERS)]
+    for rows in _with_end(_chunks(columns), len(along) + len(REGISTERS)):
+        done, dropped = signal.push(rows, end=not len(rows))
         part = slice(count, count + len(done))
         minutes[part] = done[:, :WIDTH]
         for one, column in zip(along, done[:, WIDTH:].T, strict=True):
@@ -159,7 +177,7 @@ def _on_grid(
 
 def _tell_late(source: str, count: int) -> None:
     if count:
-        message = "%s: left out %d row(s) in a minute that had one: give a fast meter's period"
+        message = "%s: left out %d row(s) in a minute that had one"
         log.warning(message, source, count)
 
 

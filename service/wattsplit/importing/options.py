@@ -37,6 +37,7 @@ class FileOptions:
     encoding: str = "utf-8-sig"
     period_s: float | None = None
     hold_s: float | None = None
+    trust: tuple[str, ...] = ()  # signal checks that are not to be made
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "dmy", "mdy"):

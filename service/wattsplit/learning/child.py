@@ -23,7 +23,7 @@ from wattsplit_models.discovery.labelling import EmptyLesson
 from wattsplit_models.errors import InputError
 from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
-from wattsplit_models.minutes import DAY_S, TS
+from wattsplit_models.minutes import DAY_S, FLAGS, HELD, MINUTE_S, TS
 from wattsplit_models.model import Model
 from wattsplit_models.signals import labels
 
@@ -99,7 +99,9 @@ def _home(task: Task, plugs: Arrays) -> Home:
         if len(ours) and np.ptp(rows[theirs, 1]) >= PLUG_RUN_W:
             columns[name] = np.full(len(minutes), np.nan)
             columns[name][ours] = rows[theirs, 1]
-    return with_columns(Home(minutes, (), minutes[:, :0], period_s=task.period_s), columns)
+    read_ts = minutes[minutes[:, FLAGS].astype(int) & HELD == 0, TS]
+    period_s = float(np.median(np.diff(read_ts, prepend=minutes[0, TS] - MINUTE_S)))
+    return with_columns(Home(minutes, (), minutes[:, :0], period_s=period_s), columns)
 
 
 def _days_before(ts: Array, stop: int) -> list[int]:

@@ -24,7 +24,6 @@ from wattsplit.learning.schedule import Learning, Turn
 from wattsplit.learning.state import LearningState
 from wattsplit.outputs.observer import Observer
 from wattsplit.settings.config import Config, MeterSettings
-from wattsplit.sources.router import Router
 from wattsplit.store.history.reader import HistoryUnavailable
 from wattsplit.store.history.recorder import History
 from wattsplit.store.models import GivenModels
@@ -48,7 +47,6 @@ class Learner(Observer):
         self.rounds: Counter[str] = Counter()  # by outcome
         self.process, self.plugs = RoundProcess(), Plugs(config)
         self._config, self._given, self._history = config, given, history
-        self._timing = Router.of(config).timing
         self._thread = ThreadPoolExecutor(1, "learner")
         self._waiter = ThreadPoolExecutor(1, "round")  # for the child, which may take minutes
         self._closing = threading.Event()
@@ -227,7 +225,7 @@ class Learner(Observer):
         with self._editing(meter):  # which takes in a new given model
             self._history.flush()
         before = self.meters[meter]
-        task = make_task(meter, before, self._config, self._timing(meter).period_s)
+        task = make_task(meter, before, self._config)
         self._set_turn(meter, is_asked=False, progress=0.0)
         self._is_busy, post = True, self._thread.submit
         running = self._waiter.submit(

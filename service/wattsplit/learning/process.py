@@ -25,7 +25,6 @@ class Task(BaseModel):
     meter: str
     settings: LearningSettings
     now_ts: int
-    period_s: float
     model: Path | None  # the one that it has, unless that is the built-in one
     is_builtin: bool  # no model was given, so every kind is looked for
     zone: str

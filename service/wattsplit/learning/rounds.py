@@ -13,7 +13,7 @@ OUTCOMES = ("accepted", "refused", "unchanged", "failed")
 log = logging.getLogger("wattsplit")
 
 
-def make_task(meter: str, learning: Learning, config: Config, period_s: float) -> Task:
+def make_task(meter: str, learning: Learning, config: Config) -> Task:
     state, given = learning.state, learning.given
     model = Archive(config.state_dir).path(given) if given else None
     return Task(
@@ -21,7 +21,6 @@ def make_task(meter: str, learning: Learning, config: Config, period_s: float) -
         meter=meter,
         settings=config.learning,
         now_ts=learning.now_ts,
-        period_s=period_s,
         model=learning.folder.served if learning.replaces(given) else model,
         is_builtin=not given,
         zone=str(config.timezone_of(meter)),

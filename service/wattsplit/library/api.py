@@ -40,6 +40,7 @@ class Reading(TypedDict, total=False):
     decimal: str | None  # "point" or "comma"
     period: float | None  # seconds between readings
     hold: float | None  # seconds for which a value stands
+    trust: Names | None  # signal checks to skip
 
 
 def load(path: FilePath) -> TrainedModel:
@@ -181,6 +182,7 @@ def _options(reading: Reading, appliances: Names | None = None) -> FileOptions:
         decimal=reading.get("decimal"),
         period_s=reading.get("period"),
         hold_s=reading.get("hold"),
+        trust=split_names(_listed(reading.get("trust")) or ""),
     )
 
 

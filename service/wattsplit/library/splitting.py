@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The flags that change what the results mean, and so are told even without details.
 _WARNINGS = {
     "missing_field": "lack a field that the model was trained on",
-    "negative_load": "have a negative load, which counts as 0 W",
+    "negative_load": "have a negative load, which counts as 0 W: check the meter's sign",
     "pv_estimated": "add up to the grid's power plus estimated PV",
     "inverter_silent": "have no reading from the inverter",
     "new_pv": "show panels that the model does not know",

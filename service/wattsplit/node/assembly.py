@@ -71,7 +71,7 @@ def run(
         meter_metrics = MeterMetrics(
             config.metrics,
             configured,
-            lambda meter: silence_after_s(config.silence_s, router.timing(meter)),
+            lambda meter: silence_after_s(config.silence_s, router.timing(meter).holds_s.item(0)),
             lambda: service.is_current,
             learner.drift,
         )

@@ -17,7 +17,8 @@ LOG_EVERY_S = 60  # for each kind of trouble; the counters have the rest
 
 _DROPS = {
     "late": "its minute is already answered (to replay old data, send the reset command)",
-    "too_soon": "a second reading in one minute (set period_s if the meter reports faster)",
+    "too_soon": "a second reading in one minute, and no time to place it by",
+    "future": "its time jumped ahead of our clock: it is kept only if the next ones follow on",
     "rate_limited": "over limits.readings_per_minute",
 }
 _OUTCOMES = ("accepted", "redelivered", "overload", "expired", *_DROPS, *intake.OUTCOMES)
@@ -25,11 +26,16 @@ _ERRORS = ("storage", "model", "state", "meter", "observer")
 _COUNTERS = {
     "readings": ("Messages and readings, by what became of them.", "outcome", _OUTCOMES),
     "commands": ("Commands that were answered.", "command", (*COMMANDS, "unknown")),
-    "results": ("Results that were made.", "kind", ("live", "window", "event", "day", "reply")),
+    "results": (
+        "Results that were made.",
+        "kind",
+        ("live", "window", "event", "day", "alert", "reply"),
+    ),
     "result_flags": ("Live results that carried a flag.", "flag", FLAG_NAMES),
     "errors": ("Failures that the service outlived.", "kind", _ERRORS),
     "results_refused": ("Results that the broker refused for good.", None, ()),
     "gaps": ("Times that a meter's readings had a hole.", None, ()),
+    "lost_kwh": ("Energy in gaps that nothing could fill, at the usual load.", None, ()),
     "model_swaps": ("Times that a meter changed its model.", None, ()),
     "connections": ("Connections to the broker.", None, ()),
     "sessions_lost": ("Times that the broker had forgotten our session.", None, ()),
@@ -71,7 +77,7 @@ class Metrics:
         }
         self._logged_s: dict[str, float] = {}
 
-    def count(self, name: str, label: str | None = None, amount: int = 1) -> None:
+    def count(self, name: str, label: str | None = None, amount: float = 1) -> None:
         self._counters[name, label].inc(amount)
 
     def observe(self, name: str, *values: float) -> None:
@@ -101,6 +107,9 @@ class Metrics:
             self._counters[key].inc(amount)
         for meter, outcome in output.dropped:
             self.reject(outcome, f"meter {meter}: {_DROPS[outcome]}")
+        for meter, alert in output.alerts:
+            self.count("lost_kwh", amount=alert.get("lost_kwh", 0))
+            log.warning("meter %s: %s (%s)", meter, alert["text"], alert["fault"])
         self.observe("step_seconds", *output.step_s)
         if output.window_s:
             self.observe("window_seconds", *output.window_s)

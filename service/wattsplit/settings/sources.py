@@ -9,12 +9,12 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from wattsplit.settings.fields import Seconds, Section, ZoneName, listed, lowered
-from wattsplit_models.minutes import FIELDS
+from wattsplit_models.faults import FAULTS
+from wattsplit_models.minutes import FIELDS, REGISTERS
 
 PAIR = ("import_w", "export_w")
 GRID_POWER = frozenset(("power_w", *PAIR))
 BESIDE = ("current_a", "voltage_v", "reactive_var")
-REGISTERS = ("import_kwh", "export_kwh")  # the grid meter's own lifetime counts
 GENERATION = ("pv_w", "wind_w", "battery_w")
 
 
@@ -163,6 +163,7 @@ class InputSettings(Section):
     timezone: ZoneName = "UTC"
     period_s: Seconds | None = None
     hold_s: Seconds | None = None
+    trust: Annotated[tuple[Literal[*FAULTS], ...], BeforeValidator(listed)] = ()  # type: ignore[valid-type]
     sources: Annotated[list[SourceSettings], BeforeValidator(listed)] = []
 
     @property

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wattsplit.settings.sources import REGISTERS, Rule, SourceSettings
+from wattsplit.settings.sources import Rule, SourceSettings
 from wattsplit.sources import decode
 from wattsplit.sources.limits import Rejected, implausible
 from wattsplit.sources.payload import ABSENT, Stated, Table, find
+from wattsplit_models.minutes import REGISTERS
 
 WIRED_V = 50  # a phase that is not connected reads about 0 V
 LARGEST_KWH = 1e9

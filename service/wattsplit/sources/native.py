@@ -7,12 +7,15 @@ from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit.sources import decode
 from wattsplit.sources.limits import Rejected, implausible
 from wattsplit.sources.sample import Sample
+from wattsplit_models.minutes import REGISTERS
+
+MAX_KWH = 1e12
 
 
 class NativeParser:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._largest = limits.largest()
+        self._largest = limits.largest() | dict.fromkeys(REGISTERS, MAX_KWH)
 
     def parse(self, meter: str, payload: bytes, arrival_s: float, zone: tzinfo) -> Sample:
         if not is_meter_id(meter):

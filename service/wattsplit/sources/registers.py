@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wattsplit.settings.sources import REGISTERS
 from wattsplit.sources.sample import Sample
 from wattsplit.sources.source import Source
+from wattsplit_models.minutes import REGISTERS
 
 ROUND_S = 5  # one device sends all the parts of a register within this
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from wattsplit.sources.rules import channels_of
 from wattsplit.sources.sample import Sample
 from wattsplit.sources.source import POWERS, Source
 from wattsplit_models.errors import InputError
+from wattsplit_models.faults import fault_bits
 from wattsplit_models.minutes import MINUTE_S
 
 if TYPE_CHECKING:
@@ -185,12 +187,21 @@ def _timing(settings: InputSettings, sources: list[Source]) -> "Timing":
     grid = [source for source in sources if source.is_grid]
     stated_s = [source.settings.period_s for source in grid if source.settings.period_s]
     period_s = min(stated_s, default=settings.period_s or (DEVICE_PERIOD_S if grid else MINUTE_S))
+    is_learned = not (stated_s or settings.period_s or settings.hold_s)
+    timing = Timing(
+        period_s, settings.hold_s, is_learned=is_learned, trusted=fault_bits(settings.trust)
+    )
     if not grid:
-        return Timing(period_s, settings.hold_s)
+        return timing
     stated_s = [source.hold_s for source in grid if source.settings.hold_s]
     usual_s = max(2 * period_s + 30, *[source.hold_s for source in grid])
     hold_s = max(stated_s, default=settings.hold_s or usual_s)
-    return Timing(period_s, hold_s, generation_hold_s=max(hold_s, Timing.generation_hold_s))
+    return replace(
+        timing,
+        hold_s=hold_s,
+        generation_hold_s=max(hold_s, Timing.generation_hold_s),
+        is_learned=is_learned and not stated_s,
+    )
 
 
 def _blamed(error: Rejected, source: Source) -> Rejected:

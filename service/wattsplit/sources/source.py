@@ -4,7 +4,7 @@ from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from wattsplit.settings.config import Limits
-from wattsplit.settings.sources import GENERATION, GRID_POWER, PAIR, REGISTERS, SourceSettings
+from wattsplit.settings.sources import GENERATION, GRID_POWER, PAIR, SourceSettings
 from wattsplit.sources import decode, emon
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.measure import Gauge, RuleMatch, shares
@@ -19,11 +19,11 @@ from wattsplit.sources.rules import (
     trees_of,
 )
 from wattsplit.sources.sample import Piece, Sample
+from wattsplit_models.minutes import REGISTERS
 
 POWERS = GRID_POWER | set(GENERATION)
 OFFLINE_WORDS = frozenset(("offline", "false", "0", "unavailable", "lost", "disconnected"))
 CLOCK_SET_S = 1e9  # a device that has not yet heard the time counts from 1970 or from 2000
-CLOCK_AHEAD_S = 120
 GENERATION_HOLD_S = 630  # inverters are often polled every five minutes
 ON_CHANGE_HOLD_S = 900
 
@@ -146,9 +146,7 @@ class Source:
             if ts or not self.on_change:
                 raise Rejected("retained", "a retained message is not a fresh reading")
             piece["is_retained"], values = True, {}
-        if ts is None or ts > arrival_s + CLOCK_AHEAD_S:
-            ts = arrival_s
-        return Sample(self.meter, ts, values, arrival_s, piece)
+        return Sample(self.meter, ts or arrival_s, values, arrival_s, piece)
 
     def fit(self, topic: str, table: Table) -> RuleMatch | None:
         for pattern, rule in self._rules:

@@ -138,7 +138,7 @@ class HistoryReader:
         metered = values[:, b.GRID_W : b.FIRST_APPLIANCE].astype(float).round(3)
         minutes = m.make_minutes(ts, **dict(zip(m.FIELDS, metered.T, strict=True)))
         flags = values[:, b.FLAGS].astype(int)
-        minutes[:, m.FLAGS] = flags & (m.HELD | m.AFTER_GAP)  # the rest were the model's opinion
+        minutes[:, m.FLAGS] = flags & m.OF_THE_SIGNAL
         minutes[flags & m.PV_ESTIMATED > 0, m.PV_W] = np.nan
         power_w = np.where(values[:, [b.STAGE]] > b.LIVE, values[:, b.FIRST_APPLIANCE :], np.nan)
         return minutes, names, power_w

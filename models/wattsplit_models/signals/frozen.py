@@ -1,0 +1,29 @@
+"""A gateway that goes on sending its meter's last value."""
+
+from wattsplit_models import minutes as m
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
+from wattsplit_models.signals.state import Record
+
+_HIGH_W = 500.0
+_COARSE = 0.2  # the share of repeats in a meter with coarse steps, or one that reports on change
+
+
+@kernel
+def check_frozen(s: Record, row: Array, minutes: float) -> int:
+    watts = row[m.POWER_W]
+    if minutes and abs(watts - s.frozen_w) < 1e-6:
+        s.frozen_min, s.frozen_count = s.frozen_min + minutes, s.frozen_count + 1
+    elif minutes:  # a run counts once it is over, so that it does not excuse itself
+        count = min(s.frozen_count, 10) + 1
+        s.repeats += (1 - 1 / count - s.repeats) * min(count / min(s.minutes + 1, 1000), 1)
+        s.frozen_w, s.frozen_min, s.frozen_count = watts, 0, 0
+    is_generating = row[m.TS] - s.sun_ts < 7 * m.DAY_S or row[m.PV_W] > 0
+    if watts == 0 and (is_generating or row[m.BATTERY_W] == row[m.BATTERY_W]):
+        return 0  # a battery holds the grid there
+    is_coarse = s.repeats > _COARSE or s.minutes - s.frozen_min < 30
+    if abs(watts) > _HIGH_W:
+        needed_min, needed_count = (80, 16) if is_coarse else (30, 5)
+    else:
+        needed_min, needed_count = (240, 48) if is_coarse else (60, 12)
+    return m.FROZEN if s.frozen_min >= needed_min and s.frozen_count >= needed_count else 0

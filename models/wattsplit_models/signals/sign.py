@@ -1,0 +1,87 @@
+"""A clamp the wrong way round.
+
+A home rests at its floor for hours, and sunshine does not. So export that rests at one low level
+is the floor, reversed. It is proof sooner in a home that has shown no sun.
+"""
+
+import numpy as np
+
+from wattsplit_models import minutes as m
+from wattsplit_models.arrays import Array
+from wattsplit_models.kernels import kernel
+from wattsplit_models.signals.state import Record
+
+IDLE_W = 30.0
+_HIGHEST_FLOOR_W = 1000.0
+_KNOWN_MIN = 360  # of readings, to know the floor
+_SUN_S = 7 * m.DAY_S
+_NO_NIGHT_MIN = 20 * 60
+# Minutes at one level.
+_AT_THE_FLOOR, _SUSPECT, _NIGHT, _NEW_METER, _SURE = 10, 30, 120, 150, 200
+
+
+@kernel
+def check_sign(s: Record, row: Array, supply_w: float, minutes: float) -> int:
+    """Turn the row's power the right way. `supply_w` is the metered generation. Returns flags."""
+    if minutes:
+        watts, is_dark = s.sign * row[m.POWER_W], abs(supply_w) < IDLE_W
+        _follow(s, row[m.TS], watts, minutes, is_dark)
+        if watts < -IDLE_W and _is_reversed(s, row[m.TS], watts + supply_w):
+            turn_sign(s)
+        s.last_w = s.sign * row[m.POWER_W]
+    row[m.POWER_W] = s.sign * row[m.POWER_W] + 0.0
+    flags = m.WRONG_SIGN if s.sign < 0 else 0
+    if s.is_doubted and s.matches >= _SUSPECT:
+        flags |= m.WRONG_SIGN | m.LEFT_OUT
+    return flags | (m.SIGN_IN_DOUBT if s.is_doubted else 0)
+
+
+@kernel
+def turn_sign(s: Record) -> None:
+    s.sign, s.level_w, s.last_w = -s.sign, -s.level_w, -s.last_w
+    s.is_doubted = s.matches = s.run_min = s.rising = 0
+    s.anchor_ts = s.export_ts = s.registered_ts = -np.inf
+    s.register_sign = 1
+
+
+@kernel
+def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -> None:
+    size_w = abs(watts)
+    is_dip = s.minutes > 60 and 3 < size_w < s.floor_w / 2
+    s.dips = s.dips + minutes if is_dip else 0
+    if is_dark and size_w > 3:  # about the 15% quantile
+        rate = min(max(0.003, 3 / (s.minutes + 4)) * minutes, 0.5)
+        s.floor_w = (s.floor_w or size_w) * (1 + rate * (0.15 - (size_w < s.floor_w)))
+
+    if not (watts * s.last_w > 0 and size_w > IDLE_W):
+        is_mirrored = s.sign < 0 and abs(watts + s.last_w) < 0.2 * size_w
+        s.is_doubted = watts < -IDLE_W and (ts - s.sun_ts > _SUN_S or is_mirrored)
+        s.level_w, s.matches, s.unmatched_min, s.run_min = watts, 0, 0, 0
+    elif watts != s.last_w and is_dark:
+        s.run_min += minutes
+        s.unmatched_min += minutes
+        if abs(watts - s.last_w) < 2 + 0.02 * size_w:
+            if size_w < 0.88 * abs(s.level_w) or s.unmatched_min > 120:
+                s.level_w, s.matches = watts, 0
+            if size_w < min(1.12 * abs(s.level_w), _HIGHEST_FLOOR_W):
+                s.matches, s.unmatched_min = s.matches + minutes, 0
+    is_high = s.unmatched_min > 30 and min(size_w, abs(s.level_w)) > _HIGHEST_FLOOR_W
+    if is_dip or is_high or not is_dark:
+        s.is_doubted = 0
+    if watts < -IDLE_W and not s.is_doubted:
+        s.sun_ts = s.export_ts = ts
+    elif s.dips >= 3:
+        s.sun_ts = ts
+    elif watts > 0 and s.matches >= _NIGHT:
+        s.night_ts = ts
+
+
+@kernel
+def _is_reversed(s: Record, ts: float, load_w: float) -> bool:
+    if s.rising >= 3 and load_w < -2 * IDLE_W:  # all day it rose with the panels
+        return True
+    if s.is_doubted:
+        is_floor = s.minutes > _KNOWN_MIN and 0.6 * s.floor_w < -s.level_w < 2.5 * s.floor_w
+        if s.matches >= (_AT_THE_FLOOR if is_floor else _NEW_METER):
+            return True
+    return s.run_min >= _NO_NIGHT_MIN or (s.matches >= _SURE and ts - s.night_ts > m.DAY_S)

@@ -1,0 +1,142 @@
+"""Gives each reading its time, from the meter's clock and ours, and trusts neither alone.
+
+A meter's times stand while they follow on from each other, whatever our clock says: so a backlog
+or a replay keeps them. After a jump, readings wait. If they then come at the pace of real time, a
+clock has stepped, and they are placed at the present. If not, they were strays or repeats.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wattsplit_models.minutes import DAY_S
+
+SET_S = 1.5e9  # our clock has not heard the time while it is before this, in 2017
+AGREE_S = 120
+BACK_S = 90  # a smaller step back only makes readings late
+STEADY_S = 120
+LONGEST_STEP_S = 3660
+LONGEST_BATCH_S = 960  # a longer burst is a backlog
+MOST_WAITING = 64
+
+Values = dict[str, float]
+
+
+class Placed(NamedTuple):
+    readings: list[tuple[float, Values]]
+    rewinds: bool = False  # the first is earlier than minutes that were answered
+    refusal: str = ""  # why there are none, for now
+
+
+@dataclass(slots=True)
+class Clock:
+    """Plain values, so that it is saved as JSON."""
+
+    ts: float | None = None  # where the last reading was placed
+    arrival_s: float = 0.0
+    step_s: float = 0.0
+    offset_s: float = 0.0  # added to the readings' times
+    is_wrong: bool = False
+    has_agreed: bool = False
+    skew_s: float = 0.0  # the readings' times less ours, since `skewed_s` by ours
+    skewed_s: float = 0.0
+    gap: list[float] = field(default_factory=list)  # the ends of the last long one
+    bursts_s: list[float] = field(default_factory=lambda: [0.0, 0.0])  # the last, and this one
+    waiting: list[Any] = field(default_factory=list)  # [ts, arrival_s, values]
+
+    @property
+    def batch_s(self) -> float:
+        """How much time a meter's readings cover, if it sends them in batches."""
+        span_s = max(self.bursts_s)
+        return span_s if span_s <= LONGEST_BATCH_S else 0.0
+
+    def now(self, arrival_s: float) -> float:
+        """For a value with no time of its own, that must not move the minutes on."""
+        return (
+            arrival_s if self.ts is None else self.ts + min(max(arrival_s - self.arrival_s, 0), 60)
+        )
+
+    def place(
+        self, ts: float, arrival_s: float, values: Values, ahead_s: float, is_device: bool
+    ) -> Placed:
+        """`ts` equals `arrival_s` if the reading has no time. A device never replays old data."""
+        if ts == arrival_s:
+            return self._untimed(ts, values)
+        placed = ts + self.offset_s
+        step_s = math.inf if self.ts is None else placed - self.ts
+        is_ahead = placed > arrival_s + ahead_s and arrival_s > SET_S
+        if step_s < -BACK_S or (is_ahead and step_s > 1.5 * self.step_s + AGREE_S):
+            return self._after_jump(ts, arrival_s, values, is_ahead and step_s > 0)
+        if self.waiting:
+            self.waiting = []
+        if abs(ts - arrival_s - self.skew_s) > 5:
+            self.skew_s, self.skewed_s = ts - arrival_s, arrival_s
+        elif arrival_s - self.skewed_s >= STEADY_S and arrival_s > SET_S:
+            self.is_wrong = abs(self.skew_s) > (ahead_s if self.skew_s > 0 else LONGEST_BATCH_S)
+            self.has_agreed |= abs(self.skew_s) <= AGREE_S
+            is_astray = is_device and self.is_wrong and not self.has_agreed
+            if (self.offset_s or is_astray) and abs(placed - arrival_s) > AGREE_S:
+                return self._shift([[ts, arrival_s, values]])
+        return self._accept([(placed, values)], arrival_s)
+
+    def _untimed(self, ts: float, values: Values) -> Placed:
+        """Our clock is the only one. While it is behind the meter's minutes, those go on."""
+        if self.ts is None or ts >= self.ts - BACK_S:
+            self.offset_s, self.is_wrong = 0.0, False
+            return self._accept([(ts, values)], ts)
+        if self._undoes_jump(ts) or (self.offset_s and ts - self.skewed_s > DAY_S and ts > SET_S):
+            return self._shift([[ts, ts, values]])
+        if ts + self.offset_s < self.ts - BACK_S:
+            self.offset_s = self.ts + min(self.step_s, 60) - ts
+            self.is_wrong, self.skewed_s = True, ts
+        return self._accept([(ts + self.offset_s, values)], ts)
+
+    def _after_jump(self, ts: float, arrival_s: float, values: Values, is_ahead: bool) -> Placed:
+        waiting = self.waiting
+        if waiting and not 0 < ts - waiting[-1][0] <= LONGEST_STEP_S:
+            waiting.clear()
+        is_live = any(
+            ts - then >= 2 and abs(ts - then - (arrival_s - came_s)) <= 0.1 * (ts - then) + 0.5
+            for then, came_s, _ in waiting[: None if is_ahead else -1]
+        )
+        waiting.append([ts, arrival_s, values])
+        del waiting[:-MOST_WAITING]
+        if is_live:
+            return self._shift(waiting)
+        is_backlog = ts - waiting[0][0] >= 2 and ts + self.offset_s - arrival_s < DAY_S
+        was_ahead = self.ts is not None and self.ts > arrival_s + AGREE_S > SET_S
+        if is_backlog if is_ahead else was_ahead and self._undoes_jump(ts + self.offset_s):
+            return self._accept([(t + self.offset_s, each) for t, _, each in waiting], arrival_s)
+        return Placed([], refusal="future" if is_ahead else "late")
+
+    def _undoes_jump(self, ts: float) -> bool:
+        return bool(self.gap) and max(self.gap[0], SET_S) <= ts < self.gap[1]
+
+    def _shift(self, waiting: list[Any]) -> Placed:
+        """Place these readings so that the last is at the present."""
+        ts, arrival_s, _ = waiting[-1]
+        quarters_s = round((arrival_s - ts) / 900) * 900  # as time zones differ
+        self.offset_s = (
+            quarters_s if abs(arrival_s - ts - quarters_s) <= AGREE_S else arrival_s - ts
+        )
+        self.is_wrong = bool(self.offset_s)
+        last = -math.inf if self.ts is None or arrival_s < self.ts - BACK_S else self.ts
+        readings = [(t + self.offset_s, values) for t, _, values in waiting]
+        return self._accept(
+            [each for each in readings[:-1] if each[0] > last] + readings[-1:], arrival_s
+        )
+
+    def _accept(self, readings: list[tuple[float, Values]], arrival_s: float) -> Placed:
+        first, last = readings[0][0], readings[-1][0]
+        step_s = math.inf if self.ts is None else first - self.ts
+        if step_s >= -BACK_S and self.ts is not None and last <= self.ts:
+            return Placed(readings)  # a repeat, which the grid refuses
+        if not -BACK_S <= step_s <= LONGEST_STEP_S:
+            self.gap = [self.ts or 0.0 if step_s > 0 else 0.0, first]
+        elif arrival_s - self.arrival_s < min(1, step_s / 2):
+            self.bursts_s[1] += step_s
+        elif self.bursts_s != [0, 0]:
+            self.bursts_s = [self.bursts_s[1], 0.0]
+        self.step_s = step_s if 0 < step_s <= LONGEST_STEP_S else self.step_s
+        self.ts, self.arrival_s, self.waiting = last, arrival_s, []
+        return Placed(readings, step_s < -BACK_S)

@@ -1,0 +1,38 @@
+"""Tells what the signal checks found in a file."""
+
+import numpy as np
+
+from wattsplit.importing.series import Series, log
+from wattsplit.importing.zones import show
+from wattsplit_models import faults
+from wattsplit_models import minutes as m
+from wattsplit_models.arrays import Array
+
+NO_NIGHT_S = 20 * 3600
+
+
+def is_reversed(power: Series) -> bool:
+    """Whether it exports day and night. A file shows that at once, where a meter takes hours."""
+    imports, exports = (np.count_nonzero(sign * power.values > 0) for sign in (1, -1))
+    return bool(power.ts[-1] - power.ts[0] >= NO_NIGHT_S and imports < exports / 200)
+
+
+def tell_faults(source: str, minutes: Array) -> None:
+    ts, flags = minutes[:, m.TS], minutes[:, m.FLAGS].astype(int)
+    seen = int(np.bitwise_or.reduce(flags, initial=0))
+    for name in m.flag_names(seen & faults.ANY_FAULT):
+        has = flags & faults.BITS[name] > 0
+        left_out = np.count_nonzero(flags[has] & m.LEFT_OUT)
+        span = f"{has.sum():,} minute(s) from {show(ts[has][0])} UTC"
+        span += f", {left_out:,} of them left out" if left_out else ""
+        log.warning("%s: %s: %s (%s)", source, span, faults.FAULTS[name], name)
+    if seen & m.FILLED:
+        count = np.count_nonzero(flags & m.FILLED)
+        log.warning(
+            "%s: %s minute(s) without power were filled from its kWh counter", source, count
+        )
+    missed = np.diff(ts) / m.MINUTE_S - 1
+    if lost := missed[faults.is_loss(missed)].sum():
+        supply_w = np.nansum(minutes[:, m.PV_W :], axis=1) + minutes[:, m.POWER_W]
+        usual_w = float(np.nan_to_num(supply_w).clip(0).mean())
+        log.warning("%s: %s", source, faults.describe_loss(lost, usual_w))
