@@ -104,7 +104,7 @@ services:
   # `docker compose --profile cluster up cluster-replay`. See docs/cluster.md.
   nats-secrets:
     profiles: [cluster]
-    image: nats:2.9-alpine
+    image: nats:2.15.1-alpine
     entrypoint: [sh, /make-secrets.sh, /secrets, "nats-1:6222,nats-2:6222,nats-3:6222"]
     volumes:
       - ./deploy/nats/make-secrets.sh:/make-secrets.sh:ro
@@ -112,7 +112,7 @@ services:
 
   nats-1: &nats
     profiles: [cluster]
-    image: nats:2.9-alpine
+    image: nats:2.15.1-alpine
     command: [nats-server, -c, /etc/nats/nats.conf]
     restart: unless-stopped
     depends_on:

@@ -2,26 +2,51 @@
 
 import asyncio
 import os
+import re
 import shutil
+import socket
 import subprocess
 import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import yaml
 
 from serve_support import InProcess
-from support import WATTSPLIT, Listener, free_port, wait_for, which
+from support import WATTSPLIT, Listener, is_listening, wait_for, which
 from wattsplit.settings.config import Config
 
 DEPLOY = Path(__file__).parents[1] / "deploy/nats"
 PARTITIONS = 8
 NATS_SERVER = os.environ.get("NATS_SERVER") or which("nats-server")
+# Below those that the kernel gives out, so that none is taken before its server, or while it is
+# down. Each test process has a range of its own.
+_PORTS = count(10_000 + os.getpid() % 200 * 100)
+
+
+def own_port():
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
+def lack():
+    """Why no server can be run. One that NATS_SERVER names is always tried."""
+    from wattsplit.cluster.session import OLDEST_SERVER
+
+    if "NATS_SERVER" in os.environ:
+        return None
+    said = subprocess.check_output([NATS_SERVER, "-v"], text=True) if NATS_SERVER else ""
+    if tuple(map(int, re.findall(r"\d+", said))) < OLDEST_SERVER:
+        return "needs nats-server {}.{} or later: see .ci/install-nats".format(*OLDEST_SERVER)
+    return None
 
 
 class Server:
     def __init__(self, folder, name):
         self.name, self.folder, self.log = name, folder, folder / f"{name}.log"
-        self.address, self.mqtt, self.route = (f"127.0.0.1:{free_port()}" for _ in range(3))
+        self.address, self.mqtt, self.route = (f"127.0.0.1:{own_port()}" for _ in range(3))
 
     def start(self):
         environment = {
@@ -34,6 +59,9 @@ class Server:
         command = [NATS_SERVER, "-c", self.folder / "nats.conf"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=environment, stderr=log)
+        port = int(self.address.rpartition(":")[2])
+        wait_for(lambda: is_listening(port) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
 
     def kill(self):
         self.process.kill()
@@ -83,22 +111,42 @@ class Cluster:
 
         return asyncio.run(run())
 
-    def stored(self, server=0):
-        """(topic, payload) of all that the input streams hold."""
+    def stored(self, *streams):
+        """The messages in these streams, or in the input streams."""
         from wattsplit.cluster.layout import input_stream
-        from wattsplit.cluster.reader import StreamReader
+        from wattsplit.cluster.reader import read_all
 
-        async def read(session, stream):
-            last = (await session.patiently(session.js.stream_info, stream)).state.last_seq
-            reader, found = StreamReader(session, stream, 0), []
-            while reader.position < last:
-                found += [each.message for each in await reader.fetch(1000, 1)]
-            return [(session.subjects.topic(each.subject), each.data) for each in found]
+        async def read(session):
+            names = streams or map(input_stream, range(PARTITIONS))
+            return [each.message for name in names async for each in read_all(session, name)]
 
-        def read_all(session):
-            return asyncio.gather(*[read(session, input_stream(n)) for n in range(PARTITIONS)])
+        return self.call(read)
 
-        return [each for part in self.call(read_all, server) for each in part]
+    def await_replicas(self, server):
+        """Until a server that was down has caught up on every stream."""
+
+        async def is_current(session):
+            streams = (await session.ask("STREAM.LIST"))["streams"]
+            others = [each for stream in streams for each in stream["cluster"].get("replicas", ())]
+            return all(each["current"] for each in others if each["name"] == server.name)
+
+        wait_for(lambda: self.call(is_current, self.servers.index(server)) or time.sleep(0.2))
+
+    def config(self, **settings):
+        own = {"mqtt": [f"mqtt://{each.mqtt}" for each in self.servers], "backlog_mb": 1}
+        return Config(
+            broker=self.url(), **settings | {"cluster": own | settings.get("cluster", {})}
+        )
+
+    def prepare(self, **settings):
+        """As a worker does at its start."""
+        from wattsplit.cluster import feeds, layout
+
+        async def make(session):
+            config = self.config(**settings)
+            await feeds.connect(session, config, await layout.prepare(session, config))
+
+        self.call(make)
 
     def worker(self, server=0, program=(), **settings):
         """Started, and not yet ready. It prefers this server. `settings` are as in the YAML."""
@@ -112,7 +160,8 @@ class Cluster:
         folder = self.folder / f"worker-{len(self.workers)}"
         folder.with_suffix(".yaml").write_text(yaml.safe_dump(settings))
         worker = Worker(self.url(server), folder, "--config", folder.with_suffix(".yaml"))
-        words = worker.command[len(WATTSPLIT) :]
+        worker.port = own_port()
+        words = [*worker.command[len(WATTSPLIT) :], "--http-port", str(worker.port)]
         worker.process = subprocess.Popen([*(program or WATTSPLIT), *words])
         self.workers.append(worker)
         return worker

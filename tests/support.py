@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from urllib.parse import urlsplit
@@ -22,8 +23,9 @@ WATTSPLIT = [sys.executable, "-m", "wattsplit"]  # for tests that need a process
 
 
 def which(program):
-    """Debian puts servers in /usr/sbin, which is not on a user's PATH."""
-    return shutil.which(program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+    """The virtual environment's comes first. Debian's servers are in /usr/sbin, off PATH."""
+    folders = [sysconfig.get_path("scripts"), os.environ["PATH"], "/usr/sbin"]
+    return shutil.which(program, path=os.pathsep.join(folders))
 
 
 def wait_for(predicate, timeout_s=120):

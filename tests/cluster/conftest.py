@@ -1,11 +1,28 @@
 import pytest
 
-from cluster_support import NATS_SERVER, Cluster
+from cluster_support import Cluster, lack
 
 
 @pytest.fixture(scope="session")
 def start_cluster(tmp_path_factory):
     pytest.importorskip("nats")
-    if not NATS_SERVER:
-        pytest.skip("nats-server is not installed")
+    if reason := lack():
+        pytest.skip(reason)
     return lambda *meters: Cluster(tmp_path_factory.mktemp("nats"), meters)
+
+
+@pytest.fixture(scope="session")
+def cluster(start_cluster):
+    """Three sound servers, which tests share in turn."""
+    with start_cluster("home") as running:
+        running.prepare(cluster={"lease_s": 2})
+        yield running
+
+
+@pytest.fixture
+def bus(cluster):
+    with cluster.listener() as listener:
+        yield listener
+        for worker in cluster.workers:
+            if worker.process.poll() is None:
+                worker.stop()

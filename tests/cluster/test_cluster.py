@@ -1,26 +1,30 @@
-"""What a worker does on a sound cluster. The tests share three servers, and take turns."""
+"""What a worker does on a sound cluster."""
 
 import shutil
 import time
+from contextlib import suppress
 
 import orjson
 import pytest
 
-from cluster_support import PARTITIONS, await_shares
+from cluster_support import await_shares
 from serve_support import START, ask, readings, results_of, send, unbroken
 from support import wait_for, wattsplit
-from wattsplit.core.jobs import TICK, Saved, make_input
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
 from wattsplit_models.errors import InputError
 
 pytest.importorskip("nats")
 
+from nats.js.errors import NotFoundError
+
+from wattsplit.bus.topics import of_results
 from wattsplit.cluster import layout
-from wattsplit.cluster.journal import JournalStream
+from wattsplit.cluster.feeds import KEPT_STREAM
 from wattsplit.cluster.models import Models, upload
+from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Outdated
-from wattsplit.cluster.states import StateBucket
+from wattsplit.cluster.subjects import topic_of
 
 pytestmark = pytest.mark.cluster
 
@@ -28,23 +32,7 @@ SOURCES = [
     {"preset": "shelly", "topic": "shellypro"},
     {"topic": "roof/inverter", "pv_w": "watts"},
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster(start_cluster):
-    with start_cluster("home") as running:
-        config = Config(cluster={"lease_s": 2, "backlog_mb": 1})
-        running.call(lambda session: layout.prepare(session, config))
-        yield running
-
-
-@pytest.fixture
-def bus(cluster):
-    with cluster.listener() as listener:
-        yield listener
-        for worker in cluster.workers:
-            if worker.process.poll() is None:
-                worker.stop()
+EMONHUB = {"topic": "emon/emonpi/power1"}
 
 
 def serving(cluster, **settings):
@@ -54,7 +42,7 @@ def serving(cluster, **settings):
 
 
 def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, tmp_path):
-    worker = serving(cluster, meters={"solar": {"sources": SOURCES}})
+    worker = serving(cluster, meters={"solar": {"sources": SOURCES}, "emon": {"sources": EMONHUB}})
     bus.wait_online()
 
     # A meter with no model takes up the one that is assigned to it, and then the shared one.
@@ -96,6 +84,36 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
     ask(bus, "solar", "settle")
     assert bus.payloads("wattsplit/solar/live")[-1]["load_w"] == pytest.approx(700)
 
+    # Each message counts once, whatever its QoS, and even after its feed was deleted.
+    async def cut_feed(session):
+        (number,) = await layout.locate(session, ["v1.2"])
+        subject = f"{KEPT_STREAM}.{layout.input_stream(number)}"
+        await session.ask(f"CONSUMER.DELETE.{subject}")
+        return subject
+
+    async def has_feed(session):
+        with suppress(NotFoundError):
+            return await session.ask(f"CONSUMER.INFO.{feed}")
+
+    feed = cluster.call(cut_feed)
+    rows = [{"ts": START + 60 * minute, "power_w": 5} for minute in range(4)]
+    for qos, row in zip((0, 1), rows, strict=False):
+        send(bus, "v1.2", [row], qos)
+    wait_for(lambda: cluster.call(has_feed) or time.sleep(0.2))
+    send(bus, "v1.2", rows[2:], qos=2)
+    with cluster.listener(user="wattsplit") as device:
+        device.publish(EMONHUB["topic"], "480", qos=2)
+    ask(bus, "v1.2")
+    ask(bus, "emon", "settle")
+    assert [live["ts"] for live in bus.payloads("wattsplit/v1.2/live")] == [x["ts"] for x in rows]
+    assert bus.payloads("wattsplit/emon/live")[0]["load_w"] == 480
+    assert worker.metric("readings_total", outcome="late") == 0
+
+    # As after a last will that was stored late.
+    with cluster.listener(user="wattsplit", topic="wattsplit/status") as other:
+        other.publish("wattsplit/status", "offline", retain=True)
+        wait_for(lambda: b"offline" in other.raw("#") and other.raw("#")[-1] == b"online")
+
     worker.stop()
     wait_for(lambda: bus.raw("wattsplit/status")[-1] == b"offline")
 
@@ -108,13 +126,20 @@ def test_a_new_owner_keeps_arrival_times_and_notices_silence(cluster, bus, home,
     first.stop()
 
     # No worker is there. This is too far ahead when the stream takes it, and soon no longer.
-    sent_s = time.time()
-    bus.publish("wattsplit/early/reading", {"ts": sent_s + 303, "power_w": 100})
+    async def send_early(session):
+        while True:
+            early_s = time.time() + 302
+            reading = orjson.dumps({"ts": early_s, "power_w": 100})
+            await session.js.publish("wattsplit.early.reading", reading, 60)
+            if time.time() + 300 < early_s:
+                return early_s
+
+    early_s = cluster.call(send_early)
     bus.publish("wattsplit/timeless/reading", {"power_w": 100})
     send(bus, "journalled", rows)
-    time.sleep(max(sent_s + 2 - time.time(), 0))
+    time.sleep(max(early_s - 300 - time.time(), 0))
     second = serving(cluster, model=str(model_path))
-    wait_for(lambda: second.metric("readings_total", outcome="future") == 1)
+    wait_for(lambda: second.metric("readings_total", outcome="future"))
     bus.wait("wattsplit/timeless/live")
     ask(bus, "journalled")
     assert second.metric("meters", state="active") >= 2
@@ -139,33 +164,12 @@ def test_what_a_full_stream_drops_is_counted(cluster, bus):
 
     state = cluster.call(flood)
     assert state.bytes <= 1 << 20
-    worker = serving(cluster)
+    worker = cluster.worker()
+    await_shares(worker)
     ask(bus, "flood")
+    wait_for(lambda: "has dropped unread messages" in worker.get("/readyz")[1])
     assert len(set(bus.raw("wattsplit/flood/live"))) == state.messages
     assert worker.metric("readings_total", outcome="expired") == 60 - state.messages > 0
-
-
-def test_an_overtaken_worker_can_neither_append_nor_put_back_an_old_state(cluster):
-    async def race(session):
-        old, new = JournalStream(session, 0, "old"), JournalStream(session, 0, "new")
-        old_states, new_states = StateBucket(session, 0), StateBucket(session, 0)
-        for journal, states in ((old, old_states), (new, new_states)):
-            await journal.open()
-            await states.open()
-            async for _ in journal.replay():
-                pass
-        await new.append([], new.position)
-        with pytest.raises(Outdated):
-            await old.append([make_input(TICK, "raced", START)], old.position)
-
-        await new_states.store([Saved("raced", 20, "", b"later")])
-        await old_states.store([Saved("raced", 10, "", b"earlier")])
-        assert (await new_states.load(["raced"]))[0].state == b"later"
-        await old_states.store([Saved("raced", 30, "", b"latest")])
-        await new_states.store([Saved("raced", 40, "", b"last")])
-        assert (await old_states.load(["raced"]))[0].state == b"last"
-
-    cluster.call(race)
 
 
 def test_a_lost_copy_of_a_model_is_fetched_again(cluster, model, model_path, tmp_path):
@@ -188,22 +192,6 @@ def test_a_lost_copy_of_a_model_is_fetched_again(cluster, model, model_path, tmp
     assert warnings == ["model absent in the object store: it is missing; assign it again"]
 
 
-def test_an_mqtt_acknowledgement_does_not_say_that_the_stream_has_the_reading(cluster, bus):
-    async def stored(session, subjects=None):
-        (number,) = await layout.locate(session, ["unheard"])
-        info = await session.js.stream_info(layout.input_stream(number))
-        former, info.config.subjects = info.config.subjects, subjects or info.config.subjects
-        await session.js.update_stream(info.config)
-        return info.state.last_seq, former
-
-    # As while it has no leader, the stream is not listening.
-    before, subjects = cluster.call(lambda session: stored(session, ["elsewhere"]))
-    sent = bus.client.publish("wattsplit/unheard/reading", b'{"power_w": 1}', qos=1)
-    sent.wait_for_publish(60)
-    assert sent.is_published()
-    assert cluster.call(lambda session: stored(session, subjects))[0] == before
-
-
 def test_logins_keep_meters_apart(cluster, bus):
     with pytest.raises(InputError, match="refused the login"):
         wattsplit("assign", "--remove", "--broker", f"nats://{cluster.servers[0].address}")
@@ -214,21 +202,37 @@ def test_logins_keep_meters_apart(cluster, bus):
     with cluster.listener(user="meters/home", topic="wattsplit/home/#") as meter:
         for topic in ("next-door/reading", "home/command", "home/live", "home/reading"):
             meter.publish(f"wattsplit/{topic}", b"mine")
-        assert wait_for(lambda: [topic for topic, data in cluster.stored() if data == b"mine"]) == [
-            "wattsplit/home/reading"
-        ]
-        serving(cluster)
-        meter.publish("wattsplit/home/reading", {"power_w": 80})
-        assert meter.wait("wattsplit/home/live")[0]["load_w"] == 80
+        mine = wait_for(lambda: {x.subject for x in cluster.stored() if x.data == b"mine"})
+        assert set(map(topic_of, mine)) == {"wattsplit/home/reading"}
+
+        async def publish_results(_):
+            publisher, kinds = Publisher(cluster.config(), print), ("live", "alert", "any")
+            await publisher.send(of_results([("home", kind, b"1") for kind in kinds], 1, False))
+            publisher.close()
+
+        cluster.call(publish_results)
+        for listener in (meter, bus):
+            listener.wait("wattsplit/home/any")
+            assert listener.raw("wattsplit/home/alert")
     assert b"mine" not in bus.raw("#")
 
 
 def test_topics_that_the_cluster_cannot_route_are_refused(cluster):
     def route(meters):
-        config = Config(meters={name: {"sources": [source]} for name, source in meters.items()})
-        cluster.call(lambda session: layout.route_sources(session, config, PARTITIONS))
+        cluster.prepare(meters={name: {"sources": [source]} for name, source in meters.items()})
 
     with pytest.raises(InputError, match="feeds meters in two partitions"):
         route({f"flat-{n}": {"topic": "block", "power_w": f"flat{n}"} for n in range(3)})
     with pytest.raises(InputError, match="cannot carry"):
         route({"flat": {"preset": "zigbee2mqtt", "topic": "zigbee2mqtt/Main meter"}})
+
+
+def test_a_setting_that_is_given_changes_the_streams(cluster):
+    async def change(session):
+        name, sizes = layout.input_stream(0), []
+        for given in ({"backlog_mb": 2}, {}, {"backlog_mb": 1}):
+            await layout.prepare(session, Config(cluster=given))
+            sizes.append((await session.stream(name))["config"]["max_bytes"] >> 20)
+        return sizes
+
+    assert cluster.call(change) == [2, 2, 1]

@@ -1,12 +1,16 @@
 """What needs no server."""
 
+import re
+import socket
 import sys
+import threading
 
 import pytest
 
 from support import wattsplit
 from wattsplit import cluster
-from wattsplit.cluster.subjects import Subjects, key_of, meter_of
+from wattsplit.cluster.subjects import KEPT, key_of, meter_of, subject_of, topic_of
+from wattsplit.cluster.unused import refuse_unused
 from wattsplit.settings.cluster import mqtt_listeners
 from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
@@ -24,16 +28,8 @@ from wattsplit_models.errors import InputError
     ],
 )
 def test_topics_convert_as_in_the_nats_manual(topic, subject):
-    assert Subjects(takes_dots=True).of_topic(topic) == subject
-    assert Subjects(takes_dots=True).topic(subject) == topic
-
-
-def test_no_result_gets_a_dot_that_would_make_an_old_server_hang_up():
-    subject = "wattsplit-in.3.a//b.reading"
-    assert Subjects(takes_dots=True).topic(subject) == "wattsplit/a.b/reading"
-    assert "." not in Subjects(takes_dots=False).topic(subject)
-    with pytest.raises(InputError, match=r"needs NATS 2\.10"):
-        Subjects(takes_dots=False).of_topic("a.b")
+    assert subject_of(topic) == subject
+    assert topic_of(subject) == topic_of(KEPT + subject) == topic
 
 
 def test_a_key_keeps_ids_apart():
@@ -60,3 +56,60 @@ def test_each_command_says_which_url_it_needs():
         wattsplit("reset", "--meter", "home", "--broker", "nats://127.0.0.1:1")
     with pytest.raises(InputError, match="nats://host:port"):
         wattsplit("assign", "--remove", "--broker", "mqtt://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"learning": {"enabled": True}}, "learning.enabled"),
+        ({"learning": {"volts": 230}}, "learning.volts"),
+        ({"tariff": {"price": 0.3}}, "tariff.price"),
+        ({"history": {"retention_days": 30}}, "history.retention_days"),
+        ({"metrics": {"max_meters": 5}}, "metrics.max_meters"),
+        ({"homeassistant": {"meters": ["home"]}}, "homeassistant.meters"),
+        ({"broker": {"client_id": "me"}}, "broker.client_id"),
+        ({"fsync": False}, "fsync"),
+        ({"workers": 2}, "workers (run"),
+        ({"models_dir": "models"}, "wattsplit assign"),
+        ({"meters": {"a.b": {"kinds": ["kettle"]}}}, "meters.a.b.kinds"),
+        ({"meters": {"home": {"learn": True}}}, "meters.home.learn"),
+        ({"meters": {"home": {"sources": {"topic": "p", "appliance": "tv"}}}}, "0.appliance"),
+    ],
+)
+def test_a_setting_that_does_nothing_in_a_cluster_is_refused_by_name(settings, name):
+    with pytest.raises(InputError, match=re.escape(name)):
+        refuse_unused(Config(**settings))
+
+
+def test_only_those_settings_are_named():
+    home = {"model": "m", "timezone": "Europe/Oslo", "learn": False, "sources": {"topic": "a"}}
+    off = {"enabled": False}
+    config = Config(
+        broker="nats://me:secret@one",
+        cluster={"servers": ["nats://two"]},
+        meters={"home": home},
+        limits={"stall_s": 9},
+        history=off,
+        learning=off,
+        workers=1,
+        fsync=True,
+    )
+    with pytest.raises(InputError, match=r"no use for fsync \([^,]*$"):
+        refuse_unused(config)
+
+
+def test_an_old_server_is_refused():
+    pytest.importorskip("nats")
+
+    def greet():
+        with listening.accept()[0] as peer, peer.makefile("rb") as lines:
+            peer.sendall(b'INFO {"version": "2.12.6", "max_payload": 1024}\r\n')
+            for line in lines:
+                if line.startswith(b"PING"):
+                    peer.sendall(b"PONG\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        threading.Thread(target=greet, daemon=True).start()
+        url = f"nats://127.0.0.1:{listening.getsockname()[1]}"
+        with pytest.raises(InputError, match=r"is NATS 2\.12, .* to 2\.14 or later"):
+            wattsplit("assign", "--remove", "--broker", url)

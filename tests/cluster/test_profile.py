@@ -1,5 +1,6 @@
 """The compose profile's own settings, checked without Docker."""
 
+import re
 import shutil
 import subprocess
 
@@ -8,13 +9,14 @@ import yaml
 
 from cluster_support import DEPLOY, NATS_SERVER
 from wattsplit.settings.cluster import mqtt_listeners
-from wattsplit.settings.config import load_config
+from wattsplit.settings.config import Config, load_config
 
-SERVICES = yaml.safe_load((DEPLOY.parents[1] / "docker-compose.yml").read_text())["services"]
+ROOT = DEPLOY.parents[1]
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 SERVERS = ["nats-1", "nats-2", "nats-3"]
 
 
-@pytest.mark.skipif(not NATS_SERVER, reason="nats-server is not installed")
+@pytest.mark.usefixtures("start_cluster")  # which skips it where there is no current server
 @pytest.mark.parametrize("name", SERVERS)
 def test_the_server_accepts_its_environment(name, tmp_path):
     routes = SERVICES["nats-secrets"]["entrypoint"][-1]
@@ -29,3 +31,18 @@ def test_the_workers_know_every_listener():
     port = SERVICES["nats-1"]["environment"]["NATS_MQTT_LISTEN"]
     urls = [each.url for each in mqtt_listeners(config.broker, config.cluster)]
     assert urls == [f"mqtt://{name}:{port}" for name in SERVERS]
+
+
+def test_compose_runs_the_series_that_is_tested():
+    series = re.search(r"^version=(.+)", (ROOT / ".ci/install-nats").read_text(), re.M)[1]
+    assert all(SERVICES[name]["image"].startswith(f"nats:{series}.") for name in SERVERS)
+
+
+def test_prometheus_finds_every_worker_with_their_token():
+    (job,) = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())[
+        "scrape_configs"
+    ]
+    (found,) = job["dns_sd_configs"]
+    (worker,) = (SERVICES[name.rstrip(".")]["environment"] for name in found["names"])
+    assert (found["port"], worker["WATTSPLIT_HTTP__HOST"]) == (Config().http.port, "0.0.0.0")
+    assert worker["WATTSPLIT_HTTP__TOKEN_FILE"] == job["authorization"]["credentials_file"]

@@ -10,11 +10,12 @@ from functools import partial
 
 from prometheus_client import generate_latest
 
-from wattsplit.cluster import layout
+from wattsplit.cluster import feeds, layout
 from wattsplit.cluster.health import Health
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.partition import Shared
 from wattsplit.cluster.session import connected
+from wattsplit.cluster.unused import refuse_unused
 from wattsplit.cluster.worker import Worker
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config, HistorySettings
@@ -22,14 +23,13 @@ from wattsplit.sources.router import Router
 from wattsplit.store.history.recorder import History
 from wattsplit.store.models import try_out
 from wattsplit.web.server import Backend, HttpServer
-from wattsplit_models.errors import InputError
 
 log = logging.getLogger("wattsplit")
 
 
 def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None]) -> None:
     """Serve until `stop` is set."""
-    _refuse_single_machine_settings(config)
+    refuse_unused(config)
     metrics = Metrics()
     health = Health(metrics, config.limits.stall_s)
     models = Models(config, partial(metrics.error, "model"))
@@ -38,7 +38,7 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
     async def serve() -> None:
         async with connected(config, partial(metrics.warn, "nats")) as session:
             count = await layout.prepare(session, config)
-            await layout.route_sources(session, config, count)
+            await feeds.connect(session, config, count)
             await models.upload_named(session)
             name = secrets.token_hex(6)
             shared = Shared(name, config, Router.of(config), session, models, metrics)
@@ -57,12 +57,3 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             stack.callback(server.close)
             log.info("metrics at %s/metrics", server.url)
         asyncio.run(serve())
-
-
-def _refuse_single_machine_settings(config: Config) -> None:
-    if config.workers > 1:
-        raise InputError("with NATS, leave `workers` out and run `wattsplit serve` once a core")
-    if config.models_dir:
-        raise InputError("with NATS, leave models_dir out and run `wattsplit assign` on the folder")
-    if config.homeassistant.meters:
-        raise InputError("Home Assistant discovery needs an mqtt:// broker: remove `homeassistant`")

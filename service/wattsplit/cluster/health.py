@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from wattsplit.cluster.partition import Partition
+from wattsplit.cluster.roster import advice
 from wattsplit.cluster.worker import Holding, Worker
 from wattsplit.outputs.metrics import Metrics
+
+MOST_FAILURES = 3  # in a row; a take-over may cause one or two
 
 _BY_PARTITION: dict[str, tuple[str, Callable[[Holding, Partition], float]]] = {
     "lag_messages": ("Messages that wait in the input stream.", lambda held, _: held.lag),
@@ -48,6 +51,10 @@ class Health:
         if (self.worker.heard_s if self.worker else self._start_s) < since_s:
             return "nothing is heard from JetStream"
         for number, holding in self._holdings().items():
+            if holding.failures >= MOST_FAILURES:
+                return f"partition {number}: {holding.trouble}"
+            if holding.serving and holding.fed_s < since_s:
+                return f"acknowledged messages do not reach the input stream of partition {number}"
             if holding.lag < 0:
                 return f"the input stream of partition {number} is behind its journal"
             if holding.progress_s < since_s:
@@ -57,9 +64,17 @@ class Health:
     def unready(self) -> str | None:
         if not self._is_connected():
             return "not connected to NATS and its MQTT listener"
+        if trouble := self.unhealthy():
+            return trouble
         if any(not (each.is_leaving or each.serving) for each in self._holdings().values()):
             return "replaying a journal"
-        return self.unhealthy()
+        # A restart mends neither of these, so they are not for /healthz.
+        for number, _, partition in self._open():
+            if lost := list(partition.roster.lost):
+                return advice(lost[0])
+            if partition.dropped_s > time.monotonic() - self._stall_s:
+                return f"the input stream of partition {number} has dropped unread messages"
+        return None
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         def family(name: str, text: str) -> GaugeMetricFamily:

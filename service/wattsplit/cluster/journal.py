@@ -3,6 +3,7 @@
 A record is appended only after the results of all earlier ones are confirmed.
 """
 
+import secrets
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -23,6 +24,9 @@ class JournalStream:
     def __init__(self, session: Session, partition: int, worker: str) -> None:
         self.last = 0  # the number of the last entry
         self.position = 0  # the last message of the input stream that is accounted for
+        self.revision = 0  # the partition's bucket had states up to this one
+        # Every owner publishes under it, so NATS cuts the last one off. No meter can guess it.
+        self.client_id = f"wattsplit-{partition}-{secrets.token_hex(8)}"
         self._session, self._worker = session, worker
         self._stream = journal_stream(partition)
         self._first_record = self._last_record = 0
@@ -32,6 +36,11 @@ class JournalStream:
     def overdue(self) -> int:
         """The entries before this one hold too many records back from being trimmed."""
         return self._records[-MOST_RECORDS][1] + 1 if len(self._records) > MOST_RECORDS else 0
+
+    @property
+    def is_emptied(self) -> bool:
+        """Trimming always leaves a record."""
+        return 0 < self._last_record < self._first_record
 
     async def open(self) -> None:
         """Call this before the states are read: all that was trimmed by now is in them."""
@@ -48,7 +57,8 @@ class JournalStream:
                     if seq != expected or seq > self._last_record:
                         raise Outdated("another worker is writing its journal")
                     record = orjson.loads(message.data)
-                    self.last = record["after"]
+                    self.last, self.revision = record["after"], record.get("revision", 0)
+                    self.client_id = record.get("client_id", self.client_id)
                     entries = self._note(seq, from_rows(record["inputs"]), record["position"])
                     yield entries, seq < self._last_record
                     expected += 1
@@ -59,6 +69,7 @@ class JournalStream:
         """Raises Outdated if another worker has appended since. That is the fence."""
         session, seq = self._session, self._last_record + 1
         record = {"by": self._worker, "after": self.last, "position": position}
+        record |= {"revision": self.revision, "client_id": self.client_id}
         data = orjson.dumps(record | {"inputs": to_rows(inputs)})
         expects = {"Nats-Expected-Last-Sequence": str(self._last_record)}
         try:
@@ -73,6 +84,11 @@ class JournalStream:
                 raise Outdated("another worker has written its journal") from None
         self._last_record = seq
         return self._note(seq, inputs, position)
+
+    async def check(self) -> None:
+        """Raises Outdated if another worker has appended since."""
+        if (await self._session.stream(self._stream))["state"]["last_seq"] != self._last_record:
+            raise Outdated("another worker has written its journal")
 
     async def trim(self, first_needed: float, *, now: bool = False) -> None:
         """Drop the records before this entry. The last stays: it holds the position."""

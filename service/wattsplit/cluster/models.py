@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from nats.js.errors import DigestMismatchError, NotFoundError
+from nats.js.errors import APIError, DigestMismatchError, NotFoundError
 
 from wattsplit.cluster.layout import MODELS
-from wattsplit.cluster.session import Outdated, Session, explain
+from wattsplit.cluster.session import EXPECTED_REVISION, WRONG_SEQUENCE, Outdated, Session, explain
 from wattsplit.core.jobs import BLANK
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
@@ -21,14 +22,30 @@ DOWNLOADS_AT_ONCE = 4
 BAD_FOR_S = 60  # then it is tried again
 
 
+def entry_subject(key: str) -> str:
+    """Where the object store describes an object."""
+    return f"$O.{MODELS}.M.{urlsafe_b64encode(key.encode()).decode()}"
+
+
 async def upload(session: Session, key: str, data: bytes) -> None:
-    objects = await session.patiently(session.js.object_store, MODELS)
+    """One that is there gets a new revision, which keeps it from being pruned."""
+    js, subject = session.js, entry_subject(key)
+    objects = await session.patiently(js.object_store, MODELS)
 
     async def put() -> None:
-        try:
-            await asyncio.wait_for(objects.get(key), DOWNLOAD_S)
-        except (NotFoundError, DigestMismatchError):
-            await objects.put(key, data)
+        while True:
+            try:
+                entry = await js.get_last_msg(f"OBJ_{MODELS}", subject)
+                await asyncio.wait_for(objects.get(key), DOWNLOAD_S)
+                headers = {"Nats-Rollup": "sub", EXPECTED_REVISION: str(entry.seq)}
+                await js.publish(subject, entry.data or b"", headers=headers)
+            except (NotFoundError, DigestMismatchError):
+                await objects.put(key, data)
+            except APIError as error:
+                if error.err_code in WRONG_SEQUENCE:
+                    continue
+                raise
+            return
 
     await session.patiently(put)
 
@@ -52,7 +69,16 @@ class Models:
     async def upload_named(self, session: Session) -> None:
         """Whoever takes over from this worker may need them for a replay."""
         for key in {self.shared, *self.named.values()} - {BLANK}:
+            if not self._archive.path(key).exists():
+                self._present.discard(key)
+                await self.fetch(session, [key])
             await upload(session, key, self._archive.path(key).read_bytes())
+
+    def keep_only(self, keys: Iterable[str]) -> None:
+        """Delete the other copies."""
+        kept = {*keys, BLANK, self.shared, *self.named.values()}
+        self._present &= kept
+        self._archive.keep_only(kept)
 
     def is_bad(self, key: str) -> bool:
         return key in self._bad_s and time.monotonic() - self._bad_s[key] < BAD_FOR_S

@@ -12,30 +12,34 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
+from wattsplit.cluster.copies import Copies
+from wattsplit.cluster.feeds import unfed_until
 from wattsplit.cluster.journal import JournalStream
-from wattsplit.cluster.layout import input_stream
+from wattsplit.cluster.layout import input_stream, journal_stream, state_bucket
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.reader import Stored, StreamReader
+from wattsplit.cluster.roster import Roster
 from wattsplit.cluster.session import Session
-from wattsplit.cluster.states import EVERY_METER, Listed, StateBucket
+from wattsplit.cluster.states import EVERY_METER, StateBucket
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput, swaps
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
+from wattsplit_models.errors import InputError
 
 BATCH, BATCH_BYTES = 500, 128 << 10  # a record of the journal must stay under 1 MB
 GATHER_S = 0.1  # short of a backlog, batches are this far apart: each has a cost of its own
 IDLE_S = 1.0
 SETTLE_SLICE_S = 0.02
 ASSIGNMENTS_S = 1.0
-WAKE_AT_ONCE = 100
 # A meter is saved when its oldest unsaved input is this far back. A new owner replays as much.
 JOURNAL_PER_METER, JOURNAL_LEAST = 10, 500
 
@@ -55,21 +59,22 @@ class Shared:
 class Partition:
     """Good for one spell of ownership: after an exception, make another."""
 
-    def __init__(self, number: int, shared: Shared, publisher: Publisher) -> None:
-        config, session = shared.config, shared.session
+    def __init__(self, number: int, shared: Shared) -> None:
+        config, session, metrics = shared.config, shared.session, shared.metrics
         self.output = JobOutput()  # the last job's
         self.is_open = False
         self.journal = JournalStream(session, number, shared.worker)
-        self.intake = Intake(config.limits, shared.router, self._given_key, shared.metrics.reject)
-        self.publisher = publisher
+        self.intake = Intake(config.limits, shared.router, self._given_key, metrics.reject)
+        self.publisher = Publisher(config, partial(metrics.warn, "mqtt"), self.journal.check)
         self.waited_s = 0.0  # how long the last message was in the stream
+        self.dropped_s = -math.inf  # when the stream was last found to have dropped unread ones
         self._number, self._shared = number, shared
         self._fleet = Fleet(config, shared.router, shared.models.load)
         self._states = StateBucket(session, number)
+        self.roster = Roster(self._states, metrics, self._drop_model)
         self._reader = StreamReader(session, input_stream(number), 0)
+        self._copies = Copies(self.intake.inputs)
         self._clock = ListeningClock()
-        self._unloaded: dict[str, Listed] = {}
-        self._sleepers: list[str] = []  # unloaded, but their silence has yet to be timed
         self._waiting: deque[Stored] = deque()
         self._timers: list[Input] = []
         self._is_confirmed = True  # the journal shows that no result is owed
@@ -77,17 +82,18 @@ class Partition:
 
     async def open(self, on_progress: Callable[[], None]) -> None:
         await self.journal.open()
-        self._unloaded = await self._states.open()
-        self._sleepers = [meter for meter, listed in self._unloaded.items() if listed.is_active]
-        self.intake.models = {meter: listed.model for meter, listed in self._unloaded.items()}
+        self.intake.models = await self.roster.open()
         async for entries, is_confirmed in self.journal.replay():
-            await self._load(entries)
-            output = self._work(Job(entries=entries))
+            output = self._work(Job(entries=await self._admit(entries, wake=False)))
             if not is_confirmed:
+                await self._check_stores()
                 await self._publish(output)
             on_progress()
             await asyncio.sleep(0)
-        await self.journal.append([], self.journal.position)  # shuts the last owner out
+        await self._check_stores()
+        await self._append([], self.journal.position)  # shuts the last owner out
+        stream = await self._shared.session.stream(input_stream(self._number))
+        self._copies.unfed_until = unfed_until(stream["config"])
         self._reader.position = self.journal.position
         self.is_open = True
 
@@ -95,7 +101,7 @@ class Partition:
         start_s = time.monotonic()
         if not self._waiting:
             is_due = self.output.windows_due or self.output.days_due
-            is_busy = self._timers or self._sleepers or is_due
+            is_busy = self._timers or self.roster.sleepers or is_due
             is_idle = self._is_confirmed and not is_busy
             self._waiting += await self._reader.fetch(BATCH, IDLE_S if is_idle else 0)
         if time.monotonic() >= self._refresh_at_s:
@@ -103,8 +109,7 @@ class Partition:
             self._refresh_at_s = time.monotonic() + ASSIGNMENTS_S
         is_caught_up = len(self._waiting) + self._reader.pending < BATCH
         self._clock.heard(is_caught_up)
-        entries = await self._commit()
-        await self._load(entries, [self._sleepers.pop() for _ in self._sleepers[-WAKE_AT_ONCE:]])
+        entries = await self._admit(await self._commit(), wake=True)
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
         save_count = len(entries) // 4 + 20
         save_before = max(self.journal.last - kept, self.journal.overdue)
@@ -118,7 +123,7 @@ class Partition:
         """Save every meter, so that the next owner has nothing to replay."""
         while self.output.first_unsaved < math.inf:
             await self._do(Job(save_before=self.journal.last + 1, save_count=BATCH))
-        await self.journal.append([], self.journal.position)
+        await self._append([], self.journal.position)
         await self.journal.trim(math.inf, now=True)
 
     async def close(self) -> None:
@@ -126,6 +131,29 @@ class Partition:
         self.publisher.close()
         await self._reader.close()
         await self._states.close()
+
+    async def _check_stores(self) -> None:
+        """Neither the journal nor the bucket may be older than the other remembers it."""
+        journal, states, number = self.journal, self._states, self._number
+        if journal.is_emptied or journal.last < states.last_entry:
+            await journal.check()  # or it is we who are behind
+            lacking = f"stream {journal_stream(number)}"
+        elif journal.revision > (states.revision if states.known else 0):
+            lacking = f"bucket {state_bucket(number)}"
+        else:
+            return
+        raise InputError(
+            f"{lacking} has lost data, so counters would fall: restore its journal and bucket "
+            "from one backup, or delete both to count from zero, and restart the workers"
+        )
+
+    async def _append(self, inputs: list[Input], position: int) -> list[Entry]:
+        self.journal.revision = self._states.revision if self._states.known else 0
+        return await self.journal.append(inputs, position)
+
+    def _drop_model(self, meter: str) -> None:
+        """Its next reading swaps, if the model that it is given is good."""
+        self.intake.models[meter] = BLANK
 
     def _given_key(self, meter: str) -> str | None:
         models, assigned = self._shared.models, self._states.assigned
@@ -135,27 +163,29 @@ class Partition:
 
     async def _commit(self) -> list[Entry]:
         """Steps 1 and 2."""
-        metrics, topic_of = self._shared.metrics, self._shared.session.subjects.topic
+        metrics = self._shared.metrics
         inputs = list(islice(self._timers, BATCH // 2))
         del self._timers[: len(inputs)]
         position, size, lost, stored_s = self.journal.position, 0, 0, None
         while self._waiting and len(inputs) < BATCH and size < BATCH_BYTES:
-            seq, stored_s, message = self._waiting.popleft()
-            lost += seq - position - 1
-            position, size = seq, size + len(message.data)
-            inputs += self.intake.inputs(topic_of(message.subject), message.data, stored_s, False)
+            stored = self._waiting.popleft()
+            lost += stored.seq - position - 1
+            position, stored_s = stored.seq, stored.stored_s
+            size += len(stored.message.data)
+            inputs += self._copies.inputs(stored)
         self.waited_s = time.time() - stored_s if stored_s else 0.0
         inputs = await self._without_bad_swaps(inputs)
         if not inputs and position == self.journal.position and self._is_confirmed:
             return []
         start_s = time.monotonic()
-        entries = await self.journal.append(inputs, position)
+        entries = await self._append(inputs, position)
         metrics.observe("commit_seconds", time.monotonic() - start_s)
         self._is_confirmed = not entries
         if lost:
+            self.dropped_s = time.monotonic()
             metrics.count("readings", "expired", lost)
             text = f"partition {self._number} dropped {lost} unread messages"
-            metrics.warn("expired", f"{text}: add workers, or raise its stream's limits")
+            metrics.warn("expired", f"{text}: add workers, or raise cluster.backlog_mb")
         return entries
 
     async def _without_bad_swaps(self, inputs: list[Input]) -> list[Input]:
@@ -166,24 +196,23 @@ class Partition:
         self.intake.models |= dict.fromkeys(bad, BLANK)
         return [each for each in inputs if each.kind != SWAP or each.sample.meter not in bad]
 
-    async def _load(self, entries: list[Entry], others: list[str] | None = None) -> None:
-        """Bring in the states and models that these entries and meters need."""
-        shared, unloaded = self._shared, self._unloaded
+    async def _admit(self, entries: list[Entry], *, wake: bool) -> list[Entry]:
+        """Bring in the states and models that they need. Gives those that can be applied."""
+        states, entries = await self.roster.admit(entries, wake=wake)
         swapped = swaps(entries)
         self.intake.models.update(swapped)
-        meters = {each.sample.meter for each in entries}.union(others or ()) if unloaded else set()
-        states = await self._states.load([m for m in meters if unloaded.pop(m, None)])
         keys = [key for _, key in swapped] + [saved.model for saved in states]
-        await shared.models.fetch(shared.session, keys)
+        await self._shared.models.fetch(self._shared.session, keys)
         if states:
             self._work(Job(restore=states, clock_s=self._clock.now_s))
+        return entries
 
     def _work(self, job: Job) -> JobOutput:
         output = self.output = self._fleet.work(job)
         self._shared.models.check()
         for kind, meter, text in output.problems:
             if kind == "model":
-                self.intake.models[meter] = BLANK  # its next reading swaps, once the model is good
+                self._drop_model(meter)
             self._shared.metrics.error(kind, f"meter {meter}: {text}")
         self._timers += output.timers
         return output
@@ -197,5 +226,5 @@ class Partition:
         await self.journal.trim(output.first_unsaved)
 
     async def _publish(self, output: JobOutput) -> None:
-        results = self._shared.config.results
+        results, self.publisher.client_id = self._shared.config.results, self.journal.client_id
         await self.publisher.send(topics.of_results(output.messages, results.qos, results.retain))

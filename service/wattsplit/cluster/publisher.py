@@ -3,26 +3,39 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from wattsplit.bus.connection import WINDOW, Connection
 from wattsplit.bus.queues import Outbox, Publication
 from wattsplit.cluster.session import RETRY_S
-from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.cluster import mqtt_listeners
+from wattsplit.settings.config import Config
 
-PATIENCE_S = 6.0  # NATS itself gives up on storing a message after 4 s
-# NATS stores a connection's messages one at a time. Waking for each answer would cost more
-# than sending does, so they are collected after a pause.
+PATIENCE_S = 6.0  # NATS itself gives up on storing a message after 5 s
+# Waking for each answer would cost more than sending does, so they are collected after a pause.
 PAUSE_S, PAUSE_EACH_S, LONGEST_PAUSE_S = 0.002, 0.0005, 0.1
 
 
 class Publisher:
-    """One connection, to whichever listener works. Its last will says that we are offline."""
+    """One connection, to whichever listener works.
 
-    def __init__(self, listeners: list[BrokerSettings], warn: Callable[[str], None]) -> None:
-        self.outbox = Outbox()
-        self.connections = 0
-        self._listeners, self._warn = deque(listeners), warn
+    NATS closes any other connection with the same `client_id`. `check` is awaited around each
+    connecting, and raises if this publisher has no more right to publish.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        warn: Callable[[str], None],
+        check: Callable[[], Awaitable[None]] | None = None,
+        *,
+        has_will: bool = False,
+    ) -> None:
+        self.outbox, self.client_id = Outbox(), ""
+        self._listeners = deque(mqtt_listeners(config.broker, config.cluster))
+        self._warn, self._has_will = warn, has_will
+        self._check = check or partial(asyncio.sleep, 0)
         self._connection: Connection | None = None
 
     @property
@@ -35,7 +48,7 @@ class Publisher:
             self.outbox.add(publication)
         while True:
             if connection := self._connection or await self._connect():
-                self._exchange(connection)
+                await self._exchange(connection)
             if self.is_connected and not len(self.outbox):
                 return
             pause_s = min(PAUSE_S + PAUSE_EACH_S * len(self.outbox), LONGEST_PAUSE_S)
@@ -51,18 +64,20 @@ class Publisher:
         def confirm(mid: int, _: object) -> None:
             self.outbox.confirm(mid)
 
+        await self._check()
+        terms = self._listeners[0], self.client_id, False, lambda _: None, confirm
         try:
-            self._connection = await asyncio.to_thread(
-                Connection, self._listeners[0], "", False, lambda _: None, confirm
-            )
-            self.connections += 1
+            self._connection = await asyncio.to_thread(Connection, *terms, has_will=self._has_will)
         except OSError as error:
             self._move_on(error.strerror or str(error))
         return self._connection
 
-    def _exchange(self, connection: Connection) -> None:
+    async def _exchange(self, connection: Connection) -> None:
+        was_connected = self.is_connected
         connection.read()
         if self.is_connected:
+            if not was_connected:
+                await self._check()
             self.outbox.send(connection.publish, WINDOW)
         connection.write()
         if not connection.loss:

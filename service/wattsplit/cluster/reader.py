@@ -1,6 +1,7 @@
 """Reads a stream in order. The position is ours, so the server keeps nothing that matters."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ from nats import errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.errors import NotFoundError
 
 from wattsplit.cluster.session import REQUEST_S, Session
 
 FETCH_BYTES = 4 << 20
+PAGE = 2000
 UNUSED_S = 30  # the server then forgets the consumer
 
 _ENDS = ("404", "408")  # no more messages for now
@@ -108,3 +111,27 @@ class StreamReader:
         self._count -= 1
         if not self._count:
             self._ended.set_result(True)
+
+
+async def read_all(
+    session: Session, stream: str, subject: str = ">", *, headers_only: bool = False
+) -> AsyncIterator[Stored]:
+    """All that a stream holds on a subject, and perhaps some that come meanwhile."""
+
+    async def last() -> int:
+        with suppress(NotFoundError):
+            return (await session.patiently(session.js.get_last_msg, stream, subject)).seq or 0
+        return 0
+
+    reader = StreamReader(session, stream, 0, filter_subject=subject, headers_only=headers_only)
+    end = await last()
+    try:
+        # A replica may lag, and a key that is written meanwhile moves to the end.
+        while reader.position < end or reader.pending:
+            page = await reader.fetch(PAGE, wait_s=1)
+            for stored in page:
+                yield stored
+            if not page:
+                reader.pending, end = 0, await last()
+    finally:
+        await reader.close()

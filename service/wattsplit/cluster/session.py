@@ -6,19 +6,21 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+import orjson
 from nats import errors
 from nats.aio.client import Client
 from nats.js.errors import APIError, NoStreamResponseError
 
 from wattsplit.bus.client import read_password, tls_context
-from wattsplit.cluster.subjects import Subjects
 from wattsplit.settings.cluster import nats_urls
 from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
 
+OLDEST_SERVER = 2, 14  # before it, a stream's source can miss messages
 REQUEST_S = 2.0
 RETRY_S = 0.25
 WRONG_SEQUENCE = (10071, 10164)  # JetStream's codes for a write that expected another revision
+EXPECTED_REVISION = "Nats-Expected-Last-Subject-Sequence"
 
 _NO_ROOM = (10002, 10023, 10028, 10047)
 _PASSING = (
@@ -32,6 +34,7 @@ _PASSING = (
 )
 
 T = TypeVar("T")
+Json = dict[str, Any]
 
 log = logging.getLogger("wattsplit")
 
@@ -49,8 +52,27 @@ class _Client(Client):
 class Session:
     def __init__(self, client: Client, warn: Callable[[str], None]) -> None:
         self.client, self.js, self.warn = client, client.jetstream(timeout=REQUEST_S), warn
-        version = client.connected_server_version
-        self.subjects = Subjects(takes_dots=(version.major, version.minor) >= (2, 10))
+
+    async def ask(self, subject: str, request: Json | None = None) -> Json:
+        """JetStream's own API, patiently. nats-py's classes drop the fields that they lack."""
+
+        async def once() -> Json:
+            data = orjson.dumps(request) if request else b""
+            reply = await self.client.request(f"$JS.API.{subject}", data, REQUEST_S)
+            answer: Json = orjson.loads(reply.data)
+            if "error" in answer:
+                APIError.from_error(answer["error"])  # raises it
+            return answer
+
+        return await self.patiently(once)
+
+    async def stream(self, name: str) -> Json:
+        return await self.ask(f"STREAM.INFO.{name}")
+
+    async def update(self, config: Json, **changes: Any) -> None:
+        """Change a stream that has this configuration."""
+        if config | changes != config:
+            await self.ask(f"STREAM.UPDATE.{config['name']}", config | changes)
 
     async def patiently(self, call: Callable[..., Awaitable[T]], *given: Any, **named: Any) -> T:
         """Try until JetStream answers, as it does not while it elects a leader.
@@ -72,8 +94,9 @@ def explain(error: BaseException) -> str:
 
 
 def _may_pass(error: APIError) -> bool:
-    """10005: too few servers are up for the replicas."""
-    return error.err_code == 10005 or (error.code == 503 and error.err_code not in _NO_ROOM)
+    """Too few servers may be up for the replicas. NATS says so under more than one code."""
+    is_early = "no suitable peers" in explain(error)
+    return is_early or (error.code == 503 and error.err_code not in _NO_ROOM)
 
 
 @asynccontextmanager
@@ -111,6 +134,12 @@ async def connected(config: Config, warn: Callable[[str], None]) -> AsyncIterato
         if refusal.done():
             raise refusal.result()
         await connecting
+        version = client.connected_server_version
+        if (version.major, version.minor) < OLDEST_SERVER:
+            raise InputError(
+                f"{broker.url} is NATS {version.major}.{version.minor}, which loses acknowledged "
+                "readings: upgrade every server to {}.{} or later".format(*OLDEST_SERVER)
+            )
         yield Session(client, warn)
     finally:
         connecting.cancel()

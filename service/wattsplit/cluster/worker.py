@@ -10,19 +10,21 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from nats import errors
-from nats.aio.msg import Msg
+from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import STATUS
+from wattsplit.cluster.feeds import ensure_feed
 from wattsplit.cluster.layout import LEASES, input_stream
 from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition, Shared
+from wattsplit.cluster.pruning import PRUNE_EVERY_S, Pruner, stored_models
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Outdated, explain
-from wattsplit.settings.cluster import mqtt_listeners
+from wattsplit.cluster.subjects import subject_of
 
 ROUNDS_A_LEASE = 5
 REOPEN_S = 1.0
-LAG_EVERY_S = 3.0
+WATCH_EVERY_S, STATUS_EVERY_S = 3.0, 1.0
 HAND_OVER_S, FAREWELL_S = 6.0, 2.0  # Docker allows 10 in all
 
 log = logging.getLogger("wattsplit")
@@ -36,6 +38,9 @@ class Holding:
     opening_s: float = 0.0  # how long it took to be ready
     lag: int = 0  # messages in its input stream that are not in the journal
     progress_s: float = field(default_factory=time.monotonic)
+    fed_s: float = field(default_factory=time.monotonic)  # when its feed was last seen to work
+    failures: int = 0  # since it last served
+    trouble: str = ""  # the last of them
 
     @property
     def serving(self) -> Partition | None:
@@ -45,6 +50,9 @@ class Holding:
     def note_progress(self) -> None:
         self.progress_s = time.monotonic()
 
+    def note_failure(self, error: Exception) -> None:
+        self.failures, self.trouble = self.failures + 1, explain(error)
+
 
 class Worker:
     def __init__(self, shared: Shared, count: int) -> None:
@@ -52,9 +60,8 @@ class Worker:
         self.holdings: dict[int, Holding] = {}
         self.workers: list[str] = []
         self.heard_s = time.monotonic()  # when the leases were last renewed
-        self.status = self._publisher(shared)
+        self.status = Publisher(shared.config, partial(shared.metrics.warn, "mqtt"), has_will=True)
         self._shared = shared
-        self._announced = 0  # the connection on which we last said `online`
 
     @property
     def is_connected(self) -> bool:
@@ -66,12 +73,12 @@ class Worker:
         bucket = await session.patiently(session.js.key_value, LEASES)
         lease_s = (await session.patiently(bucket.status)).ttl or 1
         leases = Leases(session, bucket, self._shared.worker)
-        await session.client.subscribe(session.subjects.of_topic(STATUS), cb=self._on_status)
         async with asyncio.TaskGroup() as chores:
             tasks = [
                 chores.create_task(self._keep_leases(leases, lease_s / ROUNDS_A_LEASE, stop)),
                 chores.create_task(self._keep_status()),
-                chores.create_task(self._measure_lag()),
+                chores.create_task(self._watch_streams()),
+                chores.create_task(self._keep_models()),
             ]
             while not stop.is_set():
                 await asyncio.sleep(0.2)
@@ -128,52 +135,78 @@ class Worker:
     async def _serve(self, number: int, holding: Holding) -> None:
         while not holding.is_leaving:
             start_s = time.monotonic()
-            partition = Partition(number, self._shared, self._publisher(self._shared))
-            holding.partition = partition
+            partition = holding.partition = Partition(number, self._shared)
             try:
                 await partition.open(holding.note_progress)
-                holding.opening_s = time.monotonic() - start_s
+                holding.fed_s = time.monotonic()
+                holding.opening_s = holding.fed_s - start_s
                 meters = len(partition.intake.models)
                 log.info("partition %d: serving %d meters", number, meters)
                 while not holding.is_leaving:
                     await partition.turn()
                     holding.note_progress()
+                    holding.failures = 0
                 await partition.hand_over()
                 log.info("partition %d: handed over", number)
                 return
             except Outdated as error:
                 log.warning("partition %d: %s", number, error)
+                holding.note_failure(error)
             except Exception as error:
                 log.debug("in a partition", exc_info=True)
                 self._shared.metrics.error("storage", f"partition {number}: {explain(error)}")
+                holding.note_failure(error)
             finally:
                 await partition.close()
             await asyncio.sleep(REOPEN_S)
 
-    async def _measure_lag(self) -> None:
+    async def _watch_streams(self) -> None:
         """Apart from the partitions' own work, so that a stuck one shows."""
-        js = self._shared.session.js
         while True:
             for number, holding in list(self.holdings.items()):
                 if partition := holding.serving:
-                    position = partition.journal.position
-                    with suppress(errors.Error, TimeoutError):
-                        state = (await js.stream_info(input_stream(number))).state
-                        holding.lag = state.last_seq - position
-            await asyncio.sleep(LAG_EVERY_S)
+                    with suppress(errors.Error):
+                        await self._watch(input_stream(number), holding, partition.journal.position)
+            await asyncio.sleep(WATCH_EVERY_S)
+
+    async def _watch(self, stream: str, holding: Holding, position: int) -> None:
+        info = await self._shared.session.stream(stream)
+        holding.lag = info["state"]["last_seq"] - position
+        # A feed beats once a second, and `active` is the time since, or -1.
+        if any(0 <= each["active"] < WATCH_EVERY_S * 1e9 for each in info.get("sources", ())):
+            holding.fed_s = time.monotonic()
+        else:
+            await ensure_feed(self._shared.session, stream, info["config"]["subjects"])
 
     async def _keep_status(self) -> None:
-        """Any worker's last will says `offline`. While others are left, they put that right."""
+        """Any worker's last will says `offline`. While others are left, they put that right.
+
+        They go by what is retained: an answer to the will itself could be stored before it.
+        """
+        js, subject = self._shared.session.js, f"$MQTT.rmsgs.{subject_of(STATUS)}"
         while True:
             await self.status.send()
-            if self._announced != self.status.connections:
-                self._announced = self.status.connections
-                await self.status.send([(STATUS, b"online", 1, True)])
-            await asyncio.sleep(0.5)
+            with suppress(errors.Error, TimeoutError):
+                retained = None
+                with suppress(NotFoundError):
+                    retained = (await js.get_last_msg("$MQTT_rmsgs", subject)).data
+                if retained != b"online":
+                    await self.status.send([(STATUS, b"online", 1, True)])
+            await asyncio.sleep(STATUS_EVERY_S)
 
-    async def _on_status(self, message: Msg) -> None:
-        if message.data == b"offline":
-            self._announced = 0
+    async def _keep_models(self) -> None:
+        """Each worker renews its own and prunes its copies. One prunes the store."""
+        session, models = self._shared.session, self._shared.models
+        pruner = Pruner(session, range(self.count))
+        while True:
+            await asyncio.sleep(PRUNE_EVERY_S)
+            try:
+                await models.upload_named(session)
+                stored = await stored_models(session)
+                models.keep_only(stored)
+                await pruner.prune(stored if 0 in self.holdings else {})
+            except (errors.Error, OSError, ValueError) as error:
+                self._shared.metrics.error("storage", f"pruning models: {explain(error)}")
 
     async def _leave(self, leases: Leases) -> None:
         with suppress(errors.Error, TimeoutError):  # the leases then expire
@@ -182,11 +215,6 @@ class Worker:
             others, _ = await leases.survey()
             if not others:
                 await self.status.send([(STATUS, b"offline", 1, True)])
-
-    @staticmethod
-    def _publisher(shared: Shared) -> Publisher:
-        listeners = mqtt_listeners(shared.config.broker, shared.config.cluster)
-        return Publisher(listeners, partial(shared.metrics.warn, "mqtt"))
 
 
 async def _end(*tasks: asyncio.Task[None]) -> None:

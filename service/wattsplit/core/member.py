@@ -9,7 +9,7 @@ import orjson
 
 from wattsplit.core.counters import Counters
 from wattsplit.core.jobs import BLANK, Saved
-from wattsplit.core.meter import Meter, Result
+from wattsplit.core.meter import Meter, Result, is_intact
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
@@ -126,6 +126,11 @@ class Member:
 def was_active(saved: Saved) -> bool:
     """Whether the meter's silence has yet to be noticed."""
     return Member.restore(saved, _ANY_TIMING, UTC).is_active
+
+
+def is_whole(saved: Saved) -> bool:
+    """Whether the meter would wake as it was saved."""
+    return is_intact(saved.state[_head_end(saved.state) :])
 
 
 def _lifetime_kwh(counters: Counters) -> dict[str, Any]:

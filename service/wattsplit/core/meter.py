@@ -146,10 +146,9 @@ class Meter:
     @classmethod
     def restore(cls, saved: bytes, model: Model, timing: Timing, zone: tzinfo = UTC) -> "Meter":
         """The meter that was saved. If `model` is not the one that it had, as after a swap."""
-        body = saved[:-4]
-        if not body or zlib.crc32(body).to_bytes(4) != saved[-4:]:
+        if not is_intact(saved):
             raise InputError("the saved state is damaged")
-        line, _, raw = body.partition(b"\n")
+        line, _, raw = saved[:-4].partition(b"\n")
         header = orjson.loads(line)
         if header["version"] > STATE_VERSION:
             raise InputError(f"the state has format {header['version']}: upgrade wattsplit")
@@ -210,6 +209,10 @@ class Meter:
     def _end_runs(self, names: list[str]) -> list[Result]:
         common = {"model": self.model.id, "flags": ()}
         return [("event", runs.end(self.runs, name) | common) for name in names]
+
+
+def is_intact(saved: bytes) -> bool:
+    return len(saved) > 4 and zlib.crc32(saved[:-4]).to_bytes(4) == saved[-4:]
 
 
 def _fill(array: Array, raw: Array) -> None:

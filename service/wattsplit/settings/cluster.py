@@ -25,7 +25,7 @@ class ClusterSettings(Section):
     servers: tuple[NatsUrl, ...] = ()  # beside broker.url
     mqtt: tuple[MqttUrl, ...] = ()  # by default, the usual port on each of those hosts
 
-    # These take effect when the first worker makes the streams.
+    # The defaults are for new streams. A value that is given also changes those that are there.
     replicas: int = Field(default=3, ge=1, le=5)
     lease_s: float = Field(default=5, ge=1, le=300)
     backlog_mb: int = Field(default=256, ge=1)  # of each partition's input stream

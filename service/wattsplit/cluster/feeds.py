@@ -1,0 +1,113 @@
+"""How messages reach a partition's input stream.
+
+The stream listens on its subjects, but hears nothing while it has no leader. So it also has a feed
+from the stream in which the MQTT listener stores a message before it acknowledges it. That one
+keeps only what a durable consumer has yet to take, and each feed is such a consumer.
+"""
+
+import asyncio
+from collections import defaultdict
+from itertools import combinations
+from typing import Any
+
+from nats.js.errors import APIError, NotFoundError
+
+from wattsplit.bus.topics import without_overlaps
+from wattsplit.cluster.layout import input_stream, label, locate
+from wattsplit.cluster.publisher import Publisher
+from wattsplit.cluster.session import Session, explain
+from wattsplit.cluster.subjects import INPUT, KEPT, subjects_of
+from wattsplit.settings.config import Config
+from wattsplit.sources.router import Router
+from wattsplit_models.errors import InputError
+
+KEPT_STREAM = "$MQTT_msgs"
+_UNFED = "wattsplit.unfed_until"
+
+
+def unfed_until(stream: dict[str, Any]) -> int:
+    """The last message that a stream with this configuration took before it had a feed."""
+    return int(stream.get("metadata", {}).get(_UNFED, 0))
+
+
+async def connect(session: Session, config: Config, count: int) -> None:
+    """Have each input stream take in its meters' topics, and give it a feed of them."""
+    wanted = await _subjects(session, config, count)
+    listener = Publisher(config, session.warn)
+    await listener.send()  # NATS makes its stream for the first client
+    listener.close()
+    kept = (await session.stream(KEPT_STREAM))["config"]
+    try:
+        if kept["num_replicas"] < config.cluster.replicas:  # NATS counts the routes that resolve
+            await session.update(kept, num_replicas=config.cluster.replicas)
+        # A topic that moves must leave one stream before it can join another.
+        await asyncio.gather(*[_narrow(session, *each) for each in wanted.items()])
+        await asyncio.gather(*[_widen(session, *each, label(count)) for each in wanted.items()])
+    except APIError as error:
+        raise InputError(f"the input streams cannot take their topics: {explain(error)}") from error
+
+
+async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> dict[str, str]:
+    """Gives what the input stream's source needs to know of the consumer."""
+    names = {"name": stream, "deliver_subject": f"wattsplit-feed.{stream}"}
+    filters = sorted(KEPT + subject for subject in subjects)
+    try:
+        config = (await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}"))["config"]
+    except NotFoundError:
+        config = names | {
+            "durable_name": stream,
+            # What is there already is some subscriber's backlog.
+            "deliver_policy": "by_start_sequence",
+            "opt_start_seq": (await session.stream(KEPT_STREAM))["state"]["last_seq"] + 1,
+            "ack_policy": "flow_control",
+            "flow_control": True,
+            "idle_heartbeat": 10**9,
+        }
+    if config.get("filter_subjects") != filters:
+        request = {"stream_name": KEPT_STREAM, "config": config | {"filter_subjects": filters}}
+        try:
+            await session.ask(f"CONSUMER.CREATE.{KEPT_STREAM}.{stream}", request)
+        except APIError:  # unless another worker has just made it, with another start
+            found = await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}")
+            if found["config"].get("filter_subjects") != filters:
+                raise
+    return names
+
+
+async def _subjects(session: Session, config: Config, count: int) -> dict[str, set[str]]:
+    """By input stream."""
+    router, meters = Router.of(config), list(config.meters)
+    filters: dict[int, list[str]] = defaultdict(list)
+    for meter, number in zip(meters, await session.patiently(locate, session, meters), strict=True):
+        filters[number] += router.topics_of(meter)
+    filters = {number: without_overlaps(own) for number, own in filters.items()}
+    for ours, theirs in combinations(filters.values(), 2):
+        kept = set(without_overlaps(ours + theirs))
+        if shared := (set(ours) & set(theirs)) or {*ours, *theirs} - kept:
+            raise InputError(
+                f"{min(shared)} feeds meters in two partitions, and a message can reach only one: "
+                "give each meter a topic of its own"
+            )
+    return {
+        input_stream(n): {f"{INPUT}.{n}.>"}.union(*map(subjects_of, filters.get(n, [])))
+        for n in range(count)
+    }
+
+
+async def _narrow(session: Session, stream: str, subjects: set[str]) -> None:
+    config = (await session.stream(stream))["config"]
+    await session.update(config, subjects=[each for each in config["subjects"] if each in subjects])
+
+
+async def _widen(session: Session, stream: str, subjects: set[str], description: str) -> None:
+    consumer = await ensure_feed(session, stream, sorted(subjects))
+    info = await session.stream(stream)  # only now: whatever comes later, the consumer has too
+    config = info["config"]
+    changes: dict[str, Any] = {"subjects": sorted(subjects)}
+    if not config.get("sources"):
+        changes |= {
+            "description": description,
+            "sources": [{"name": KEPT_STREAM, "consumer": consumer}],
+            "metadata": config.get("metadata", {}) | {_UNFED: str(info["state"]["last_seq"])},
+        }
+    await session.update(config, **changes)

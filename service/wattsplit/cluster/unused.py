@@ -1,0 +1,54 @@
+"""Refuses the settings that do nothing in a cluster. One that is not listed here is among them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from wattsplit.bus.topics import covers
+from wattsplit.settings.config import Config
+from wattsplit.settings.sources import InputSettings
+from wattsplit_models.errors import InputError
+
+# As topic filters over the levels of the settings.
+_USED = (
+    *("cluster/#", "results/#", "limits/#", "http/#", "model", "state_dir"),
+    *("timezone", "period_s", "hold_s", "silence_s"),
+    *(f"broker/{name}" for name in ("url", "username", "password", "password_file", "keepalive_s")),
+    *(f"broker/{name}_file" for name in ("ca", "cert", "key")),
+    *(f"meters/+/{name}/#" for name in ("model", *InputSettings.model_fields)),
+)
+_PLUG = "meters/+/sources/+/appliance"
+# These values say what a cluster does anyway.
+_TRUE = {
+    "workers": 1,
+    "history/enabled": False,
+    "learning/enabled": False,
+    "meters/+/learn": False,
+    "metrics/+": 0,
+}
+_INSTEAD = {
+    "workers": "run `wattsplit serve` once a core",
+    "models_dir": "run `wattsplit assign` on the folder",
+    "fsync": "the servers' sync_interval decides",
+}
+
+
+def refuse_unused(config: Config) -> None:
+    given = _leaves(config.model_dump(exclude_unset=True))
+    if unused := [path.replace("/", ".") for path, value in given if _is_unused(path, value)]:
+        names = [f"{name} ({_INSTEAD[name]})" if name in _INSTEAD else name for name in unused[:8]]
+        more = f" and {len(unused) - len(names)} more" * (len(unused) > len(names))
+        raise InputError(f"a cluster on NATS has no use for {', '.join(names)}{more}: remove them")
+
+
+def _is_unused(path: str, value: Any) -> bool:
+    if value is None or any(covers(each, path) and value == _TRUE[each] for each in _TRUE):
+        return False
+    return covers(_PLUG, path) or not any(covers(each, path) for each in _USED)
+
+
+def _leaves(value: Any, *levels: str) -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict | list | tuple):
+        yield "/".join(levels), value
+        return
+    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _leaves(inner, *levels, str(name))
