@@ -229,6 +229,15 @@ def test_registers_show_a_wrong_unit_or_sign(write, read, caplog, header, factor
     assert told in caplog.text
 
 
+def test_a_meters_power_is_preferred_to_its_registers(write, read):
+    lines = ["entity_id,state,last_changed", *states("p1_meter_power_l1", GRID_W / 3)]
+    lines += states("p1_meter_power", GRID_W - 3000)
+    lines += states("p1_meter_energy_import", counted((GRID_W - 3000).clip(0), 50))
+    lines += states("p1_meter_energy_export", counted((3000 - GRID_W).clip(0), 50))
+    home, taken, _ = read(write(*lines))
+    assert (taken, home.names) == ({"power_w": "sensor.p1_meter_power"}, ())
+
+
 def test_a_plugs_counter_is_not_the_mains(write, read):
     lines = table({"Haus (W)": np.append(WATTS, 0), "fridge_energy_kwh": counted(WATTS / 9, 5)})
     assert_gives(read(write(*lines)).home.rows(slice(-1)), WATTS)

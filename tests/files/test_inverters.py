@@ -45,6 +45,10 @@ def test_two_inverters_add_up_and_their_strings_do_not(table, read):
     assert_allclose(home.minutes[:, m.PV_W], PV_W, atol=0.01)
 
 
+def test_an_inverters_other_sensors_are_no_appliances(table, read):
+    assert read(table(opendtu_limit_absolute=np.full(len(TS), 800))).home.names == HOME.names
+
+
 def test_its_unit_is_asked_for_and_makes_it_no_appliance(table, read):
     path = table(roof=PV_W / 1000)
     with pytest.raises(InputError, match="--unit 'roof=kW'"):

@@ -27,6 +27,10 @@ DOWNLOADS = {
         ["TYPE,DATE,START TIME,END TIME,USAGE,UNITS"],
         OPOWER + ",{wh},Wh\nNatural gas usage,{start:%F,%R},{last:%R},90,therms",
     ),
+    "from a spreadsheet": (
+        ["DATE,START TIME,END TIME,Usage K Wh"],
+        "45306,{start:%R},{last:%R},{kwh}",
+    ),
     "unit in header": ([*ACCOUNT, "TYPE,DATE,START TIME,END TIME,USAGE (kWh)"], OPOWER + ",{kwh}"),
     "import and export": (
         [*ACCOUNT, "TYPE,DATE,START TIME,END TIME,IMPORT (kWh),EXPORT (kWh),COST"],

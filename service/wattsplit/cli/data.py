@@ -35,7 +35,8 @@ def _file_options(
         list[str] | None,
         _option(
             "[COLUMN=]UNIT",
-            "W, kW, or Wh or kWh per row: of one column, or of all that state no unit. Repeatable.",
+            "W, kW, Wh, kWh or MWh: of one column, or of all that state no unit. "
+            "kWh/row and kWh-total also say whether it is a counter. Repeatable.",
         ),
     ] = None,
     timezone: Annotated[

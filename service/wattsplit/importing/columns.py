@@ -84,7 +84,7 @@ def _why_by_values(series: Series) -> str | None:
         return "an index"
     if low < high < low + 1.5 and any(abs(values.mean() - hz) < 0.1 for hz in (50, 60)):
         return "frequency"
-    return "negative: generation? (see --column pv_w=)" if is_negative(series) else None
+    return names.NEGATIVE if is_negative(series) else None
 
 
 def is_negative(series: Series) -> bool:

@@ -21,7 +21,7 @@ SEPARATORS = ",;\t|"
 
 _TAG_NAMES = (
     *("entity_id", "entity", "measurement", "field", "name", "tags", "sensor", "device"),
-    *("appliance", "meter", "channel", "read_type", *names.UNIT_NAMES),
+    *("appliance", "meter", "channel", "read_type", "statistic_id", *names.UNIT_NAMES),
 )
 _INFLUX_OWN = ("", "result", "table", "start", "stop")
 _NUMBER_OR_TIME = re.compile(r"[-+]?[\d.,]+|\d+[-/. ]\w+[-/. ]\d+\b.*|\w{3,9} \d+, \d{4}\b.*")

@@ -13,11 +13,14 @@ from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 _SAMPLES = 20_000
 _LAGS_S = (10 * MINUTE_S, HOUR_S)  # clouds show over the first, and a clear sky over the second
+_MAKES = (
+    r"opendtu|ahoy(dtu)?|hoymiles|hm[st]?_?\d{3,4}|fronius|symo|solarnet|solaredge|enphase|envoy"
+    r"|growatt|goodwe|sma|sunny_?(boy|tripower)|solis|solax|solarman|sungrow|sun2000|deye|kostal"
+    r"|apsystems|ez1"
+)
 _INVERTER = (
     r"pv\d*|solar|(micro_?)?inverter|generation|production|yield\w*|photovolta\w+|wechselrichter"
-    r"|omvormer|onduleur|balkonkraftwerk|zonnepanelen|erzeugung|opendtu|ahoy(dtu)?|hoymiles"
-    r"|hm[st]?_?\d{3,4}|fronius|symo|solarnet|solaredge|enphase|envoy|growatt|goodwe|sma"
-    r"|sunny_?(boy|tripower)|solis|solax|solarman|sungrow|sun2000|deye|kostal|apsystems|ez1|mppt\d*"
+    rf"|omvormer|onduleur|balkonkraftwerk|zonnepanelen|erzeugung|mppt\d*|{_MAKES}"
 )
 _PLAIN = (
     r"ac|dc|pac|power|w|watts|output|input|total|current|active|now|leistung|energy|panels?|array"
@@ -64,7 +67,9 @@ def sort_out(columns: Sequence[Series], load: Sequence[Series]) -> dict[int, boo
             found[c] = lowers or bool(is_untold and (load_w < -50).any())
         elif lowers and (hours_w is None or np.sort(hours_w)[3] < 0.02):
             found[c] = True
-        elif hours_w is not None and _follows_the_sun(hours_w):
+        elif (hours_w is not None and _follows_the_sun(hours_w)) or re.match(
+            rf"({_MAKES})_", names.key(columns[c].name)
+        ):
             found[c] = False
         if found.get(c):
             load_w += np.nan_to_num(watts)

@@ -67,9 +67,13 @@ def _by_sensor(tagged: list[tuple[Tags, Series]], options: FileOptions) -> list[
         unit_tags = *names.UNIT_NAMES, "measurement", "name"
         units = {tag: unit for tag in unit_tags if (unit := names.unit_of(tags.get(tag, "")))}
         one = replace(one, unit=one.unit or next(iter(units.values()), None))
+        is_foreign = one.unit and not names.unit_of(one.unit) and not one.is_empty
+        if is_foreign and len(tags) == 1:  # no sensor is named, so nothing else would tell
+            message = "%s: left out %d row(s) of %r, which are in %r"
+            log.warning(message, one.path, len(one.ts), one.header, one.unit)
         field = tags.pop("field", one.name)
         is_value = names.key(field) in names.VALUE_NAMES
-        if entity := tags.get("entity_id"):
+        if entity := tags.get("entity_id") or tags.get("statistic_id"):
             if is_value:  # the other fields are the entity's attributes
                 found.append(_entity(one, entity, end_ts, options))
             continue

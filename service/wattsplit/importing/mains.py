@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wattsplit.importing import inverters, metering, names, units
-from wattsplit.importing.columns import Columns, some
+from wattsplit.importing.columns import Columns, some, why_never
 from wattsplit.importing.layouts import AMPDS_CIRCUITS
 from wattsplit.importing.registers import Terms, register_of, says_energy
 from wattsplit.importing.series import Series, add, header_of, log
@@ -30,9 +30,13 @@ def find_mains(columns: Columns) -> Terms:
     if not terms and len(lone) == 1 and not columns.options.appliances and _is_a_meter(lone[0]):
         terms = [(1, lone[0])]
     if not terms:
+        listed = [
+            f"{one.name} in {one.unit}" if one.unit and not names.unit_of(one.unit) else one.name
+            for one in possible or [one for one in free if not why_never(one)] or columns.series
+        ]
         raise InputError(
             "no power_w column: say which is the mains with --column power_w=COLUMN "
-            f"(the data has {some([one.name for one in possible or columns.series])})"
+            f"(the data has {some(listed)})"
         )
     log.warning("no power_w column: taking %r as the mains", header_of(terms))
     return terms
@@ -45,7 +49,8 @@ def _by_registers(columns: Columns, possible: list[Series]) -> Terms:
         return []
     metered, is_net = units.in_watts(energy, options), any(sign < 0 for sign, _ in energy)
     device = register_of(energy[0][1]).device
-    powers = [one for one in possible if not units.is_energy(one, options)]
+    exporting = [one for one in columns.free if columns.why_left(one) == names.NEGATIVE]
+    powers = [one for one in (*possible, *exporting) if not units.is_energy(one, options)]
     powers = [one for one in powers if not is_register(one, device)]
     if device and powers and not is_net:  # it may be a plug's
         return []
@@ -57,9 +62,10 @@ def _by_registers(columns: Columns, possible: list[Series]) -> Terms:
 
 
 def is_register(series: Series, meter: str) -> bool:
-    """Whether it is that meter's import or export, or a part of one."""
+    """Whether it is that meter's import, export or phase."""
     register = register_of(series)
-    return bool(register.sign) and not register.is_use and register.device in ("", meter)
+    is_part = register.phase or (register.sign and not register.is_use)
+    return bool(is_part) and register.device in ("", meter)
 
 
 def _is_a_meter(series: Series) -> bool:

@@ -47,6 +47,7 @@ OUTPUT_NAMES = {"ts", "other", "other_w", "load_w", "always_on_w", "flags", *FIE
 
 ENERGY, GENERATION = "energy, not power", "generation (see --column pv_w=)"
 PART = "part of the mains (see --column power_w=)"
+NEGATIVE = "negative: generation? (see --column pv_w=)"
 # Matched against the whole key, or (after `(.*_)?`) against its end.
 _NOT_POWER = {
     "an index": (
@@ -91,7 +92,7 @@ def split_names(text: str) -> tuple[str, ...]:
 
 
 def unit_of(text: str) -> str | None:
-    unit = re.sub(r"(?<=watt)[- ]", "", text.strip(" ()[]").casefold())
+    unit = re.sub(r"[-·. ]", "", unicodedata.normalize("NFKC", text).strip(" ()[]").casefold())
     unit = _SPELLINGS.get(unit, unit)
     return unit if unit in _UNITS else None
 
@@ -105,7 +106,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
     if found := re.fullmatch(r"(.*\S)\s*[(\[\uff08]([^(\[]*)[)\]\uff09]", header):
         unit = unit_of(found[2].rpartition(" in ")[2])
         return (found[1], unit) if unit else (header, None)
-    found = re.fullmatch(r"(?:(.*?)[\W_]+)?(k?w|watts|[km]?wh|k?var)", header, re.IGNORECASE)
+    found = re.fullmatch(r"(?:(.*?)[\W_]+)?((?:k ?)?wh?|watts|mwh|k?var)", header, re.IGNORECASE)
     if not found:
         return header, None
     unit = unit_of(found[2])

@@ -17,7 +17,7 @@ from wattsplit.importing.numbers import find_decimal, parse_numbers
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.ordering import in_order
 from wattsplit.importing.series import Series, is_many, log
-from wattsplit.importing.times import Times, choose_date_order, parse_times
+from wattsplit.importing.times import Times, as_dates, choose_date_order, parse_times
 from wattsplit.settings.fields import zone_named
 from wattsplit_models.arrays import Array
 from wattsplit_models.engine import Progress
@@ -99,6 +99,8 @@ class _TableReader:
         self, rows: pl.DataFrame, time_columns: list[int], value_columns: list[int]
     ) -> tuple[pl.DataFrame, Times]:
         cells = rows[str(time_columns[0])]
+        if len(time_columns) > 1:
+            cells = as_dates(cells)
         for c in time_columns[1:]:
             cells = cells.cast(pl.String) + " " + rows[str(c)].cast(pl.String)
         times = parse_times(cells, self.decimal)

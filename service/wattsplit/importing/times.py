@@ -57,6 +57,13 @@ def parse_times(cells: pl.Series, decimal: str | None) -> Times:
     return times
 
 
+def as_dates(cells: pl.Series) -> pl.Series:
+    """The days beside a clock, which a spreadsheet may have turned into serial numbers."""
+    texts = cells.cast(pl.String)
+    days = texts.str.extract(r"^\s*(\d{5})(?:\.0+)?\s*$").cast(pl.Int32, strict=False)
+    return (days - _SPREADSHEET_1970).cast(pl.Date).cast(pl.String).fill_null(texts)
+
+
 def choose_date_order(times: Times, asked: str | None, usual: str | None, example: str) -> Array:
     """`usual` is the order of the export's maker, which a spreadsheet may since have changed."""
     readings = {"dmy": times.day_first, "mdy": times.month_first}
