@@ -229,6 +229,12 @@ def test_registers_show_a_wrong_unit_or_sign(write, read, caplog, header, factor
     assert told in caplog.text
 
 
+def test_registers_fill_an_outage(write, read):
+    lines = beside_power("power_w", GRID_W)
+    watts = read(write(*lines[:1000], *lines[1400:])).home.minutes[:-1, m.POWER_W]
+    assert (len(watts), watts.mean()) == (len(GRID_W), pytest.approx(GRID_W.mean(), abs=1))
+
+
 def test_a_meters_power_is_preferred_to_its_registers(write, read):
     lines = ["entity_id,state,last_changed", *states("p1_meter_power_l1", GRID_W / 3)]
     lines += states("p1_meter_power", GRID_W - 3000)

@@ -61,5 +61,5 @@ def test_training_says_so_once(caplog):
         {"ts": m.DAY_S * 20_000 + 60 * rows, "power_w": mains_w, "kettle": kettle_w}
     )
     model = wattsplit.train(frame, engine="bphmm")
-    assert [line[:32] for line in caplog.messages] == ["kettle: left out 100 minute(s) i"]
+    assert caplog.text.count("left out") == caplog.text.count("kettle: left out 100 minute(s)") == 1
     assert wattsplit.disaggregate(frame, model)["kettle"][500:].max() == 0

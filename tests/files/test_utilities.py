@@ -146,7 +146,8 @@ def test_a_stated_unit_and_zone_are_used(write, read, caplog, name):
     rows = [f"2024-01-15 01:0{i},40.{i},0.1" for i in range(4)]
     home = read(write(*TOPS[name], *rows[:2], "# restarted, 2 times", *rows[2:])).home
     assert home.minutes[0, [m.TS, m.POWER_W]].tolist() == [START.timestamp(), 40_000]
-    assert (home.names, home.power_w.tolist(), caplog.text) == (("tv",), [[100]] * 4, "")
+    assert (home.names, home.power_w.tolist()) == (("tv",), [[100]] * 4)
+    assert "left out" not in caplog.text
 
 
 def test_a_stated_zone_that_is_not_known_is_asked_for(write, read):

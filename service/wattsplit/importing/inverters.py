@@ -63,13 +63,12 @@ def sort_out(columns: Sequence[Series], load: Sequence[Series]) -> dict[int, boo
             continue
         lowers = any(len(ratios) and np.mean(ratios < -0.5) > 0.6 for ratios in (quick, slow))
         is_untold = not len(quick) and not len(slow)
+        is_of_one = re.match(rf"({_MAKES})_", names.key(columns[c].name))  # such as its limit
         if has_name:
             found[c] = lowers or bool(is_untold and (load_w < -50).any())
         elif lowers and (hours_w is None or np.sort(hours_w)[3] < 0.02):
             found[c] = True
-        elif (hours_w is not None and _follows_the_sun(hours_w)) or re.match(
-            rf"({_MAKES})_", names.key(columns[c].name)
-        ):
+        elif is_of_one or (hours_w is not None and _follows_the_sun(hours_w)):
             found[c] = False
         if found.get(c):
             load_w += np.nan_to_num(watts)
