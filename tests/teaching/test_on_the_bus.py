@@ -37,7 +37,9 @@ def test_from_the_built_in_model_to_a_fitted_one_with_rising_kwh(mosquitto, tmp_
 
         assert f"{name}: Tea {{{{ time }}}}" in s.teach("name", name, "Tea {{ time }}")
         assert s.feed(DAY_MIN // 3)["model"] == first["model"]  # a name needs no training
-        config = s.listener.payloads(f"homeassistant/device/wattsplit-home-{name}/config")
+        topic = f"homeassistant/device/wattsplit-home-{name}/config"
+        wait_for(lambda: b"Tea {{ time }}" in b"".join(s.listener.raw(topic)))
+        config = s.listener.payloads(topic)
         assert config[-1]["device"]["name"] == "Tea {{ time }}"
         assert config[-1]["components"] == config[0]["components"]
         assert s.listener.payloads(energy)[-1]["appliances"][name] > before_kwh > 0

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from wattsplit.core.jobs import BLANK
@@ -34,6 +35,7 @@ TICK_S = 1.0
 PAUSE_S = 3.0  # after a lesson: more may follow
 REST_S = 60.0  # between a meter's routine rounds, which a fast replay would run back to back
 RETRY_S = 300.0  # after a failure; it doubles, up to a day
+MEND_S = 30.0  # between tries
 UNSETTLED_MIN = 20
 
 log = logging.getLogger("wattsplit")
@@ -52,6 +54,8 @@ class Learner(Observer):
         self._closing = threading.Event()
         self._ticker = threading.Thread(target=self._keep_ticking, daemon=True)
         self._is_busy = False  # with a round
+        self._mend_at_s = 0.0
+        self._unconfigured: set[str] = set()  # the disk failed when their settings were applied
         self._recount_ts: dict[str, int] = {}
         self._heard_ts: dict[str, int] = {}  # the service's thread writes these two
         self._last_given: dict[str, str | None] = {}
@@ -70,13 +74,25 @@ class Learner(Observer):
             # Asking whether any other keeps history would take a place for it.
             self._notice(meter, meter in self._heard_ts and history.keeps(meter)).result()
 
+    @property
+    def problem(self) -> str | None:
+        """What is being lost, if anything. It is for probes, so it names no meter."""
+        for each in list(self.meters.values()):
+            if each.problem:
+                return each.problem
+        return "a plug's watts cannot be stored" if self.plugs.is_failing else None
+
     def model_key(self, meter: str) -> str | None:
         """Which model a meter has. None while that file is bad: it keeps the one that it had."""
         given, learning = self._given.key_for(meter), self.meters.get(meter)
         if learning and given != self._last_given[meter]:
             self._notice(meter, self._history.keeps(meter))
         if learning and learning.replaces(given):
-            return self._given.key_of(str(learning.folder.served))
+            key = self._given.key_of(str(learning.folder.served))
+            if not (key or learning.folder.trouble):
+                learning.folder.trouble = "a meter's learned model is being mended"
+                self._thread.submit(self._mend, meter)
+            return key
         return self._given.builtin_key if given == BLANK else given
 
     def drift(self, meter: str) -> float | None:
@@ -137,6 +153,7 @@ class Learner(Observer):
 
     def _enrol(self, meter: str, given: str | None, why_fixed: str | None) -> None:
         old = self.meters.get(meter)
+        is_new = not old
         if not old:
             folder = Folder(self._config.state_dir, meter)
             old = Learning(folder, self._config.learning, folder.load(), why_fixed="it is new")
@@ -146,20 +163,39 @@ class Learner(Observer):
         new = self.meters[meter] = replace(
             old, given=given, why_fixed=old.folder.damage or why_fixed
         )
-        own = self._config.meters.get(meter, MeterSettings())
+        self._configure(meter, is_due=bool(old.why_fixed) and not new.why_fixed)
+        if is_new:
+            self._mend(meter)
+        self.plugs.listen(meter, self.meters[meter])
+
+    def _configure(self, meter: str, *, is_due: bool) -> None:
+        own, new = self._config.meters.get(meter, MeterSettings()), self.meters[meter]
         try:
-            if (
-                old.why_fixed
-                and not new.why_fixed
-                and (own.kinds or own.plugs or new.state.configured_plugs)
-            ):
+            if is_due and (own.kinds or own.plugs or new.state.configured_plugs):
                 self._teach(meter, lambda editor: editor.configure(own))
             elif new.needs_rebase and (new.state.entries or new.state.versions):
                 with self._editing(meter):
                     pass
         except (InputError, OSError) as error:
             log.warning("meters.%s is not applied: %s", meter, error)
-        self.plugs.listen(meter, self.meters[meter])
+            if is_due and isinstance(error, OSError):
+                self._unconfigured.add(meter)
+
+    def _mend(self, meter: str) -> None:
+        old = self.meters[meter]
+        is_mended = old.folder.mend(self._source(old, old.state), old.state)
+        self.meters[meter] = replace(old)  # which looks for the served file again
+        if is_mended and meter in self._unconfigured:
+            self._unconfigured.remove(meter)
+            self._configure(meter, is_due=True)
+
+    def _source(self, learning: Learning, state: LearningState) -> Path | None:
+        """What the served model is a copy of."""
+        if state.serving:
+            return learning.folder.version(state.serving)
+        if learning.given is None:
+            return None
+        return self._given.archive.path(learning.given or self._given.builtin_key)
 
     def _teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         old = self.meters[meter]
@@ -182,12 +218,9 @@ class Learner(Observer):
             state.rebase(old.given)
         yield state
         self.plugs.check(meter, state)
-        if len({(each.base, each.serving, repr(each.labels())) for each in (state, old.state)}) > 1:
-            if state.serving:
-                folder.serve(folder.version(state.serving), state.labels())
-            elif old.given is not None:
-                key = old.given or self._given.builtin_key
-                folder.serve(self._given.archive.path(key), state.labels())
+        served = {(each.base, each.serving, repr(each.labels())) for each in (state, old.state)}
+        if len(served) > 1 and (source := self._source(old, state)):
+            folder.serve(source, state.labels())
         folder.save(state)
         self.meters[meter] = replace(old, state=state)
         self.plugs.listen(meter, self.meters[meter])
@@ -198,6 +231,10 @@ class Learner(Observer):
 
     def _tick(self) -> None:
         self.plugs.take_messages()
+        if time.monotonic() >= self._mend_at_s:
+            self._mend_at_s = time.monotonic() + MEND_S
+            for meter in [meter for meter, each in self.meters.items() if each.folder.trouble]:
+                self._mend(meter)
         for meter in self.meters.keys() & list(self._heard_ts):
             with self._guarded(meter):
                 self._catch_up(meter, self._heard_ts[meter])

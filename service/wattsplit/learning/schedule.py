@@ -16,6 +16,7 @@ PHASES = ("collecting", "searching", "training", "adapting", "held", "fixed")
 TAUGHT_DAYS = 1  # of history, for a first model from lessons
 OWN_MODEL_DAYS = 7  # of history, before a given model is touched
 HOLD_S = WINDOW_DAYS * DAY_S  # by then no data is left of what a rollback turned down
+FAILED_ROUNDS = 2  # in a row, for a probe to tell of it
 AFTER_MARK_S = 2 * MINUTE_S  # the load has to be seen to fall again
 
 
@@ -61,6 +62,15 @@ class Learning:
     @cached_property
     def digest(self) -> str:
         return self.state.digest()
+
+    @property
+    def problem(self) -> str | None:
+        if self.folder.damage:
+            return "a meter's lessons cannot be read"
+        keeps_failing = self.turn.failures >= FAILED_ROUNDS
+        return self.folder.trouble or (
+            "a meter's learning keeps failing" if keeps_failing else None
+        )
 
     @property
     def has_model(self) -> bool:

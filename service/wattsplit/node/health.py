@@ -6,8 +6,6 @@ from wattsplit.learning.learner import Learner
 from wattsplit.node.service import Service
 from wattsplit.store.history.recorder import History
 
-FAILED_ROUNDS = 2  # in a row
-
 
 def unhealthy(service: Service, history: History) -> str | None:
     """Why work is not getting done, if so. An open socket proves nothing, so it is not asked."""
@@ -30,17 +28,7 @@ def unready(service: Service, history: History, learner: Learner) -> str | None:
         return "not connected to the broker" if service.is_recovered else "replaying the journal"
     if service.link.denied:
         return "the broker denied a subscription"
-    return unhealthy(service, history) or _learning_lost(learner)
-
-
-def _learning_lost(learner: Learner) -> str | None:
-    """A restart would not help, so it is no matter for /healthz. Probes name no meter."""
-    for each in list(learner.meters.values()):
-        if each.folder.damage:
-            return "a meter's lessons cannot be read"
-        if each.turn.failures >= FAILED_ROUNDS:
-            return "a meter's learning keeps failing"
-    return "a plug's watts cannot be stored" if learner.plugs.is_failing else None
+    return unhealthy(service, history) or learner.problem  # a restart would not mend that
 
 
 def watch(service: Service, history: History) -> None:
