@@ -5,6 +5,7 @@
 set -eu
 cd "$1"
 shift
+chmod o-rwx .
 
 secret() {
     mkdir -p "$(dirname "$1")"

@@ -50,13 +50,25 @@ def test_the_broker_wants_a_password_and_keeps_meters_apart(guarded):
         Listener(guarded.url, login=guarded.login("operator")) as operator,
         Listener(guarded.url, login=guarded.login("home")) as meter,
     ):
-        operator.publish("wattsplit/next-door/live", {})
-        for topic in ("next-door/reading", "home/command", "home/live", "home/reading"):
-            meter.publish(f"wattsplit/{topic}", {})
+        results = "live", "alert", "counters", "homeassistant/energy"
+        theirs = [f"wattsplit/next-door/{each}" for each in results]
+        own = [f"wattsplit/home/{each}" for each in results]
+        for topic in (*theirs, *own):
+            operator.publish(topic, {})
+        barred = "next-door/reading", "home/command", "status", "service"
+        for topic in (*own, *(f"wattsplit/{each}" for each in barred), "wattsplit/home/reading"):
+            meter.publish(topic, {})
         operator.wait("wattsplit/home/reading")
         meter.wait("wattsplit/home/reading")
-    assert len(operator.messages) == 2
-    assert len(meter.messages) == 1
+    assert [topic for topic, _ in operator.messages] == [*theirs, *own, "wattsplit/home/reading"]
+    assert [topic for topic, _ in meter.messages] == [*own, "wattsplit/home/reading"]
+
+
+@pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
+def test_the_secrets_are_closed_to_other_users(tmp_path):
+    tmp_path.chmod(0o755)
+    subprocess.run(["sh", ROOT / "mosquitto/make-secrets.sh", tmp_path], check=True)
+    assert tmp_path.stat().st_mode & 0o777 == 0o750
 
 
 def test_the_dashboards_login_can_publish_only_a_birth_message(guarded):
