@@ -28,12 +28,12 @@ def which(program):
     return shutil.which(program, path=os.pathsep.join(folders))
 
 
-def wait_for(predicate, timeout_s=120):
+def wait_for(predicate, timeout_s=120, every_s=0.02):
     """Return the predicate's first true value. Patient, since kernels may be compiling."""
     deadline = time.monotonic() + timeout_s
     while not (value := predicate()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(every_s)
     return value
 
 

@@ -1,80 +1,27 @@
-"""Kills, broker restarts, a full disk and damaged files.
+"""Kills, a full disk and damaged files."""
 
-The long run: KILLS=100 pytest tests/service/test_crash.py -k kills -s
-"""
-
-import os
-import random
 import resource
 import sqlite3
-import subprocess
-import time
 from contextlib import closing
 
-import orjson
 import pytest
 
+from kill_support import Ordeal
 from serve_support import InProcess, InThread, ask, readings, results_of, send, unbroken
-from support import wait_for
-from wattsplit.core.meter import Meter
+from support import wait_for, which
+from wattsplit.store.history import recorder
+from wattsplit.store.history.reader import HistoryReader
 from wattsplit_models.errors import InputError
-from wattsplit_models.grid import Timing
-
-KILLS = int(os.environ.get("KILLS", "4"))
-METERS, MINUTES_A_ROUND = 20, 35
 
 
-@pytest.mark.timeout(300 + 10 * KILLS)
-def test_kills_and_broker_restarts_change_no_result(
-    mosquitto, bus, tmp_path, home, model, model_path
-):
-    rng = random.Random(5)
-    count = KILLS * MINUTES_A_ROUND
-    rows = {f"m{i}": readings(home, count, skip=97 * i) for i in range(METERS)}
-    oracles = {name: (Meter(model, Timing()), []) for name in rows}
-    restarts = set(rng.sample(range(KILLS), max(KILLS // 10, 1)))
-
-    def feed(first):
-        """Now and then a `settle`, whose repeat would cut a window short."""
-        for minute in range(first, first + MINUTES_A_ROUND):
-            for name, (meter, expected) in oracles.items():
-                row = rows[name][minute]
-                sent = bus.client.publish(f"wattsplit/{name}/reading", orjson.dumps(row), 1)
-                expected += meter.read(row["ts"], row)
-                if rng.random() < 0.02:
-                    sent = bus.client.publish(
-                        f"wattsplit/{name}/command", '{"command":"settle"}', 1
-                    )
-                    expected += meter.silence()
-        return sent
-
-    with InProcess(mosquitto.url, tmp_path, "--model", model_path) as served:
-        for round_ in range(KILLS):
-            sent = feed(round_ * MINUTES_A_ROUND)
-            if round_ in restarts:
-                sent.wait_for_publish(60)  # or our own client would send a command twice
-                mosquitto.stop()
-                mosquitto.start()
-                wait_for(lambda: served.metric("connections_total") == 2)
-            # Mostly in the thick of the work; sometimes after a checkpoint.
-            time.sleep(rng.uniform(0, rng.choice([0.05, 0.2, 1.2])))
-            served.kill()
-            if rng.random() < 0.2:  # and sometimes again, while it starts or replays
-                served.process = subprocess.Popen(served.command)
-                time.sleep(rng.uniform(0.5, 2.5))
-                served.kill()
-            served.start()
-        for name in rows:
-            ask(bus, name, "settle")
-        assert served.metric("journal_inputs") < 5000
-    total = 0
-    for name, (meter, expected) in oracles.items():
-        wanted = [(kind, orjson.dumps(payload)) for kind, payload in expected + meter.silence()]
-        assert results_of(bus, name) == wanted
-        total += len(wanted)
-    heard = sum(topic.endswith(("live", "window", "event")) for topic, _ in bus.messages)
-    print(f"\n{KILLS} rounds of kills, {len(restarts)} broker restarts, {count * METERS} readings:")
-    print(f"all {total} results equal the unbroken run's, and {heard - total} were repeated")
+@pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
+def test_kills_of_the_service_and_the_broker_change_nothing(tmp_path):
+    """benchmarks/kills.py is the long run."""
+    whole = Ordeal(2, 31 * 60).run(tmp_path / "whole")
+    broken = Ordeal(2, 31 * 60, kills=3, broker_kills=1).run(tmp_path / "broken")
+    for meter, parts in whole.items():
+        assert all(parts.values())
+        assert [name for name in parts if parts[name] != broken[meter][name]] == []
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -96,6 +43,31 @@ def test_a_full_disk_holds_readings_back_and_loses_none(
         served.kill()
         wait_for(lambda: bus.raw("wattsplit/status")[-1] == b"offline")  # the last will
     assert results_of(bus, "home") == unbroken(model, rows)
+    assert len(HistoryReader(tmp_path / "history.sqlite").minutes("home")[0]) == len(rows)
+
+
+def test_history_that_finds_no_room_fails_health_and_outlives_a_restart(
+    mosquitto, bus, tmp_path, home, monkeypatch
+):
+    """A journal that is warmed up writes over its own pages, so it needs no room."""
+    connect, rows = recorder.connect, readings(home, 600)
+
+    def cramped(path, **options):
+        db = connect(path, **options)
+        db.execute("PRAGMA max_page_count = 1")
+        return db
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recorder, "connect", cramped)
+        patch.setattr(recorder, "MAX_WAITING", 50)
+        with InThread(mosquitto.url, tmp_path) as served:
+            send(bus, "home", rows)
+            ask(bus, "home")
+            assert served.metric("healthy") == 0
+    with InThread(mosquitto.url, tmp_path) as served:
+        ask(bus, "home")
+        assert served.metric("healthy") == 1
+    assert len(HistoryReader(tmp_path / "history.sqlite").minutes("home")[0]) == len(rows)
 
 
 def test_a_damaged_state_costs_only_its_meter_and_not_its_counters(mosquitto, bus, tmp_path):

@@ -16,6 +16,7 @@ from wattsplit.bus import queues
 from wattsplit.bus.dialer import RETRY_S
 from wattsplit.bus.receipts import Receipts
 from wattsplit.bus.topics import without_overlaps
+from wattsplit.node import admission
 from wattsplit.outputs.observer import Observer
 
 pytestmark = pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
@@ -213,6 +214,28 @@ def test_a_queue_that_a_killed_broker_sends_again_changes_nothing(mosquitto, tmp
     assert len(page.splitlines()) == 1 + 620
 
 
+def test_a_fast_meters_readings_share_a_sync_and_no_acknowledgement_comes_before_it(
+    mosquitto, bus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(admission, "SYNC_AFTER_S", 1e9)
+    with InThread(mosquitto.url, tmp_path, period_s=1) as served:
+        ask(bus, "home")
+        journal, link, acked = served.service.journal, served.service.link, []
+        ack = link.ack
+
+        def spy(deliveries):
+            acked.append((len(deliveries), journal.is_synced))
+            ack(deliveries)
+
+        link.ack = spy
+        for second in range(40):
+            send(bus, "home", [{"ts": START + second, "power_w": 100}])
+            wait_for(lambda second=second: served.outcome("accepted") > second, every_s=0.001)
+        assert [each for each in acked if each[0]] == [(16, True), (16, True)]
+        monkeypatch.setattr(admission, "SYNC_AFTER_S", 0)
+        wait_for(lambda: (8, True) in acked)
+
+
 def test_a_steady_untimed_meter_is_no_repeat_when_packet_ids_come_round():
     def delivery(mid, connection, payload=b"100"):
         return queues.Delivery("meter/power", payload, 0.0, False, False, mid, connection)
@@ -261,8 +284,8 @@ def test_more_results_than_packet_ids_outlast_a_broker_restart(tmp_path):
             broker.stop()
             wait_for(lambda: served.metric("connected") == 0)
             for _ in range(66_000):
-                served.service.publish("nobody/listens", b"")
-            served.service.publish("wattsplit/last", b"1", retain=True)
+                served.service.context.publish("nobody/listens", b"")
+            served.service.context.publish("wattsplit/last", b"1", retain=True)
             broker.start()
             wait_for(lambda: served.service.link.outbox.confirmed > 66_001)
             assert served.metric("connections_total") == 2

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import wattsplit
-from serve_support import START, InProcess, InThread, ask, get, readings, send
+from serve_support import START, InThread, ask, get, readings, send
 from support import wait_for
 from wattsplit.core import jobs
 from wattsplit.core.fleet import Fleet
@@ -87,21 +87,6 @@ def test_each_local_day_is_sent_once_and_equals_the_files(mosquitto, bus, tmp_pa
     expected = dict.fromkeys(KINDS, 0) | parts | {"other": days[1]["other_kwh"]}
     assert kwh.row(0, named=True) == pytest.approx(expected, abs=1e-5)
     assert days[1]["load_kwh"] == pytest.approx(sum(expected.values()), abs=1e-4)
-
-
-def test_a_kill_changes_no_day(mosquitto, bus, tmp_path, rows):
-    with InThread(mosquitto.url, tmp_path / "whole", **QUIET):
-        send(bus, "whole", rows)
-        ask(bus, "whole")
-    with InProcess(mosquitto.url, tmp_path / "broken") as served:
-        for part in (rows[: 30 * 60], rows[30 * 60 : 54 * 60 + 5]):  # a day falls due in each
-            send(bus, "broken", part)
-            last = b'"ts":%d' % part[-1]["ts"]
-            wait_for(lambda last=last: last in b"".join(bus.raw("wattsplit/broken/live")[-1:]))
-            served.kill()
-            served.start()
-        ask(bus, "broken")
-    assert list(dict.fromkeys(bus.raw("wattsplit/broken/day"))) == bus.raw("wattsplit/whole/day")
 
 
 def test_a_day_waits_for_spare_time_and_outlives_a_restart(rows):

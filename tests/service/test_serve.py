@@ -251,7 +251,7 @@ def test_tls_and_login(tmp_path, caplog):
             InThread(url.replace("et@", "@"), tmp_path / "state", broker=trust).__enter__()
         with InThread(url, tmp_path / "state", broker=trust) as served:
             for i in range(300):  # many packets to a TLS record
-                served.service.publish(
+                served.service.context.publish(
                     "wattsplit/a/reading", b'{"ts": %d, "power_w": 1}' % (START + 60 * i)
                 )
             wait_for(lambda: served.outcome("accepted") == 300)

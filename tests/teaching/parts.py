@@ -34,7 +34,7 @@ class LearningService:
         return self.http.get("learning").json()
 
     def model(self):
-        return self.served.service.model("home")
+        return self.served.service.context.model("home")
 
     def appliances(self):
         return {each["id"]: each for each in self.state()["appliances"]}

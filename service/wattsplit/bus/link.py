@@ -27,8 +27,8 @@ log = logging.getLogger("wattsplit")
 
 
 class Events(Protocol):
-    def on_counters(self, retained: dict[str, bytes]) -> None:
-        """We are about to connect, and were not the last to. The broker has these, by meter."""
+    def on_counters(self, retained: dict[str, bytes]) -> bool:
+        """We were not the last to serve, and the broker has these. Says whether to connect."""
 
     def on_connect(self, has_session: bool) -> None:
         """The subscriptions are in place."""
@@ -129,7 +129,7 @@ class Link:
     def _supervise(self, connection: Connection) -> None:
         if self._look:
             if not connection.loss and self._look.is_over():
-                self._end_look(self._look)
+                self._end_look(self._look, connection)
                 return
         elif self._is_accepted:
             self._watch_session(connection)
@@ -155,12 +155,12 @@ class Link:
         connection.subscribe(self.topics, [STATUS, SERVICE])
         self._presence.claim(connection)
 
-    def _end_look(self, look: Look) -> None:
+    def _end_look(self, look: Look, connection: Connection) -> None:
         look.end()
         self._connection = self._look = None
-        if look.counters is not None:
-            self._events.on_counters(look.counters)
-        self._has_looked = True
+        self._has_looked = look.counters is None or self._events.on_counters(look.counters)
+        if not self._has_looked:
+            self._dialer.lost(connection, "the counters cannot be checked")
 
     def _watch_session(self, connection: Connection) -> None:
         now_s = time.monotonic()

@@ -17,7 +17,7 @@ from wattsplit.bus.topics import COUNTERS, LIVE, SERVICE, STATUS
 from wattsplit_models.errors import InputError
 
 PATIENCE_S = 3.0  # for the answer of a service that the broker takes to be online
-STRAGGLE_S = 0.05  # some brokers send retained messages from another thread
+STRAGGLE_S = 0.03  # some brokers send retained messages from another thread
 
 
 class Presence:

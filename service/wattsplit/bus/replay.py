@@ -56,7 +56,8 @@ class Replay:
         if rows[-1, 0] < min(until):
             raise InputError(
                 f"{past} {_spell(latest)}, past the file's last reading "
-                f"({_spell(rows[-1, 0])}): add --reset, or use another --meter"
+                f"({_spell(rows[-1, 0])}): add --reset to have it in its history but not "
+                "in its counters, or use another --meter"
             )
         if rows[0, 0] < latest:
             log.warning("%s %s: carrying on from there. --reset starts over.", past, _spell(latest))

@@ -18,6 +18,10 @@ def of_results(messages: Iterable[Message], qos: int, retain: bool) -> Iterator[
         yield f"wattsplit/{meter}/{kind}", payload, qos, retain and kind in ("live", "window")
 
 
+def of_counters(meter: str, counters: bytes) -> Publication:
+    return COUNTERS.replace("+", meter), counters, 1, True
+
+
 def without_overlaps(filters: Iterable[str]) -> list[str]:
     """Leave out each filter that another covers: a broker sends one copy for each match."""
     unique = dict.fromkeys(filters)

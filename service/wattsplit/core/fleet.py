@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from wattsplit.core import jobs
+from wattsplit.core import jobs, lifetime
 from wattsplit.core.cache import ModelCache
 from wattsplit.core.jobs import Input, Job, JobOutput, Problem, Saved
 from wattsplit.core.member import Member
@@ -84,6 +84,9 @@ class Fleet:
     def _enter(self, seq: int, kind: str, sample: Sample) -> None:
         name, self._seq = sample.meter, seq
         member = self._members.get(name)
+        if kind == jobs.EXPIRE:
+            self._expire(name, member)
+            return
         if member is None:
             if kind == jobs.COMMAND:  # asking after a meter does not make one
                 self._publish(name, [_reply(sample.values, None)])
@@ -94,19 +97,34 @@ class Fleet:
             self._unsaved.setdefault(member, seq)
             self._guarded(member, kind, sample)
 
+    def _expire(self, name: str, member: Member | None) -> None:
+        """Unless it has just been heard again."""
+        if member:
+            if member.is_active or self._seq <= member.restored_seq:
+                return
+            del self._members[name]
+            for queue in (self._due, self._days, self._unsaved):
+                queue.pop(member, None)
+            if member.meter:
+                self._models.release(member.model, member)
+        self._output.saved.append(Saved(name, self._seq, jobs.BLANK, b""))
+        self._output.expired.append(name)
+
     def _guarded(self, member: Member, kind: str, sample: Sample) -> None:
         """Whatever goes wrong in one meter, the others carry on."""
         was_active, start_s = member.is_active, perf_counter()
         try:
             results = self._apply(member, self._wake(member), kind, sample)
+            has_window = self._publish(member.name, results)
             if results:
-                has_window = self._publish(member.name, results)
                 timings_s = self._output.window_s if has_window else self._output.step_s
                 if kind == _REVISE.kind:  # to be saved, or every start would send the day again
                     self._unsaved.setdefault(member, self._seq)
                 else:
                     timings_s.append(perf_counter() - start_s)
             assert member.meter
+            if has_window:
+                self._copy_counters(member.name, member.meter)
             _queue(self._due, member, member.meter.window_is_due)
             _queue(self._days, member, member.meter.past.is_due)
         except Exception as error:
@@ -129,6 +147,8 @@ class Fleet:
                 return member.silence()
             case jobs.SWAP:
                 return self._swap(member, meter, values["model"])
+            case jobs.COUNTERS:
+                return self._raise(member.name, meter, values["counters"].encode())
             case jobs.COMMAND:
                 return self._command(member, meter, values)
         if kind == _REVISE.kind:
@@ -177,6 +197,16 @@ class Fleet:
             self._output.counts["model_swaps", None] += 1
         return meter.swap(model)
 
+    def _raise(self, name: str, meter: Meter, copy: bytes) -> list[Result]:
+        if lifetime.raise_to(meter.counters, copy):
+            self._output.messages.append((name, "counters", self._copy_counters(name, meter)))
+        return []
+
+    def _copy_counters(self, name: str, meter: Meter) -> bytes:
+        data = _compact(lifetime.of(meter.counters))
+        self._output.counters.append((name, data))
+        return data
+
     def _command(self, member: Member, meter: Meter, values: dict[str, Any]) -> list[Result]:
         results = meter.settle()
         if values["command"] in ("settle", "reset"):
@@ -222,7 +252,7 @@ class Fleet:
         """Says whether there was a window among them."""
         output, has_window = self._output, False
         for kind, payload in results:
-            data = memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long
+            data = _compact(payload)
             output.messages.append((name, kind, data))
             output.counts["results", kind] += 1
             if kind == "live":
@@ -241,6 +271,10 @@ class Fleet:
                     "commands", "unknown" if "error" in payload else payload["command"]
                 ] += 1
         return has_window
+
+
+def _compact(payload: dict[str, Any]) -> bytes:
+    return memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long
 
 
 def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:

@@ -17,7 +17,10 @@ OUTCOMES = (*REASONS, "ignored", "too_many_meters", "bad_command", "error")
 
 
 class Intake:
-    """`model_key` gives the key of a meter's model, or None to keep the one that it has."""
+    """`model_key` gives the key of a meter's model, or None to keep the one that it has.
+
+    `first_inputs` gives those that a new meter gets before its first reading.
+    """
 
     def __init__(
         self,
@@ -25,7 +28,9 @@ class Intake:
         router: Router,
         model_key: Callable[[str], str | None],
         reject: Callable[[str, str], None],
+        first_inputs: Callable[[str], list[Input]] = lambda meter: [],
     ) -> None:
+        self._first_inputs = first_inputs
         self.models: dict[str, str] = {}  # every known meter, and the key of its model
         self.age_s = 0.0  # of the newest reading, when it arrived
         self._limits, self._router, self._model_key, self._reject = (
@@ -36,7 +41,7 @@ class Intake:
         )
 
     def inputs(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:
-        """If `model_key` raises, nothing has changed and the message can be given again."""
+        """If a callback raises, nothing has changed and the message can be given again."""
         if topic.endswith("/command") and topic.startswith("wattsplit/"):
             return self._command(topic, payload, arrival_s, retained)
         try:
@@ -50,6 +55,9 @@ class Intake:
         if not samples:
             self._reject("ignored", "")
         inputs: list[Input] = []
+        firsts = {
+            s.meter: self._first_inputs(s.meter) for s in samples if s.meter not in self.models
+        }
         for sample, key in [(each, self._model_key(each.meter)) for each in samples]:
             meter, ts = sample.meter, sample.ts
             current = self.models.get(meter)
@@ -59,6 +67,7 @@ class Intake:
                 if current is None or (key is not None and key != current):
                     self.models[meter] = key or jobs.BLANK
                     inputs.append(make_input(jobs.SWAP, meter, arrival_s, model=self.models[meter]))
+                    inputs += firsts.pop(meter, [])
                 self.age_s = arrival_s - ts
                 inputs.append(Input(jobs.READING, sample))
         return inputs

@@ -14,6 +14,8 @@ TICK = "tick"
 SILENCE = "silence"
 SWAP = "swap"  # "model": the key of the model
 COMMAND = "command"  # "command" and "id"
+COUNTERS = "counters"  # "counters": a copy of them, which they are to be no lower than
+EXPIRE = "expire"
 
 BLANK = ""  # the key of the model with no appliances
 
@@ -60,7 +62,7 @@ class Saved(NamedTuple):
     meter: str
     seq: int  # the last entry that the state includes
     model: str
-    state: bytes
+    state: bytes  # empty once the meter has expired
 
 
 class Problem(NamedTuple):
@@ -89,6 +91,8 @@ class JobOutput:
     messages: list[Message] = field(default_factory=list)
     saved: list[Saved] = field(default_factory=list)
     timers: list[Input] = field(default_factory=list)  # to journal, and hand back as entries
+    counters: list[tuple[str, bytes]] = field(default_factory=list)  # by meter, each time they move
+    expired: list[str] = field(default_factory=list)
     first_unsaved: float = math.inf  # with `saved` stored, no earlier entry is needed
     windows_due: int = 0
     days_due: int = 0

@@ -1,12 +1,13 @@
 """A meter's place in the fleet: its pipeline, awake or parked as bytes, and its bookkeeping."""
 
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import Any
 
 import orjson
 
+from wattsplit.core import lifetime
 from wattsplit.core.counters import Counters
 from wattsplit.core.jobs import BLANK, Saved
 from wattsplit.core.meter import Meter, Result, is_intact
@@ -14,7 +15,6 @@ from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
 
-_LIFETIME = tuple(part.name for part in fields(Counters) if part.name.endswith(("_kwh", "_until")))
 _ANY_TIMING = Timing()
 
 
@@ -57,7 +57,7 @@ class Member:
         state = self.parked
         if self.meter:
             own = self.last_ts, self.is_active, self.rate_minute, self.rate_count
-            kwh = _lifetime_kwh(self.meter.counters)
+            kwh = lifetime.of(self.meter.counters)
             owes_day = self.meter.past.is_due
             head = orjson.dumps(
                 {"slot": own, "counters": kwh, "owes_day": owes_day, "pace": self.pace}
@@ -92,7 +92,7 @@ class Member:
         assert self.meter
         counters, until = self.meter.counters, self.meter.signal.grid.answered_until
         counters.counted_until = int(max(counters.counted_until, until))
-        self._start_over(self.meter.model, _lifetime_kwh(counters))
+        self._start_over(self.meter.model, lifetime.of(counters))
 
     def count_reading(self, ts: float) -> int:
         """How many readings in a row have been for this minute."""
@@ -133,8 +133,10 @@ def is_whole(saved: Saved) -> bool:
     return is_intact(saved.state[_head_end(saved.state) :])
 
 
-def _lifetime_kwh(counters: Counters) -> dict[str, Any]:
-    return {name: getattr(counters, name) for name in _LIFETIME}
+def saved_counters(saved: Saved) -> bytes:
+    """Empty if they are damaged."""
+    head = _head(saved.state)
+    return orjson.dumps(head["counters"]) if head else b""
 
 
 def _frame(head: bytes) -> bytes:

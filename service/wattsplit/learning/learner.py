@@ -85,7 +85,7 @@ class Learner(Observer):
     def model_key(self, meter: str) -> str | None:
         """Which model a meter has. None while that file is bad: it keeps the one that it had."""
         given, learning = self._given.key_for(meter), self.meters.get(meter)
-        if learning and given != self._last_given[meter]:
+        if learning and given != self._last_given.get(meter):
             self._notice(meter, self._history.keeps(meter))
         if learning and learning.replaces(given):
             key = self._given.key_of(str(learning.folder.served))
@@ -96,7 +96,7 @@ class Learner(Observer):
         return self._given.builtin_key if given == BLANK else given
 
     def drift(self, meter: str) -> float | None:
-        return self.meters[meter].state.drift if meter in self.meters else None
+        return learning.state.drift if (learning := self.meters.get(meter)) else None
 
     def teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         """Returns once it is stored. Raises InputError or OSError, and then changes nothing."""
@@ -115,6 +115,9 @@ class Learner(Observer):
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         if kind == "live":
             self._heard_ts[meter] = payload["ts"] + MINUTE_S
+
+    def on_expire(self, meters: list[str]) -> None:
+        self._thread.submit(self._drop, meters)
 
     def on_connect(self) -> None:
         if self._config.learning.enabled and not self._ticker.ident:
@@ -142,7 +145,7 @@ class Learner(Observer):
             why_fixed = "it keeps no history"
         elif self._config.model and not (own.learn or self._given.has_own(meter)):
             why_fixed = f"it has the shared model (set meters.{meter}.learn to adapt a copy)"
-        return self._thread.submit(self._enrol, meter, self._last_given[meter], why_fixed)
+        return self._thread.submit(self._enrol, meter, self._last_given.get(meter), why_fixed)
 
     def _keep_ticking(self) -> None:
         while not self._closing.wait(TICK_S):
@@ -197,6 +200,13 @@ class Learner(Observer):
             return None
         return self._given.archive.path(learning.given or self._given.builtin_key)
 
+    def _drop(self, meters: list[str]) -> None:
+        """What a meter has learned stays, for when it comes back."""
+        for meter in self.meters.keys() & meters:
+            if not self.meters[meter].folder.path.exists():
+                for each in (self.meters, self._heard_ts, self._last_given, self._recount_ts):
+                    each.pop(meter, None)
+
     def _teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         old = self.meters[meter]
         if old.why_fixed:
@@ -247,10 +257,12 @@ class Learner(Observer):
     def _catch_up(self, meter: str, now_ts: int) -> None:
         """Count its history again, unless the count cannot have reached a goal."""
         old = self.meters[meter]
-        if now_ts == old.now_ts or (old.turn.failure and time.monotonic() < old.turn.not_before_s):
+        is_counted = old.now_ts <= now_ts <= self._recount_ts.get(meter, 0)
+        is_resting = old.turn.failure and time.monotonic() < old.turn.not_before_s
+        if is_resting or (is_counted and now_ts == old.now_ts):  # a window comes after its minute
             return
         minutes = old.minutes
-        if not old.now_ts <= now_ts <= self._recount_ts.get(meter, 0):
+        if not is_counted:
             self._history.flush()
             minutes = self._history.reader.count(meter, now_ts - WINDOW_DAYS * DAY_S, now_ts)
             goals = (each - minutes for each in (old.needed_minutes, old.search_minutes))

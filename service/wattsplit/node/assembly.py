@@ -16,6 +16,7 @@ from wattsplit.core.timers import silence_after_s
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
 from wattsplit.node import health
+from wattsplit.node.custody import Custody
 from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
 from wattsplit.outputs.homeassistant import HomeAssistant
@@ -25,6 +26,7 @@ from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.reviser import Reviser
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
+from wattsplit.store.copies import Copies
 from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import Archive, GivenModels
@@ -55,6 +57,7 @@ def run(
     make_client(config.broker)  # a bad password file or certificate stops us before any work
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(config.state_dir, fsync=config.fsync)))
+        custody = Custody(config, journal, stack.enter_context(closing(Copies(config.state_dir))))
         given = GivenModels(config, Archive(config.state_dir), partial(metrics.error, "model"))
         workers = stack.enter_context(
             closing(start_workers(config, given.shared_key or given.builtin_key))
@@ -80,7 +83,7 @@ def run(
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [learner, *observers, starter]
         service = Service(
-            config, journal, given, learner.model_key, workers, metrics, everyone, history
+            config, journal, custody, given, learner.model_key, workers, metrics, everyone, history
         )
         health.watch(service, history)
         metrics.registry.register(meter_metrics)
@@ -105,7 +108,7 @@ def _backend(service: Service, history: History, learner: Learner) -> Backend:
         history=history,
         tariff=service.config.tariff,
         time_zone=service.config.timezone_of,
-        model=service.model,
+        model=service.context.model,
         learner=learner,
         state_dir=service.config.state_dir.resolve(),
     )
@@ -120,6 +123,9 @@ class _Historian(Observer):
 
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         self._history.record(meter, kind, payload)
+
+    def on_expire(self, meters: list[str]) -> None:
+        self._history.forget(meters)
 
 
 class _Starter(Observer):

@@ -62,6 +62,12 @@ class Observers:
                 self._call(observer.on_model, meter, model)
         return followers
 
+    def forget(self, meters: list[str]) -> None:
+        self.tell("on_expire", meters)
+        followed = [meter for meter in meters if self._followers.pop(meter, None)]
+        if followed:  # their places are free for others
+            self._followers.clear()
+
     def show(self, messages: list[Message]) -> None:
         for meter, kind, data in messages:
             if kind == "reply":

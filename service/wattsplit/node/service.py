@@ -11,21 +11,24 @@ No job starts while results wait for room, so a backlog stays with the broker.
 """
 
 import logging
-import secrets
 import threading
 import time
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from itertools import groupby, islice
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
 
 from wattsplit.bus import topics
 from wattsplit.bus.link import Link
-from wattsplit.bus.queues import Delivery
+from wattsplit.bus.queues import Delivery, Publication
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import BLANK, Entry, Input, Job, JobOutput, swaps
+from wattsplit.core.jobs import EXPIRE, Input, Job, JobOutput, Message, make_input, swaps
 from wattsplit.node.admission import BATCH, Admission
+from wattsplit.node.context import ServiceContext
+from wattsplit.node.custody import Custody, raising
+from wattsplit.node.expiry import Expiry
 from wattsplit.node.observers import Observers
+from wattsplit.node.recovery import Recovery
+from wattsplit.node.roster import Roster
 from wattsplit.node.workers import Workers
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
@@ -36,7 +39,6 @@ from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import GivenModels
 from wattsplit_models.errors import InputError
-from wattsplit_models.model import Model
 
 SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
 REVISE_SLICE_S = 0.003  # and days this much, when no input waits
@@ -51,12 +53,13 @@ log = logging.getLogger("wattsplit")
 
 
 class Service:
-    """It is also the observers' `Context` and the link's `Events`."""
+    """It is also the link's `Events`."""
 
     def __init__(
         self,
         config: Config,
         journal: Journal,
+        custody: Custody,
         given: GivenModels,
         model_key: Callable[[str], str | None],
         workers: Workers,
@@ -71,27 +74,38 @@ class Service:
         self.storage_problem: str | None = None
         self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
         self._given, self._workers, self._history = given, workers, history
-        self._load = lru_cache(4)(given.archive.load)
-        self._checkpoints = Checkpoints(journal)
+        self._custody, self._checkpoints = custody, Checkpoints(journal)
         self._job: Job | None = None  # in the workers' hands
         self._done: JobOutput | None = None  # its output, until the disk lets that go out
         self._last_job = Job()
         self._applied = journal.last
         self._retry_at_s = self._tidy_at_s = 0.0
         router = Router.of(config)
-        self.intake = Intake(config.limits, router, model_key, metrics.reject)
-        self._session = journal.note("session") or {"id": f"wattsplit{secrets.token_hex(6)}"}
-        journal.store_notes({"session": self._session})
+        self.intake = Intake(config.limits, router, model_key, metrics.reject, custody.first_inputs)
+        self._session, models = custody.session, self.intake.models
         self.link = Link(config.broker, self._session["id"], self._session.get("topics", []), self)
-        self._observers = Observers(
-            observers, self, partial(metrics.error, "observer"), history.note
+        self.context = ServiceContext(
+            self.link.outbox, self._checkpoints, models, given.archive.load
         )
+        warn = partial(metrics.error, "observer")
+        self._observers = Observers(observers, self.context, warn, history.note)
+        self._roster = Roster(models, self._observers, given, metrics)
+        self._recovery: Recovery | None = Recovery(journal, self._roster, self._do)
+        self._expiry = Expiry(
+            config,
+            custody.copies,
+            self.link.clock,
+            lambda m: given.has_own(m) or history.holds_a_past(m),
+        )
+        custody.clock_s = self._expiry.now_s
         self._admission = Admission(self.link, journal, metrics, self._inputs_of)
         wanted = [*router.topics, topics.COMMANDS, *self._observers.topics]
         self.link.topics = topics.without_overlaps(wanted)
 
     def run(self, stop: threading.Event) -> None:
-        self._recover(stop)
+        assert self._recovery
+        self._recovery.replay(stop)
+        self.metrics.count("errors", "state", self.journal.damaged)
         self.is_recovered = True
         while not stop.is_set():
             self._turn(self._next_job, self._has_work())
@@ -99,25 +113,22 @@ class Service:
                 self._observers.tell("on_caught_up")
         self._shut_down()
 
-    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        if not topic or set(topic) & set("+#\0"):
-            raise ValueError(f"cannot publish on {topic!r}")
-        self.link.outbox.add((topic, payload, 1, retain))
-
-    def recall(self, name: str) -> Any:
-        return self._checkpoints.recall(f"observer.{name}")
-
-    def remember(self, name: str, value: Any) -> None:
-        self._checkpoints.remember(self.link.outbox.added, f"observer.{name}", value)
-
-    def model(self, meter: str) -> Model | None:
+    def on_counters(self, retained: dict[str, bytes]) -> bool:
+        custody, recovery = self._custody, self._recovery
         try:
-            return self._load(self.intake.models[meter])
-        except (KeyError, InputError):
-            return None
-
-    def on_counters(self, retained: dict[str, bytes]) -> None:
-        pass
+            own = recovery.counters if recovery else custody.as_copied(self.intake.models)
+            behind, lacking = custody.reconcile(own, retained)
+        except OSError as error:
+            self._note_storage_problem(error)
+            return False
+        if behind and not recovery:  # results with the lower counters may wait in the outbox
+            raise InputError("another wattsplit has served these meters meanwhile: start again")
+        self._send(recovery.unsent(behind, retained) if recovery else [], lacking)
+        if recovery:
+            self._checkpoints.add(self.link.outbox.added, self._applied, recovery.last_output())
+            self._admission.add([raising(*each) for each in behind.items()])
+        self._recovery = None
+        return True
 
     def on_connect(self, has_session: bool) -> None:
         self.metrics.count("connections")
@@ -136,39 +147,21 @@ class Service:
     def on_overload(self, topic: str) -> None:
         self.metrics.reject("overload", f"{topic!r}: at QoS 0 it cannot wait with the broker")
 
-    def _recover(self, stop: threading.Event) -> None:
-        saved = self.journal.saved()
-        while chunk := list(islice(saved, BATCH)):
-            self.intake.models |= {each.meter: each.model for each in chunk}
-            self._do(Job(restore=chunk))
-        confirmed = self.journal.confirmed
-        for is_new, entries in groupby(self.journal.entries(), lambda each: each.seq > confirmed):
-            while part := list(islice(entries, BATCH)):
-                if stop.is_set():
-                    return
-                self._note_swaps(part)
-                output = self._do(Job(entries=part))
-                self._observers.show(output.messages)
-                if is_new:
-                    self._send(output)
-        self._checkpoints.add(self.link.outbox.added, self._applied, self._do(Job()))
-        self.metrics.count("errors", "state", self.journal.damaged)
-
     def _do(self, job: Job) -> JobOutput:
         self._workers.submit(job)
         output = self._workers.collect(wait=True)
         assert output
-        self._accept(output)
+        self.output, self.progress_s = output, time.monotonic()
         return output
 
     def _turn(self, next_job: Callable[[], Job | None], has_work: bool) -> None:
         link = self.link
         is_held = bool(link.outbox.waiting or self.storage_problem)
-        is_busy = not (is_held or self._job) and has_work
+        is_busy = not (is_held or self._job or self._recovery) and has_work
         link.pump(0 if is_busy else IDLE_S, self._workers.pipes, must_read=is_held)
         if self._job and not self._done:
             self._done = self._workers.collect()
-        if time.monotonic() >= self._retry_at_s:
+        if not self._recovery and time.monotonic() >= self._retry_at_s:
             self._use_storage(next_job)
         if not self._job:
             self.progress_s = time.monotonic()
@@ -184,11 +177,14 @@ class Service:
                 self._finish_job()
             self._admission.sync_if_due()
         except OSError as error:
-            self.storage_problem = f"cannot write the state: {error}"
-            self.metrics.error("storage", f"{self.storage_problem}; readings wait with the broker")
-            self._retry_at_s = time.monotonic() + STORAGE_RETRY_S
+            self._note_storage_problem(error)
         else:
             self.storage_problem = None
+
+    def _note_storage_problem(self, error: OSError) -> None:
+        self.storage_problem = f"cannot write the state: {error}"
+        self.metrics.error("storage", f"{self.storage_problem}; readings wait with the broker")
+        self._retry_at_s = time.monotonic() + STORAGE_RETRY_S
 
     def _has_work(self) -> bool:
         is_due = self.output.windows_due or self.output.days_due
@@ -199,8 +195,12 @@ class Service:
         has_inputs = self._admission.has_inputs
         if self.output.windows_due and (self._last_job.entries or not has_inputs):
             return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last_job.clock_s)
+        if self._admission.is_between_batches:
+            for meter in self._expiry.due():
+                self.intake.models.pop(meter, None)  # so that a reading brings its counters back
+                self._admission.add([make_input(EXPIRE, meter, 0.0)])
         entries = self._admission.admit()
-        self._note_swaps(entries)
+        self._roster.before(entries)
         revise_s = REVISE_SLICE_S if self.output.days_due and not entries else 0.0
         if not (entries or revise_s) and clock_s == self._last_job.clock_s:
             return None
@@ -215,44 +215,35 @@ class Service:
             return []
         return self.intake.inputs(topic, payload, arrival_s, is_retained)
 
-    def _note_swaps(self, entries: list[Entry]) -> None:
-        for meter, key in swaps(entries):
-            self.intake.models[meter] = key
-            self._observers.show_model(meter)
-
     def _finish_job(self) -> None:
         """Step 3. After an OSError the output is still there, to try again."""
         if not (self._job and (output := self._done)):
             return
         if output.messages or output.saved:
             self._admission.commit()
+        custody = self._custody
+        custody.note(meter for meter, _ in swaps(self._job.entries))
+        custody.keep(counters := dict(output.counters).items())
+        retained = custody.publications(counters) + self._expiry.clearings(output.expired)
         if self._job.entries:
             self._applied = self._job.entries[-1].seq
         self._job = self._done = None
-        self._send(output)
+        self._send(output.messages, retained)
         has_reply = any(kind == "reply" for _, kind, _ in output.messages)
         if not has_reply:
             self.link.flush()
-        self._accept(output)
+        self.output, self.progress_s = output, time.monotonic()
         self.is_current |= not output.windows_due
         self._admission.add(output.timers)
         self._checkpoints.add(self.link.outbox.added, self._applied, output)
         self.metrics.record(output)
-        self._observers.show(output.messages)
+        self._roster.after(output)
         if has_reply:  # whoever asked may look at history next
             self._history.flush()
 
-    def _accept(self, output: JobOutput) -> None:
-        self.output, self.progress_s = output, time.monotonic()
-        for kind, meter, text in output.problems:
-            self.metrics.error(kind, f"meter {meter}: {text}")
-            if kind == "model":  # its next reading then swaps to a fresh copy
-                self._given.forget(self.intake.models[meter])
-                self.intake.models[meter] = BLANK
-
-    def _send(self, output: JobOutput) -> None:
+    def _send(self, messages: Iterable[Message], after: Iterable[Publication]) -> None:
         add, results = self.link.outbox.add, self.config.results
-        for publication in topics.of_results(output.messages, results.qos, results.retain):
+        for publication in chain(topics.of_results(messages, results.qos, results.retain), after):
             add(publication)
 
     def _store(self, *, now: bool = False) -> None:
@@ -279,6 +270,7 @@ class Service:
                 self._admission.admit()
             self._admission.commit()
             self._store(now=True)
+            self._expiry.store_clock()
         except OSError as error:
             self.metrics.error("storage", f"cannot write the state: {error}")
         link.close(deadline_s)

@@ -89,6 +89,9 @@ class HomeAssistant(Observer):
         elif kind == "day":
             own.found.update(payload["appliances"])
             own.due.add("labels")
+        elif kind == "counters":  # what it has is out of date, and the broker retains better
+            own.record.pop("energy", None)
+            self._remember(meter)
         elif kind == "window":
             own.due.add("labels")
             energy = messages.energy_state(payload)

@@ -73,6 +73,12 @@ class MeterMetrics(Observer):
             latest.live, latest.heard_s = payload, time.monotonic()
         elif kind == "window":
             latest.window = payload
+        elif kind == "counters":
+            latest.window = {}
+
+    def on_expire(self, meters: list[str]) -> None:
+        for meter in meters:
+            self._meters.pop(meter, None)
 
     def collect(self) -> list[Metric]:
         families: dict[str, Any] = {

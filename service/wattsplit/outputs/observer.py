@@ -31,14 +31,20 @@ class Observer:
         """Called once, before the others."""
 
     def follows(self, meter: str) -> bool:
-        """Asked once for each meter, when this process first sees it."""
+        """Asked when this process first sees a meter, and again when others have expired."""
         return False
 
     def on_model(self, meter: str, model: Model) -> None:
         """For a followed meter: before its first result in this process, and at every swap."""
 
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
-        """For a followed meter. Results come again when the journal is replayed."""
+        """For a followed meter. Results come again when the journal is replayed.
+
+        The kind `counters` says that they were recovered: those of earlier windows are too low.
+        """
+
+    def on_expire(self, meters: list[str]) -> None:
+        """They have been silent for too long. One that comes back is new, but for its counters."""
 
     def on_connect(self) -> None:
         """After every connection."""

@@ -73,6 +73,11 @@ class Reviser(Observer):
         if kind == "live":
             self._heard_ts[meter] = payload["ts"] + m.MINUTE_S
 
+    def on_expire(self, meters: list[str]) -> None:
+        for meter in meters:
+            for each in (self._heard_ts, self._models, self._done, self.found):
+                each.pop(meter, None)
+
     def on_connect(self) -> None:
         if not self._thread.ident:
             self._thread.start()
@@ -83,7 +88,7 @@ class Reviser(Observer):
             self._thread.join()
 
     def _goal(self, meter: str) -> tuple[int, str | None]:
-        return self._heard_ts[meter] // EVERY_S * EVERY_S, self._models.get(meter)
+        return self._heard_ts.get(meter, 0) // EVERY_S * EVERY_S, self._models.get(meter)
 
     def _run(self) -> None:
         wait_s = POLL_S

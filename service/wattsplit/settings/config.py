@@ -28,6 +28,7 @@ class Limits(Section):
     readings_per_minute: int = Field(default=3000, ge=1)  # a meter's, by the readings' own times
     ahead_s: Seconds = 300  # how far a reading's time may be ahead of our clock
     model_memory_mb: int = Field(default=1024, ge=1)
+    stray_s: Seconds = 3600  # a meter with next to no data expires after this much silence
     stall_s: Seconds = 120  # this long without progress is unhealthy
 
     def largest(self) -> dict[str, float]:
@@ -51,6 +52,7 @@ class MeterSettings(InputSettings):
 class ResultSettings(Section):
     qos: int = Field(default=1, ge=0, le=1)
     retain: bool = False
+    retain_counters: bool = True  # a copy that outlives the state folder
 
 
 class MetricSettings(Section):

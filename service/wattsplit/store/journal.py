@@ -175,6 +175,8 @@ class Journal:
                 "ON CONFLICT (meter) DO UPDATE SET seq = ?2, model = ?3, state = ?4",
                 checkpoint.saved,
             )
+            expired = [(each.meter,) for each in checkpoint.saved if not each.state]
+            db.executemany("DELETE FROM meters WHERE meter = ? AND state = x''", expired)
             rows = [(name, orjson.dumps(value)) for name, value in notes.items()]
             db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
             db.execute("DELETE FROM journal WHERE last < ?", [checkpoint.first_needed])

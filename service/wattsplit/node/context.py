@@ -1,0 +1,41 @@
+"""What the service does for its observers."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from wattsplit.bus.queues import Outbox
+from wattsplit.store.checkpoints import Checkpoints
+from wattsplit_models.errors import InputError
+from wattsplit_models.model import Model
+
+
+class ServiceContext:
+    """An observer's `Context`."""
+
+    def __init__(
+        self,
+        outbox: Outbox,
+        checkpoints: Checkpoints,
+        keys: Mapping[str, str],
+        load: Callable[[str], Model],
+    ) -> None:
+        self._outbox, self._checkpoints, self._keys = outbox, checkpoints, keys
+        self._load = lru_cache(4)(load)
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        if not topic or set(topic) & set("+#\0"):
+            raise ValueError(f"cannot publish on {topic!r}")
+        self._outbox.add((topic, payload, 1, retain))
+
+    def recall(self, name: str) -> Any:
+        return self._checkpoints.recall(f"observer.{name}")
+
+    def remember(self, name: str, value: Any) -> None:
+        self._checkpoints.remember(self._outbox.added, f"observer.{name}", value)
+
+    def model(self, meter: str) -> Model | None:
+        try:
+            return self._load(self._keys[meter])
+        except (KeyError, InputError):
+            return None

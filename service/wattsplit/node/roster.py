@@ -1,0 +1,34 @@
+"""Keeps the intake and the observers in step with the meters that the fleet has."""
+
+from wattsplit.core import jobs
+from wattsplit.core.jobs import BLANK, Entry, JobOutput
+from wattsplit.node.observers import Observers
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.store.models import GivenModels
+
+
+class Roster:
+    def __init__(
+        self, models: dict[str, str], observers: Observers, given: GivenModels, metrics: Metrics
+    ) -> None:
+        """`models` are the intake's."""
+        self.models = models
+        self._observers, self._given, self._metrics = observers, given, metrics
+
+    def before(self, entries: list[Entry]) -> None:
+        for _, kind, sample in entries:
+            if kind == jobs.SWAP:
+                self.models[sample.meter] = str(sample.values["model"])
+                self._observers.show_model(sample.meter)
+            elif kind == jobs.EXPIRE:
+                self.models.pop(sample.meter, None)
+
+    def after(self, output: JobOutput) -> None:
+        for kind, meter, text in output.problems:
+            self._metrics.error(kind, f"meter {meter}: {text}")
+            if kind == "model" and meter in self.models:  # its next reading swaps to a fresh copy
+                self._given.forget(self.models[meter])
+                self.models[meter] = BLANK
+        self._observers.show(output.messages)
+        if expired := [meter for meter in output.expired if meter not in self.models]:
+            self._observers.forget(expired)
