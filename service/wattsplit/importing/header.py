@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -72,9 +73,10 @@ def find_header(lines: list[str], options: FileOptions) -> tuple[Header, int]:
     def is_over_times(cells: list[str], below: preamble.Rows) -> bool:
         return bool(below) and any(map(_TIME.fullmatch, below[0]))
 
-    own = [split_cells(lines[i], _separator(lines[i])) for i in filled]
+    own = cache(lambda i: split_cells(lines[i], _separator(lines[i])))
     for is_header in (is_over_named_times, is_over_times):
-        for place, (i, cells) in enumerate(zip(filled, own, strict=True)):
+        for place, i in enumerate(filled):
+            cells = own(i)
             if sum(map(bool, cells)) < 2 or any(map(_TIME.fullmatch, cells)):
                 continue
             separator = _separator(lines[i])
@@ -91,7 +93,7 @@ def find_header(lines: list[str], options: FileOptions) -> tuple[Header, int]:
             )
             if not is_outdone and is_header(cells, below):
                 start = rest[len(more)]
-                notes = [row for j, row in zip(filled, own, strict=True) if j < start and j != i]
+                notes = [own(j) for j in filled if j < start and j != i]
                 above = split_cells(lines[filled[place - 1]], separator) if place else []
                 return _header(cells, above, more, notes, separator), start
     raise InputError(

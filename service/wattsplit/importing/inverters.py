@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +48,9 @@ def sort_out(columns: Sequence[Series], load: Sequence[Series]) -> dict[int, boo
     ts = load[0].ts
     count = int(np.clip((ts[-1] - ts[0]) / MINUTE_S, 1, _SAMPLES))
     times = np.linspace(ts[0], ts[-1], count) + np.array([[0], *zip(_LAGS_S)])
-    sampled = [np.where(times <= ts[-1], one.at(times), np.nan) for one in (*load, *columns)]
+    period_s = load[0].period_s  # inferred once for the columns of its table
+    timed = (replace(one, step_s=period_s) if one.ts is ts else one for one in (*load, *columns))
+    sampled = [np.where(times <= ts[-1], one.at(times), np.nan) for one in timed]
     load_w = sampled[0] + np.nansum(sampled[1 : len(load)], axis=0)
     sampled = sampled[len(load) :]
 
