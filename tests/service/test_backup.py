@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from serve_support import InThread, ask, readings, results_of, send, unbroken
-from support import Listener, wattsplit
+from support import Listener, wait_for, wattsplit
+from wattsplit.outputs import homeassistant
 from wattsplit.store import snapshot
 from wattsplit.store.folder import claimed
 from wattsplit_models.errors import InputError
@@ -79,6 +80,42 @@ def test_one_taken_from_a_busy_service_goes_on_as_if_unbroken(
             history = served.running.learner._history
             assert history.reader.count("home", 0, 2**32) == 200
     assert sorted(results_of(bus, "home")) == sorted(unbroken(model, minutes))
+
+
+@pytest.mark.parametrize(("folder", "broker_knows"), [("a", False), ("b", True)])
+def test_no_counter_falls_after_an_older_backup(
+    mosquitto, tmp_path, model_path, home, monkeypatch, folder, broker_knows
+):
+    monkeypatch.setattr(homeassistant, "HOLD_S", 0)
+    minutes, file = readings(home, 180), tmp_path / "a.backup"
+    settings = {
+        "model": model_path,
+        "homeassistant": {"meters": ["home"]},
+        "results": {"retain_counters": broker_knows},
+    }
+    with Listener(mosquitto.url, "#") as bus:
+
+        def play(rows):
+            send(bus, "home", rows)
+            ask(bus, "home")
+            kwh = bus.payloads("wattsplit/home/window")[-1]["other_kwh"]
+            wait_for(lambda: kwh in [state["other"] for state in states()])
+
+        def states():
+            return bus.payloads("wattsplit/home/homeassistant/energy")
+
+        with InThread(mosquitto.url, tmp_path / "a", **settings):
+            play(minutes[:45])
+            wattsplit("backup", file, "--state-dir", tmp_path / "a")
+            play(minutes[45:125])
+        wattsplit("restore", file, "--state-dir", tmp_path / folder)
+        with InThread(mosquitto.url, tmp_path / folder, **settings):
+            ask(bus, "home")
+            play(minutes[125:])
+    imports = [window["import_kwh"] for window in bus.payloads("wattsplit/home/window")]
+    totals = [state["other"] + sum(state["appliances"].values()) for state in states()]
+    assert (imports, totals) == (sorted(imports), sorted(totals))
+    assert imports[-1] <= sum(row["power_w"] for row in minutes) / 60_000
 
 
 def test_what_was_there_is_kept_and_can_be_brought_back(backup, state):
