@@ -9,7 +9,7 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
-from wattsplit_models.signals.sign import IDLE_W
+from wattsplit_models.signals.sign import IDLE_W, SUN_S
 from wattsplit_models.signals.state import Record
 
 _STEP_W = 80.0
@@ -31,7 +31,7 @@ def check_balance(s: Record, row: Array, supply_w: float, minutes: float) -> int
         _vote(s, ts, watts, pv_w, supply_w)
     if not pv_w > IDLE_W:
         return 0
-    fault, may_be_battery = 0, has_exported or ts - s.battery_ts < m.DAY_S
+    fault, may_be_battery = 0, ts - s.battery_ts < SUN_S
     if s.rising >= _RISING and watts >= 0:
         fault = m.NO_SIGN
     elif s.zero_votes >= _ZERO and watts == 0 and not may_be_battery:

@@ -3,6 +3,7 @@
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
+from wattsplit_models.signals.sign import SUN_S
 from wattsplit_models.signals.state import Record
 
 _HIGH_W = 500.0
@@ -18,7 +19,7 @@ def check_frozen(s: Record, row: Array, minutes: float) -> int:
         count = min(s.frozen_count, 10) + 1
         s.repeats += (1 - 1 / count - s.repeats) * min(count / min(s.minutes + 1, 1000), 1)
         s.frozen_w, s.frozen_min, s.frozen_count = watts, 0, 0
-    is_generating = row[m.TS] - s.sun_ts < 7 * m.DAY_S or row[m.PV_W] > 0
+    is_generating = row[m.TS] - s.export_ts < SUN_S or row[m.PV_W] > 0
     if watts == 0 and (is_generating or row[m.BATTERY_W] == row[m.BATTERY_W]):
         return 0  # a battery holds the grid there
     is_coarse = s.repeats > _COARSE or s.minutes - s.frozen_min < 30

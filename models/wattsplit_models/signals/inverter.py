@@ -26,7 +26,7 @@ def check_stuck(s: Record, row: Array, supply_w: float) -> int:
         is_sound = s.pv_w > IDLE_W and s.pv_same_min < _allowed_min(s)
         s.pv_usual_min = max(0.999 * s.pv_usual_min, min(s.pv_same_min, 60) if is_sound else 0)
         s.pv_w, s.pv_same_min, s.pv_peak_w = pv_w, 0, max(0.9999 * s.pv_peak_w, pv_w)
-    is_exporting = row[m.POWER_W] + supply_w < -200 and not s.is_doubted
+    is_exporting = row[m.POWER_W] + supply_w < -200 and not s.doubt
     if pv_w > IDLE_W or row[m.TS] - s.export_ts > 3600:
         s.pv_dead_min = 0
     elif is_exporting:

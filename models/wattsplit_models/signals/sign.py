@@ -14,8 +14,9 @@ from wattsplit_models.signals.state import Record
 IDLE_W = 30.0
 _HIGHEST_FLOOR_W = 1000.0
 _KNOWN_MIN = 360  # of readings, to know the floor
-_SUN_S = 7 * m.DAY_S
+SUN_S = 7 * m.DAY_S  # for which an export shows that there is generation
 _NO_NIGHT_MIN = 20 * 60
+_MIRRORED = 2  # a `doubt` that only import ends: the power jumped to its own negative
 # Minutes at one level.
 _AT_THE_FLOOR, _SUSPECT, _NIGHT, _NEW_METER, _SURE = 10, 30, 120, 150, 200
 
@@ -31,15 +32,15 @@ def check_sign(s: Record, row: Array, supply_w: float, minutes: float) -> int:
         s.last_w = s.sign * row[m.POWER_W]
     row[m.POWER_W] = s.sign * row[m.POWER_W] + 0.0
     flags = m.WRONG_SIGN if s.sign < 0 else 0
-    if s.is_doubted and s.matches >= _SUSPECT:
+    if s.doubt and s.matches >= _SUSPECT:
         flags |= m.WRONG_SIGN | m.LEFT_OUT
-    return flags | (m.SIGN_IN_DOUBT if s.is_doubted else 0)
+    return flags | (m.SIGN_IN_DOUBT if s.doubt else 0)
 
 
 @kernel
 def turn_sign(s: Record) -> None:
     s.sign, s.level_w, s.last_w = -s.sign, -s.level_w, -s.last_w
-    s.is_doubted = s.matches = s.run_min = s.rising = 0
+    s.doubt = s.matches = s.run_min = s.rising = 0
     s.anchor_ts = s.export_ts = s.registered_ts = -np.inf
     s.register_sign = 1
 
@@ -49,15 +50,17 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
     size_w = abs(watts)
     is_dip = s.minutes > 60 and 3 < size_w < s.floor_w / 2
     s.dips = s.dips + minutes if is_dip else 0
-    if is_dark and size_w > 3:  # about the 15% quantile
+    if is_dark and size_w > 3:  # about the 10% quantile
         rate = min(max(0.003, 3 / (s.minutes + 4)) * minutes, 0.5)
-        s.floor_w = (s.floor_w or size_w) * (1 + rate * (0.15 - (size_w < s.floor_w)))
+        s.floor_w = (s.floor_w or size_w) * (1 + rate * (0.1 - (size_w < s.floor_w)))
 
-    if not (watts * s.last_w > 0 and size_w > IDLE_W):
-        is_mirrored = s.sign < 0 and abs(watts + s.last_w) < 0.2 * size_w
-        s.is_doubted = watts < -IDLE_W and (ts - s.sun_ts > _SUN_S or is_mirrored)
+    if size_w > IDLE_W and not watts * s.level_w > 0:  # a run of import or of export begins
+        has_exported = ts - s.export_ts < SUN_S
+        is_mirrored = abs(watts + s.last_w) < 0.2 * size_w and (s.sign < 0 or not has_exported)
+        has_sun = has_exported or ts - s.dip_ts < 3 * 3600
+        s.doubt = 0 if watts > 0 else _MIRRORED if is_mirrored and size_w > 100 else not has_sun
         s.level_w, s.matches, s.unmatched_min, s.run_min = watts, 0, 0, 0
-    elif watts != s.last_w and is_dark:
+    elif watts != s.last_w and is_dark and size_w > IDLE_W:
         s.run_min += minutes
         s.unmatched_min += minutes
         if abs(watts - s.last_w) < 2 + 0.02 * size_w:
@@ -66,12 +69,12 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
             if size_w < min(1.12 * abs(s.level_w), _HIGHEST_FLOOR_W):
                 s.matches, s.unmatched_min = s.matches + minutes, 0
     is_high = s.unmatched_min > 30 and min(size_w, abs(s.level_w)) > _HIGHEST_FLOOR_W
-    if is_dip or is_high or not is_dark:
-        s.is_doubted = 0
-    if watts < -IDLE_W and not s.is_doubted:
-        s.sun_ts = s.export_ts = ts
+    if ((is_dip or is_high) and s.doubt != _MIRRORED) or not is_dark:
+        s.doubt = 0
+    if watts < -IDLE_W and not s.doubt:
+        s.export_ts = ts
     elif s.dips >= 3:
-        s.sun_ts = ts
+        s.dip_ts = ts
     elif watts > 0 and s.matches >= _NIGHT:
         s.night_ts = ts
 
@@ -80,8 +83,8 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
 def _is_reversed(s: Record, ts: float, load_w: float) -> bool:
     if s.rising >= 3 and load_w < -2 * IDLE_W:  # all day it rose with the panels
         return True
-    if s.is_doubted:
-        is_floor = s.minutes > _KNOWN_MIN and 0.6 * s.floor_w < -s.level_w < 2.5 * s.floor_w
+    if s.doubt:
+        is_floor = s.minutes > _KNOWN_MIN and -s.level_w < 2.5 * s.floor_w
         if s.matches >= (_AT_THE_FLOOR if is_floor else _NEW_METER):
             return True
     return s.run_min >= _NO_NIGHT_MIN or (s.matches >= _SURE and ts - s.night_ts > m.DAY_S)

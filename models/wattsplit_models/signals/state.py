@@ -22,7 +22,7 @@ _NUMBERS = (
     # frozen.py
     " repeats frozen_w frozen_min frozen_count"
     # sign.py
-    " sign level_w matches unmatched_min run_min is_doubted dips"
+    " sign level_w matches unmatched_min run_min doubt dips"
     # balance.py
     " anchor_w anchor_pv_w anchor_supply_w rising flat zero_votes"
     # inverter.py
@@ -31,7 +31,7 @@ _NUMBERS = (
     " register_sign falls decimals strikes compared_min net_w gross_w read_w surplus_w"
 )
 _TIMES = (  # -inf for never
-    "read_ts switched_ts huge_ts minute_ts sun_ts night_ts export_ts battery_ts anchor_ts"
+    "read_ts switched_ts huge_ts minute_ts dip_ts night_ts export_ts battery_ts anchor_ts"
     " register_ts registered_ts outage_ts"
 )
 _LISTS = {"grid_ring": RING, "pv_ring": RING, "lag_costs": RING - 1, "registers": 2, "expected": 2}
