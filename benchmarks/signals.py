@@ -61,7 +61,9 @@ FAULTS = {
     "export as 0": Fault(_set(POWER, lambda r: r[:, POWER].clip(0)), ("no_sign",), True),
     "kW": Fault(_set(POWER, lambda r: (r[:, POWER] / 1000).round(3)), ("wrong_unit",)),
     "mW": Fault(_set(POWER, lambda r: r[:, POWER] * 1000), ("wrong_unit",)),
-    "load side": Fault(_set(POWER, lambda r: r[:, POWER] + r[:, PV]), ("load_side", "pv_wrong"), True),
+    "load side": Fault(
+        _set(POWER, lambda r: r[:, POWER] + r[:, PV]), ("load_side", "pv_wrong"), True
+    ),
     "PV stuck": Fault(_set(PV, lambda r: 1234.5, 720), ("pv_wrong",), True),
     "PV at 0": Fault(_set(PV, lambda r: 0), ("pv_wrong",), True),
     "PV times 4": Fault(_set(PV, lambda r: 4 * r[:, PV]), ("pv_wrong",), True),
@@ -100,12 +102,14 @@ def checked(readings: Array) -> Array:
 
 
 def has_flag(minutes: Array, names: tuple[str, ...]) -> Array:
-    bits = sum(1 << m.FLAG_NAMES.index(name) for name in names)
+    bits = sum(1 << m.FLAG_NAMES.index(name) for name in set(names))
     return minutes[:, m.FLAGS].astype(int) & bits > 0
 
 
 def main(homes: int) -> None:
-    print("| Fault | Named | Minutes to name it: median, most | Load's energy, unchecked | Checked |")
+    print(
+        "| Fault | Named | Minutes to name it: median, most | Load's energy, unchecked | Checked |"
+    )
     print("|---|---|---|---|---|")
     for name, fault in FAULTS.items():
         delays, errors, raw_errors = [], [], []
@@ -129,11 +133,13 @@ def main(homes: int) -> None:
     for seed in range(10 * homes):  # each with its own meter, rate and panels
         minutes = random_home(DAYS * DAY, 10_000 + seed).minutes
         read = minutes[minutes[:, m.FLAGS].astype(int) & m.HELD == 0]
-        readings = np.column_stack([read[:, m.TS], read[:, m.POWER_W :], np.full((len(read), 2), np.nan)])
+        readings = np.column_stack(
+            [read[:, m.TS], read[:, m.POWER_W :], np.full((len(read), 2), np.nan)]
+        )
         flags = Signal(Timing(is_learned=True)).push(readings)[0][:, m.FLAGS].astype(int)
         if raised := m.flag_names(int(np.bitwise_or.reduce(flags)) & faults.ANY_FAULT):
             alarms.append((seed, *raised))
-    print(f"Clean homes that raised a fault: {len(alarms)} of {10 * homes}", *alarms)
+    print(f"Unspoiled homes that raised a fault: {len(alarms)} of {10 * homes}", *alarms)
 
 
 if __name__ == "__main__":

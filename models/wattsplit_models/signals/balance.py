@@ -23,7 +23,6 @@ def check_balance(s: Record, row: Array, supply_w: float, minutes: float) -> int
     ts, watts, pv_w = row[m.TS], row[m.POWER_W], abs(row[m.PV_W])
     has_exported = ts - s.export_ts < m.DAY_S
     if watts < -IDLE_W:
-        s.rising = 0 if watts + supply_w > -2 * IDLE_W else s.rising
         s.zero_votes = 0
     if row[m.BATTERY_W] == row[m.BATTERY_W] or (watts == 0 and not pv_w > IDLE_W):
         s.battery_ts = ts  # which also holds the grid at zero
@@ -62,17 +61,18 @@ def _vote(s: Record, ts: float, watts: float, pv_w: float, supply_w: float) -> N
         )
         may_export = min(supply_w - watts, s.anchor_supply_w - before_w) > s.floor_w / 2
         if abs(ratio + 1) < 0.3:
-            s.rising = max(s.rising - (may_export and high_w > 0), 0)
+            s.rising = 0 if low_w < -IDLE_W else max(s.rising - may_export, 0)
             s.flat = max(s.flat - 2, 0)
-        elif abs(ratio - 1) < 0.2 and may_export and low_w >= 0:
-            s.rising = min(s.rising + 1, _MOST)
+        elif abs(ratio - 1) < 0.2 and may_export:
+            s.rising, s.flat = min(s.rising + 1, _MOST), max(s.flat - 1, 0)
         elif low_w == high_w == 0:
             s.zero_votes += 1
         elif low_w != high_w and (
             (abs(ratio) < 0.15 and low_w > max(0.7 * s.floor_w, IDLE_W))
-            or (-0.55 < ratio < -0.05 and high_w < -100)  # only a part of it reaches the grid
+            # Only a part reaches the grid. Under cloud, a little lag would look like that too.
+            or (-0.55 < ratio < -0.05 and high_w < -100 and watts + supply_w > 0.4 * pv_w)
         ):
-            s.flat = min(s.flat + 1, _MOST)
+            s.flat, s.rising = min(s.flat + 1, _MOST), max(s.rising - 1, 0)
     s.anchor_ts, s.anchor_w, s.anchor_pv_w, s.anchor_supply_w = ts, watts, pv_w, supply_w
 
 

@@ -18,13 +18,25 @@ def check_frozen(s: Record, row: Array, minutes: float) -> int:
     elif minutes:  # a run counts once it is over, so that it does not excuse itself
         count = min(s.frozen_count, 10) + 1
         s.repeats += (1 - 1 / count - s.repeats) * min(count / min(s.minutes + 1, 1000), 1)
+        s.zero_ts = row[m.TS] if s.frozen_w == 0 and s.frozen_min >= 5 else s.zero_ts
         s.frozen_w, s.frozen_min, s.frozen_count = watts, 0, 0
-    is_generating = row[m.TS] - s.export_ts < SUN_S or row[m.PV_W] > 0
-    if watts == 0 and (is_generating or row[m.BATTERY_W] == row[m.BATTERY_W]):
-        return 0  # a battery holds the grid there
+        s.frozen_a = row[m.CURRENT_A]
+    if watts == 0 and _may_be_battery(s, row):
+        return 0
     is_coarse = s.repeats > _COARSE or s.minutes - s.frozen_min < 30
     if abs(watts) > _HIGH_W:
         needed_min, needed_count = (80, 16) if is_coarse else (30, 5)
     else:
         needed_min, needed_count = (240, 48) if is_coarse else (60, 12)
     return m.FROZEN if s.frozen_min >= needed_min and s.frozen_count >= needed_count else 0
+
+
+@kernel
+def _may_be_battery(s: Record, row: Array) -> bool:
+    """One holds the grid at zero too: day after day, and while the current moves."""
+    if abs(row[m.CURRENT_A] - s.frozen_a) > 1e-6:
+        s.zero_ts = row[m.TS]
+    is_generating = row[m.TS] - s.export_ts < SUN_S or row[m.PV_W] >= 0
+    is_new = s.minutes - s.frozen_min < m.DAY_S / m.MINUTE_S
+    is_habit = row[m.TS] - s.zero_ts < SUN_S
+    return is_habit or (is_generating and is_new) or row[m.BATTERY_W] == row[m.BATTERY_W]

@@ -56,9 +56,11 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
 
     if size_w > IDLE_W and not watts * s.level_w > 0:  # a run of import or of export begins
         has_exported = ts - s.export_ts < SUN_S
-        is_mirrored = abs(watts + s.last_w) < 0.2 * size_w and (s.sign < 0 or not has_exported)
+        is_mirrored = abs(watts + s.last_w) < 0.2 * (size_w - IDLE_W) and (
+            s.sign < 0 or not has_exported
+        )
         has_sun = has_exported or ts - s.dip_ts < 3 * 3600
-        s.doubt = 0 if watts > 0 else _MIRRORED if is_mirrored and size_w > 100 else not has_sun
+        s.doubt = 0 if watts > 0 else _MIRRORED if is_mirrored else not has_sun
         s.level_w, s.matches, s.unmatched_min, s.run_min = watts, 0, 0, 0
     elif watts != s.last_w and is_dark and size_w > IDLE_W:
         s.run_min += minutes
@@ -87,4 +89,5 @@ def _is_reversed(s: Record, ts: float, load_w: float) -> bool:
         is_floor = s.minutes > _KNOWN_MIN and -s.level_w < 2.5 * s.floor_w
         if s.matches >= (_AT_THE_FLOOR if is_floor else _NEW_METER):
             return True
-    return s.run_min >= _NO_NIGHT_MIN or (s.matches >= _SURE and ts - s.night_ts > m.DAY_S)
+    has_night = s.sign > 0 and ts - s.night_ts < m.DAY_S  # it has rested at a floor of import
+    return s.run_min >= _NO_NIGHT_MIN or (s.matches >= _SURE and not has_night)

@@ -38,7 +38,7 @@ def screen(s: Record, reading: Array) -> int:
         return _lasting(s, reading[0])
     is_full_scale = abs(watts) in _FULL_SCALE and not abs(watts - s.good_w) < 3000
     if abs(watts) > CEILING_W or is_full_scale:
-        reading[_POWER] = watts = _unwrapped(s, watts)
+        reading[_POWER] = watts = _unwrapped(s, watts, reading[_PV])
         is_real = abs(watts) <= _ceiling_w(s) or _is_proven(s, reading)
         if is_full_scale or not is_real:
             reading[_POWER:_PV] = np.nan
@@ -56,11 +56,15 @@ def screen(s: Record, reading: Array) -> int:
 
 
 @kernel
-def _unwrapped(s: Record, watts: float) -> float:
+def _unwrapped(s: Record, watts: float, pv_w: float) -> float:
     """Export in an unsigned register. All bits set is an error code, and not -1."""
     for modulus in _MODULI:
         below_w = watts - modulus
-        is_near = abs(below_w - s.good_w) < 8000 or (s.is_wrapped and below_w > -20_000)
+        if abs(pv_w) < np.inf:
+            is_near = below_w > -abs(pv_w) - 500 and s.good_w < CEILING_W
+        else:  # it has to come through zero
+            reach_w = 20_000 if s.is_wrapped else 2500 * (s.huge_ts == -np.inf)
+            is_near = below_w > -reach_w and s.good_w < 12_000
         if is_near and below_w < -1.5 * modulus / 65_536:
             s.is_wrapped, s.flags = 1, int(s.flags) | m.SPIKE
             return round(below_w, 4)
@@ -80,7 +84,8 @@ def _is_proven(s: Record, reading: Array) -> bool:
     s.is_huge_varied = s.is_huge_varied or watts != s.huge_w
     s.is_huge_round = s.is_huge_round and watts % 100 == 0  # kW that were W
     s.huge_low_w = min(s.huge_low_w or watts, watts)
-    is_in_watts = int(s.trusted) & m.WRONG_UNIT or not (s.is_huge_round or s.huge_low_w > LARGEST_W)
+    is_leap = s.huge_low_w > min(LARGEST_W, 10 * s.peak_w)
+    is_in_watts = int(s.trusted) & m.WRONG_UNIT or not (s.is_huge_round or is_leap)
     if s.is_huge_varied and is_in_watts and ts - s.huge_ts >= _PROOF_S:
         s.peak_w = s.huge_low_w
         return watts <= _ceiling_w(s)

@@ -20,7 +20,7 @@ _NUMBERS = (
     # unit.py
     " scale tiny_min plateau_w plateau_min plateaus is_tiny_varied"
     # frozen.py
-    " repeats frozen_w frozen_min frozen_count"
+    " repeats frozen_w frozen_a frozen_min frozen_count"
     # sign.py
     " sign level_w matches unmatched_min run_min doubt dips"
     # balance.py
@@ -32,7 +32,7 @@ _NUMBERS = (
 )
 _TIMES = (  # -inf for never
     "read_ts switched_ts huge_ts minute_ts dip_ts night_ts export_ts battery_ts anchor_ts"
-    " register_ts registered_ts outage_ts"
+    " register_ts registered_ts outage_ts zero_ts"
 )
 _LISTS = {"grid_ring": RING, "pv_ring": RING, "lag_costs": RING - 1, "registers": 2, "expected": 2}
 

@@ -23,10 +23,11 @@ def check_unit(s: Record, row: Array, minutes: float) -> int:
         s.plateau_w, s.plateau_min = value, 0
         return 0
     if s.scale == 1 and minutes:
-        s.tiny_min += minutes if abs(value) < _USUAL_KW or s.tiny_min >= _NAME_MIN else -minutes
+        pace = 1 / 3 if s.floor_w > KW_PEAK else 1  # one that sent watts may be balanced by sun
+        s.tiny_min += minutes * (pace if abs(value) < _USUAL_KW or s.tiny_min >= _NAME_MIN else -1)
         is_level = abs(value - s.plateau_w) <= 0.1 * abs(value)
         is_agreed = is_like_current(1000 * value, row[m.CURRENT_A], row[m.VOLTAGE_V])
-        s.is_tiny_varied = s.is_tiny_varied or (s.tiny_min > minutes and value != s.plateau_w)
+        s.is_tiny_varied = s.is_tiny_varied or (s.plateau_min > 0 and value != s.plateau_w)
         s.plateau_min = s.plateau_min + minutes if is_level else 0
         s.plateau_w = s.plateau_w if is_level else value
         s.plateaus += (s.plateau_min >= 8 > s.plateau_min - minutes) + 0.3 * is_agreed

@@ -24,7 +24,7 @@ Values = dict[str, float]
 
 class Placed(NamedTuple):
     readings: list[tuple[float, Values]]
-    rewinds: bool = False  # the first is earlier than minutes that were answered
+    restarts: bool = False  # the minutes so far were placed by a wrong clock
     refusal: str = ""  # why there are none, for now
 
 
@@ -122,9 +122,10 @@ class Clock:
         self.is_wrong = bool(self.offset_s)
         last = -math.inf if self.ts is None or arrival_s < self.ts - BACK_S else self.ts
         readings = [(t + self.offset_s, values) for t, _, values in waiting]
-        return self._accept(
-            [each for each in readings[:-1] if each[0] > last] + readings[-1:], arrival_s
-        )
+        readings = [each for each in readings[:-1] if each[0] > last] + readings[-1:]
+        is_far = readings[0][0] - last > LONGEST_STEP_S and arrival_s - self.arrival_s < STEADY_S
+        placed = self._accept(readings, arrival_s)
+        return placed._replace(restarts=True) if is_far and last > -math.inf else placed
 
     def _accept(self, readings: list[tuple[float, Values]], arrival_s: float) -> Placed:
         first, last = readings[0][0], readings[-1][0]

@@ -172,8 +172,8 @@ class Fleet:
         placed = clock.place(ts, arrival_s, values, self._ahead_s, sample.piece is not None)
         if placed.refusal:
             output.dropped.append((member.name, placed.refusal))
-        results = member.rewind(placed.readings[0][0]) if placed.rewinds else []
-        flags = WRONG_CLOCK & ~member.timing.trusted if clock.is_wrong or placed.rewinds else 0
+        results = member.rewind(placed.readings[0][0]) if placed.restarts else []
+        flags = WRONG_CLOCK & ~member.timing.trusted if clock.is_wrong or placed.restarts else 0
         for placed_ts, each in placed.readings:
             more = meter.read(placed_ts, each, flags)
             if more is None:
