@@ -172,7 +172,8 @@ def stop_averaging(
     """A fast source has turned slow: answer its minutes before that of `ts`."""
     stop = min(_minute_of(ts), state[1, _SINCE] + holds_s[0])
     rows, count = _answer(state, holds_s, True, stop, rows, count)
-    state[1:, _SUM] = state[1:, _VALUE]
+    for cell in state[1:]:
+        cell[_SUM] = cell[_VALUE]
     return rows, count
 
 

@@ -157,20 +157,18 @@ def test_a_reversed_clamp_invents_no_panels_and_may_be_turned_again(serve, home,
         assert served.live("load_w")[part] == pytest.approx(watts[part], abs=0.01)
 
 
-def test_a_file_says_what_is_wrong_in_the_same_words(home_csv, model_path, tmp_path):
-    clean = pl.read_csv(home_csv)[:DAY]
+def test_a_file_says_what_is_wrong_in_the_same_words(home, model_path, tmp_path, caplog):
+    clean = pl.DataFrame({"ts": home.minutes[:DAY, m.TS], "power_w": home.minutes[:DAY, m.POWER_W]})
     spoiled = clean.with_columns(-pl.col("power_w"))
     spoiled[300, "power_w"] = -360_000
     spoiled[[*range(600), *range(720, DAY)]].write_csv(tmp_path / "in.csv")
-    result = command(
-        "disaggregate", tmp_path / "in.csv", "--model", model_path, "-o", tmp_path / "o.csv"
-    )
+    command("disaggregate", tmp_path / "in.csv", "--model", model_path, "-o", tmp_path / "o.csv")
     for text in (
         faults.FAULTS["wrong_sign"],
         faults.FAULTS["spike"],
         "No readings came for 2.0 hours",
     ):
-        assert text in " ".join(result.split())
+        assert text in caplog.text
     total_w = pl.read_csv(tmp_path / "o.csv").drop("ts").sum_horizontal()
     assert total_w[:300].to_numpy() == pytest.approx(clean["power_w"][:300].to_numpy(), abs=0.1)
 

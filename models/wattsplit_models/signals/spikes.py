@@ -67,7 +67,7 @@ def _unwrapped(s: Record, watts: float, pv_w: float) -> float:
             is_near = below_w > -reach_w and s.good_w < 12_000
         if is_near and below_w < -1.5 * modulus / 65_536:
             s.is_wrapped, s.flags = 1, int(s.flags) | m.SPIKE
-            return round(below_w, 4)
+            return np.rint(below_w * 1e4) / 1e4
     return watts
 
 

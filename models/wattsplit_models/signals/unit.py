@@ -37,7 +37,7 @@ def check_unit(s: Record, row: Array, minutes: float) -> int:
         s.scale = 1000
     if s.scale == 1:
         return m.WRONG_UNIT | m.LEFT_OUT
-    row[m.POWER_W] = round(value * s.scale, 6)
+    row[m.POWER_W] = np.rint(value * s.scale * 1e6) / 1e6
     return m.WRONG_UNIT
 
 

@@ -18,7 +18,16 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.faults import ANY_FAULT, fault_bits
 from wattsplit_models.grid import Grid, Timing
 from wattsplit_models.home import Home
-from wattsplit_models.minutes import FIELDS, MINUTE_S, POWER_W, REGISTERS, TS, WIDTH, WRONG_SIGN
+from wattsplit_models.minutes import (
+    FIELDS,
+    FROZEN,
+    MINUTE_S,
+    POWER_W,
+    REGISTERS,
+    TS,
+    WIDTH,
+    WRONG_SIGN,
+)
 from wattsplit_models.signals import labels
 from wattsplit_models.signals.register import LONGEST_FILL_S
 from wattsplit_models.signals.signal import Signal
@@ -116,6 +125,8 @@ def _timed_fields(roles: Roles, options: FileOptions) -> tuple[list[Series | Non
     is_learned, trusted = not (options.period_s or hold_s), fault_bits(options.trust)
     if options.columns.get("power_w") == "appliances":  # a sum of plugs is no meter
         trusted = ANY_FAULT
+    elif roles.is_energy:  # between a coarse counter's ticks, power is flat
+        trusted |= FROZEN
     timing = Timing(period_s, hold_s, generation_hold_s, is_learned, trusted)
     return [fields.get(name) for name in FIELDS], timing
 

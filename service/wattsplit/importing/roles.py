@@ -29,6 +29,7 @@ class Roles:
     appliances: dict[str, Series] = field(default_factory=dict)
     beside: dict[tuple[str, str], Series] = field(default_factory=dict)  # appliance, field
     counters: dict[str, Series] = field(default_factory=dict)  # import_kwh and export_kwh
+    is_energy: bool = False  # the mains is made from energy
     left: dict[str, str] = field(default_factory=dict)  # header -> why
 
 
@@ -99,6 +100,7 @@ class _Chooser:
                 columns.reasons[one] = names.PART
         if is_energy := units.is_energy(mains[0][1], options):
             name_after_devices(columns, device)
+            roles.is_energy = True
         else:
             energy = metering.energy_terms(columns.free, options, device)
             roles.counters = metering.lifetime_kwh(energy, options)
