@@ -87,6 +87,20 @@ tests:
           - { labels: '{alertname="WattsplitInverterSilent", meter="b"}', value: 1 }
           - { labels: '{alertname="WattsplitManyMetersStale", instance="c"}', value: 1 }
 
+  - name: a fault that lasts and a source with no readings, but not a passing spike
+    interval: 1m
+    input_series:
+      - { series: 'wattsplit_meter_fault{meter="a", fault="frozen"}', values: 1x40 }
+      - { series: 'wattsplit_meter_fault{meter="ok", fault="spike"}', values: 0x35 1x5 }
+      - { series: 'wattsplit_source_fault{meter="b", fault="refused"}', values: 1x40 }
+      - { series: 'wattsplit_source_fault{meter="ok", fault="refused"}', values: _x37 1x3 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="WattsplitSignalFault", meter="a"}', value: 1 }
+          - { labels: '{alertname="WattsplitSourceFault", meter="b"}', value: 1 }
+
   - name: drift that lasts, but not drift that retraining has mended
     interval: 1m
     input_series:

@@ -72,6 +72,22 @@ groups:
           summary: "{{ $value }} meters have stopped reporting"
           description: Look for a cause that they share, such as a network or the broker's ACL.
 
+      - alert: WattsplitSignalFault
+        expr: wattsplit_meter_fault == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The signal of meter {{ $labels.meter }} has a fault: {{ $labels.fault }}"
+          description: The meter's page and the log say what to do.
+
+      - alert: WattsplitSourceFault
+        expr: wattsplit_source_fault == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.topic }} gives meter {{ $labels.meter }} no readings"
+          description: The page has its last message and the reason.
+
       - alert: WattsplitInverterSilent
         expr: wattsplit_meter_flag{flag="inverter_silent"} == 1
         for: 30m

@@ -270,3 +270,15 @@ def test_a_device_that_comes_back_is_not_removed_again():
         service.take()
     service.status(b"online")
     assert service.take()[FRIDGE]
+
+
+def test_a_slow_meters_entities_outlive_its_pauses():
+    def expiries(hold_s):
+        live = {"ts": CLOCK.s, "load_w": 9, "other_w": 9, "always_on_w": 7, "appliances": {}}
+        service.discovery.on_result("home", "live", live | ({"hold_s": hold_s} if hold_s else {}))
+        configs = (config for topic, config, _ in service.all_sent() if topic == HOME)
+        return [config["components"]["load"]["expire_after"] for config in configs]
+
+    service = Service()
+    service.model()
+    assert [expiries(s) for s in (0, 330, 1830, 1850, 0)] == [[960], [], [2145], [], [960]]

@@ -110,6 +110,7 @@ def test_quality_counts_gaps_and_flags(history, ask):
         "expected_minutes": 5,
         "gaps": 1,
         "other_share": 0.625,
+        "faults": {},
         "flag_minutes": {"held": 1},
     }
 

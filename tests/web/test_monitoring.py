@@ -90,7 +90,10 @@ def test_every_panel_has_data_from_a_real_scrape(service, embedded, http, tmp_pa
         for minute in range(-40, 0):
             reading = {"ts": (time.time() // 60 + minute) * 60, "power_w": 900, "pv_w": 200}
             bus.publish("wattsplit/home/reading", reading)
+        for _ in range(3):
+            bus.publish("wattsplit/broken/reading", {"power_w": None})
         bus.wait("wattsplit/home/window", 2)
+        wait_for(lambda: values("wattsplit_source_fault"))
         service.meter_metrics.drift = lambda meter: 0.01
         wait_for(lambda: values("count_over_time(wattsplit_model_drift[1m]) >= 3"))
 

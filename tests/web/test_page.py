@@ -114,9 +114,9 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
             "once it has been seen in hindsight",
             "No energy yet",
             "No runs yet",
-            "Its file cannot be used",
         ):
             expect(page.get_by_text(words)).to_be_visible()
+        expect(page.locator("#model")).to_contain_text("Its file cannot be used")
         record(history, "home", steady(START, START + 3600, {}, other_w=1000))
         page.get_by_label("Price per kWh").fill("0.4")
         expect(page.locator("#energy")).to_contain_text("Cost0.40")

@@ -72,6 +72,9 @@ class Fleet:
             member.heard_s = self._clock_s
             self._active += member.is_active
             self._timers.arm(member)
+            if member.last_ts is not None:
+                quiet_s = self._timers.quiet_s(member) * member.is_active
+                self._output.heard.append((member.name, None, quiet_s))
             self._seq = max(self._seq, saved.seq)
             if member.owes_day:
                 self._days[member] = None
@@ -132,6 +135,8 @@ class Fleet:
             self._days.pop(member, None)
             self._output.problems.append(Problem("meter", member.name, f"{kind} failed: {error!r}"))
         self._active += member.is_active - was_active
+        if was_active and not member.is_active:
+            self._output.heard.append((member.name, None, 0))
         self._timers.arm(member)
         self._models.shrink()
 
@@ -183,6 +188,7 @@ class Fleet:
             output.counts["readings", "accepted"] += 1
             if member.hear(placed_ts, self._clock_s):
                 output.counts["gaps", None] += 1
+            output.heard.append((member.name, arrival_s, self._timers.quiet_s(member)))
         return results
 
     def _swap(self, member: Member, meter: Meter, key: str) -> list[Result]:

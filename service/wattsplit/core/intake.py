@@ -10,6 +10,7 @@ from wattsplit.settings.config import Limits
 from wattsplit.settings.fields import is_meter_id
 from wattsplit.sources.limits import REASONS, Rejected
 from wattsplit.sources.router import Router
+from wattsplit.sources.sample import Sample
 
 MAX_COMMAND_BYTES = 4096
 MAX_COMMAND_BRACKETS = 32
@@ -33,6 +34,8 @@ class Intake:
         self._first_inputs = first_inputs
         self.models: dict[str, str] = {}  # every known meter, and the key of its model
         self.age_s = 0.0  # of the newest reading, when it arrived
+        # Is told what became of each message, but for native readings that were accepted.
+        self.watch: Callable[[str, bytes, float, list[Sample] | Rejected], None] = lambda *_: None
         self._limits, self._router, self._model_key, self._reject = (
             limits,
             router,
@@ -48,10 +51,13 @@ class Intake:
             samples = self._router.parse(topic, payload, arrival_s, retained)
         except Rejected as error:
             self._reject(error.reason, f"{topic!r}: {error}")
+            self.watch(topic, payload, arrival_s, error)
             return []
         except Exception as error:
             self._reject("error", f"{topic!r}: {error!r}")
             return []
+        if not samples or samples[0].piece:
+            self.watch(topic, payload, arrival_s, samples)
         if not samples:
             self._reject("ignored", "")
         inputs: list[Input] = []

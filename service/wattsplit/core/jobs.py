@@ -20,6 +20,9 @@ EXPIRE = "expire"
 BLANK = ""  # the key of the model with no appliances
 
 Message = tuple[str, str, bytes]  # meter, the topic's last level, payload
+# A meter, when its reading of power arrived, if one did, and how long it may now be quiet: 0 once
+# it is silent.
+Heard = tuple[str, float | None, float]
 
 
 class Input(NamedTuple):
@@ -98,6 +101,7 @@ class JobOutput:
     days_due: int = 0
 
     # For logs and metrics.
+    heard: list[Heard] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)  # meter, outcome
     alerts: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # meter, payload
     problems: list[Problem] = field(default_factory=list)

@@ -43,11 +43,15 @@ class Timers:
                     self.arm(member)
         return inputs
 
+    def quiet_s(self, member: Member) -> float:
+        """How long after a reading it counts as silent."""
+        return silence_after_s(self._silence_s, member.pace[1] + member.pace[3])
+
     def _next(self, member: Member) -> tuple[float, str, float]:
         """When by our clock, which input, and when by the source's clock."""
         assert member.last_ts is not None
-        period_s, hold_s, step_s, batch_s = member.pace
-        quiet_s = silence_after_s(self._silence_s, hold_s + batch_s)
+        period_s, _, step_s, batch_s = member.pace
+        quiet_s = self.quiet_s(member)
         if period_s < MINUTE_S:
             tick_ts = (max(member.last_ts, member.ticked_ts) // MINUTE_S + 1) * MINUTE_S + GRACE_S
             wait_s = tick_ts - member.last_ts

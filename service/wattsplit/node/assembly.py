@@ -12,18 +12,19 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from wattsplit.bus.client import make_client
 from wattsplit.bus.keepalive import keeping_alive
-from wattsplit.core.timers import silence_after_s
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
 from wattsplit.node import health
 from wattsplit.node.custody import Custody
 from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
+from wattsplit.outputs.hearing import Hearing
 from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.outputs.meter_metrics import MeterMetrics
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.reviser import Reviser
+from wattsplit.outputs.sources import SourceWatch
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.copies import Copies
@@ -71,28 +72,38 @@ def run(
         stack.callback(learner.close)
         reviser = Reviser(history, config.timezone_of)
         stack.callback(reviser.close)
+        hearing = Hearing(history.heard_s)
+        sources = SourceWatch(
+            router,
+            hearing,
+            config.silence_s,
+            lambda: service.link.clock.now_s,
+            lambda meter, alert: service.alert(meter, alert),
+        )
         meter_metrics = MeterMetrics(
             config.metrics,
             configured,
-            lambda meter: silence_after_s(config.silence_s, router.timing(meter).holds_s.item(0)),
+            hearing.is_silent,
             lambda: service.is_current,
             learner.drift,
         )
         starter = _Starter(lambda: on_ready(running))
-        everyone = [_Historian(history), reviser, meter_metrics]
+        everyone = [hearing, sources, _Historian(history), reviser, meter_metrics]
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [learner, *observers, starter]
         service = Service(
             config, journal, custody, given, learner.model_key, workers, metrics, everyone, history
         )
+        service.intake.watch = sources.take
         health.watch(service, history)
+        metrics.registry.register(sources)
         metrics.registry.register(meter_metrics)
         metrics.registry.register(LearningMetrics(learner, config.metrics.max_meters))
         metrics.watch_count("history_errors", "Failed writes of history.", lambda: history.errors)
         metrics.watch_count("history_dropped", "Results lost to history.", lambda: history.dropped)
         url = None
         if config.http.enabled:
-            server = HttpServer(config.http, _backend(service, history, learner))
+            server = HttpServer(config.http, _backend(service, history, learner, hearing, sources))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
         running = Running(service, metrics.registry, meter_metrics, url, learner, reviser)
@@ -100,7 +111,9 @@ def run(
         service.run(stop)
 
 
-def _backend(service: Service, history: History, learner: Learner) -> Backend:
+def _backend(
+    service: Service, history: History, learner: Learner, hearing: Hearing, sources: SourceWatch
+) -> Backend:
     return Backend(
         metrics=partial(generate_latest, service.metrics.registry),
         health=partial(health.unhealthy, service, history),
@@ -110,6 +123,8 @@ def _backend(service: Service, history: History, learner: Learner) -> Backend:
         time_zone=service.config.timezone_of,
         model=service.context.model,
         learner=learner,
+        is_silent=hearing.is_silent,
+        source_faults=lambda: sources.faults,
         state_dir=service.config.state_dir.resolve(),
     )
 

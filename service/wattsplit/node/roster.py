@@ -29,6 +29,8 @@ class Roster:
             if kind == "model" and meter in self.models:  # its next reading swaps to a fresh copy
                 self._given.forget(self.models[meter])
                 self.models[meter] = BLANK
+        if output.heard:
+            self._observers.tell("on_heard", output.heard)
         self._observers.show(output.messages)
         if expired := [meter for meter in output.expired if meter not in self.models]:
             self._observers.forget(expired)

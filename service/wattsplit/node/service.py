@@ -16,6 +16,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
+
+import orjson
 
 from wattsplit.bus import topics
 from wattsplit.bus.link import Link
@@ -112,6 +115,14 @@ class Service:
             if self.is_current and self.link.is_caught_up:
                 self._observers.tell("on_caught_up")
         self._shut_down()
+
+    def alert(self, meter: str, payload: dict[str, Any]) -> None:
+        """Raise one that no reading brought about."""
+        output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
+        self._send(output.messages, ())
+        self.metrics.record(output)
+        if meter in self.intake.models:  # or a stray would take a place in history
+            self._roster.after(output)
 
     def on_counters(self, retained: dict[str, bytes]) -> bool:
         custody, recovery = self._custody, self._recovery

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from wattsplit.core.evidence import hidden_kinds
+from wattsplit.core.timers import silence_after_s
 from wattsplit.outputs import homeassistant_messages as messages
 from wattsplit.outputs.homeassistant_messages import Json, state_topic
 from wattsplit.outputs.observer import Context, Observer
@@ -86,6 +87,7 @@ class HomeAssistant(Observer):
         own = self._meters[meter]
         if kind == "live":
             self._take_power(own, payload)
+            self._follow_hold(meter, payload.get("hold_s", 0))
         elif kind == "day":
             own.found.update(payload["appliances"])
             own.due.add("labels")
@@ -127,6 +129,21 @@ class HomeAssistant(Observer):
         meter.live, meter.heard_s = None if is_past else live, now_s
         meter.due.add("power")
 
+    def _follow_hold(self, name: str, hold_s: float) -> None:
+        """A slow meter's entities outlive its pauses. A small change is not worth new configs."""
+        meter = self._meters[name]
+        needed_s, given_s = hold_s and silence_after_s(None, hold_s), meter.record.get("quiet_s", 0)
+        if not given_s / 2 <= needed_s <= given_s:
+            before_s = self._settings_of(name).expire_after_s
+            meter.record["quiet_s"] = round(1.1 * needed_s)
+            if self._settings_of(name).expire_after_s != before_s:
+                meter.due.add("devices")
+
+    def _settings_of(self, name: str) -> HomeAssistantSettings:
+        settings = self._settings
+        expire_after_s = max(settings.expire_after_s, self._meters[name].record.get("quiet_s", 0))
+        return settings.model_copy(update={"expire_after_s": expire_after_s})
+
     def _send_due(self, name: str, meter: _Meter) -> None:
         record, due = meter.record, meter.due
         labels = self._labels(name, meter) if "labels" in due else record["labels"]
@@ -138,7 +155,7 @@ class HomeAssistant(Observer):
         meter.is_current = True
         if "energy" in due:
             self._send_energy(name)
-        is_fresh = time.monotonic() - meter.heard_s < self._settings.expire_after_s
+        is_fresh = time.monotonic() - meter.heard_s < self._settings_of(name).expire_after_s
         if "power" in due and meter.live and is_fresh:
             self._publish(state_topic(name, "power"), messages.power_state(meter.live, labels))
         due.clear()
@@ -162,7 +179,7 @@ class HomeAssistant(Observer):
 
     def _announce(self, name: str, labels: dict[str, str]) -> None:
         """Retained, so that Home Assistant finds them whatever its birth message is."""
-        devices = messages.configs(name, labels, self._settings)
+        devices = messages.configs(name, labels, self._settings_of(name))
         self._retire(name, keep=devices)
         for topic, config in devices.items():
             self._publish(topic, config, retain=True)

@@ -1,6 +1,5 @@
 """Prometheus series for single meters and appliances, capped in number."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -10,6 +9,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from wattsplit.outputs.observer import Observer
 from wattsplit.settings.config import MetricSettings
+from wattsplit_models.faults import FAULTS
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model
 
@@ -20,8 +20,9 @@ _GAUGES = {
     "grid_watts": ("Grid power; import is positive.",),
     "generation_watts": ("Power supplied to the home.", "source"),
     "last_result_timestamp_seconds": ("The start of the last minute that was answered.",),
-    "meter_stale": ("Whether the meter's results have stopped.",),
+    "meter_stale": ("Whether the meter has gone silent.",),
     "meter_flag": ("Whether the last minute carried a flag.", "flag"),
+    "meter_fault": ("Whether a check finds this fault in the meter's signal.", "fault"),
     "model_drift": ("How far the home has moved from its model, 0 to 1.",),
     "appliance_watts": ("An appliance's power.", "appliance"),
     "appliance_on": ("Whether an appliance is on.", "appliance"),
@@ -39,7 +40,6 @@ class _Latest:
     appliances: tuple[str, ...] = ()
     live: dict[str, Any] = field(default_factory=dict)
     window: dict[str, Any] = field(default_factory=dict)
-    heard_s: float = field(default_factory=time.monotonic)
 
 
 class MeterMetrics(Observer):
@@ -49,11 +49,11 @@ class MeterMetrics(Observer):
         self,
         settings: MetricSettings,
         configured: Iterable[str],
-        stale_s: Callable[[str], float],
+        is_silent: Callable[[str], bool],
         is_current: Callable[[], bool],
         drift: Callable[[str], float | None],
     ) -> None:
-        self._settings, self._stale_s, self._is_current = settings, stale_s, is_current
+        self._settings, self._is_silent, self._is_current = settings, is_silent, is_current
         self.drift = drift
         self._meters: dict[str, _Latest] = {}
         self._reserved = set(islice(dict.fromkeys(configured), settings.max_meters))
@@ -70,7 +70,7 @@ class MeterMetrics(Observer):
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         latest = self._meters[meter]
         if kind == "live":
-            latest.live, latest.heard_s = payload, time.monotonic()
+            latest.live = payload
         elif kind == "window":
             latest.window = payload
         elif kind == "counters":
@@ -90,10 +90,9 @@ class MeterMetrics(Observer):
         room = self._settings.max_appliances
         # A replay passes through old counts, and Prometheus takes a fall for a restart from 0.
         for meter, latest in meters if self._is_current() else []:
-            is_stale = time.monotonic() - latest.heard_s > self._stale_s(meter)
             shown = replace(latest, appliances=latest.appliances[:room])
             room -= len(shown.appliances)
-            for name, labels, value in _series(shown, is_stale, self.drift(meter)):
+            for name, labels, value in _series(shown, self._is_silent(meter), self.drift(meter)):
                 families[name].add_metric([meter, *labels], value)
         return list(families.values())
 
@@ -121,6 +120,8 @@ def _series(latest: _Latest, is_stale: bool, drift: float | None) -> Iterator[_S
             yield "generation_watts", (source,), live[f"{source}_w"]
     for flag in FLAG_NAMES:
         yield "meter_flag", (flag,), flag in live["flags"]
+    for fault in FAULTS:
+        yield "meter_fault", (fault,), fault in live["flags"]
     for name in latest.appliances:
         if part := live["appliances"].get(name):
             yield "appliance_watts", (name,), part["power_w"]

@@ -5,6 +5,7 @@ Observers run in the main process, on the service's one thread, so they must be 
 
 from typing import Any, Protocol
 
+from wattsplit.core.jobs import Heard
 from wattsplit_models.model import Model
 
 
@@ -45,6 +46,9 @@ class Observer:
 
     def on_expire(self, meters: list[str]) -> None:
         """They have been silent for too long. One that comes back is new, but for its counters."""
+
+    def on_heard(self, news: list[Heard]) -> None:
+        """For all meters, ahead of their results."""
 
     def on_connect(self) -> None:
         """After every connection."""

@@ -80,7 +80,7 @@ class LearningSettings(Section):
 class HomeAssistantSettings(Section):
     meters: Annotated[list[MeterId], BeforeValidator(listed)] = []
     discovery_prefix: str = Field(default="homeassistant", pattern=r"^[^+#\x00]*[^+#/\x00]$")
-    expire_after_s: int = Field(default=960, ge=60)  # just over the slowest meters' 15 minutes
+    expire_after_s: int = Field(default=960, ge=60)  # at least: a slow meter's is longer
 
 
 def _default_state_dir() -> Path:

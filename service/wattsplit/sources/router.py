@@ -90,6 +90,11 @@ class Router:
         self._joins[meter] = Join(known + new, self.timing(meter).period_s)
 
     @property
+    def sources(self) -> list[Source]:
+        """Those of the meters' own fields."""
+        return [source for each in self._sources.values() for source in each]
+
+    @property
     def topics(self) -> list[str]:
         """The filters to subscribe to. None overlap, so no message comes twice."""
         sources = (source for each in self._sources.values() for source in each)
@@ -129,12 +134,7 @@ class Router:
                 error.meter = None if error.reason == "bad_id" else meter
                 raise
         watchers = self._by_availability.get(topic, [])
-        readers = [
-            source
-            for parent in _lineage(topic)
-            for source in self._by_topic.get(parent, ())
-            if (parent == topic or source.is_below) and source not in watchers
-        ]
+        readers = [source for source in self.readers(topic) if source not in watchers]
         if not readers and (retained or not watchers):
             return []
         try:
@@ -152,6 +152,14 @@ class Router:
         if refusal and not any(samples):
             raise refusal
         return [sample for sample in samples if sample]
+
+    def readers(self, topic: str) -> list[Source]:
+        return [
+            source
+            for parent in _lineage(topic)
+            for source in self._by_topic.get(parent, ())
+            if parent == topic or source.is_below
+        ]
 
     def _read(
         self, source: Source, topic: str, table: Table, arrival_s: float, retained: bool

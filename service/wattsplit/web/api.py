@@ -22,6 +22,7 @@ from wattsplit_models.model import Model
 
 MAX_DAYS = 3660
 LAST_TS = 2**33  # in the year 2242, so that milliseconds are refused
+SHOWN_SOURCES, SHOWN_ALERTS = 50, 20
 MAX_EXPORTED_RUNS = 1_000_000
 SHOWN_INFO = ("first_ts", "last_ts", "minutes", "period_s", "scores", "labels")
 
@@ -59,9 +60,12 @@ class Days(Span):
     price: FiniteFloat | None = None  # in place of the tariff's
 
 
-class Runs(Span):
-    appliance: str | None = None
+class Alerts(Span):
     limit: int = Field(1000, ge=1, le=10_000)
+
+
+class Runs(Alerts):
+    appliance: str | None = None
 
 
 def seconds(name: str, text: str, zone: tzinfo) -> int:
@@ -84,7 +88,10 @@ def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
     for meter in meters:
         learning = backend.learner and backend.learner.meters.get(meter["id"])
         meter["phase"] = learning.phase.phase if learning else "fixed"
-    return {"total": total, "meters": meters, **_service(backend)}
+    search, faulty = query.search.lower(), backend.source_faults()
+    sources = [each for meter in faulty if search in meter.lower() for each in faulty[meter]]
+    sources = sorted(sources, key=lambda each: not each["is_sure"])[:SHOWN_SOURCES]
+    return {"total": total, "meters": meters, "sources": sources, **_service(backend)}
 
 
 def locate_state(backend: Backend, _: Parameters) -> dict[str, Any]:
@@ -99,6 +106,10 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
     return {
         **meter.shown,
         **_service(meter.backend),
+        "sources": meter.sources,
+        "alerts": meter.reader.alerts(meter.id, 0, LAST_TS, SHOWN_ALERTS),
+        "edition": meter.reader.edition(meter.id),
+        "always_on_w": summaries.always_on_w(last_day, meter.listing["live"]),
         "time_zone": str(meter.zone),
         "first_ts": meter.reader.first_ts(meter.id),
         "quality": summaries.quality(last_day, meter.now),
@@ -129,6 +140,12 @@ def days(meter: MeterView, query: Days) -> dict[str, Any]:
 def runs(meter: MeterView, query: Runs) -> dict[str, Any]:
     span = query.of(meter)
     return {"runs": meter.reader.runs(meter.id, *span, query.appliance, query.limit, meter.hidden)}
+
+
+def alerts(meter: MeterView, query: Alerts) -> dict[str, Any]:
+    start, stop = query.of(meter)
+    stop = stop if query.stop else LAST_TS  # one may come after the meter's last minute
+    return {"alerts": meter.reader.alerts(meter.id, start, stop, query.limit)}
 
 
 def minutes_csv(meter: MeterView, query: Span) -> Response:
@@ -169,6 +186,7 @@ ROUTES = [
     route("/meters/{meter}/series", series, SeriesSpan),
     route("/meters/{meter}/days", days, Days),
     route("/meters/{meter}/runs", runs, Runs),
+    route("/meters/{meter}/alerts", alerts, Alerts),
     route("/meters/{meter}/minutes.csv", minutes_csv, Span),
     route("/meters/{meter}/days.csv", days_csv, Days),
     route("/meters/{meter}/runs.csv", runs_csv, Span),

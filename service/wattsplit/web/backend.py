@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
+from typing import Any
 
 from wattsplit.learning.learner import Learner
+from wattsplit.outputs.hearing import Hearing
 from wattsplit.settings.web import Tariff
 from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
@@ -23,6 +25,8 @@ class Backend:
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
     learner: Learner | None = None
+    is_silent: Callable[[str, float], bool] = Hearing({}).is_silent  # given when it was last heard
+    source_faults: Callable[[], dict[str, list[dict[str, Any]]]] = dict  # by meter
     state_dir: Path | None = None
     # By model id, so that a list of meters need not load each one's model.
     is_builtin: dict[str, bool] = field(default_factory=dict)

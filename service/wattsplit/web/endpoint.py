@@ -17,6 +17,7 @@ from wattsplit.core.evidence import hidden_kinds
 from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable, Rows
 from wattsplit.web.backend import Backend
 from wattsplit_models.errors import InputError, first_fault
+from wattsplit_models.faults import FAULTS
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
 
@@ -64,9 +65,29 @@ class MeterView:
         parts = {name: each for name, each in live["appliances"].items() if name not in hidden}
         hidden_w = sum(each["power_w"] for n, each in live["appliances"].items() if n in hidden)
         live = live | {"appliances": parts, "other_w": round(live["other_w"] + hidden_w, 2)}
-        return {key: value for key, value in self.listing.items() if key != "found"} | {
-            "live": live
+        faults = [{"fault": name, "text": FAULTS[name]} for name in FAULTS if name in live["flags"]]
+        is_bad = faults or any(each["is_sure"] for each in self.sources)
+        return {
+            "id": self.id,
+            "heard_ts": self.heard_ts,
+            "has_history": self.listing["has_history"],
+            "health": "silent" if self.is_silent else "bad_signal" if is_bad else "ok",
+            "faults": faults,
+            "live": live,
         }
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        """Those that give no readings."""
+        return self.backend.source_faults().get(self.id, [])
+
+    @property
+    def heard_ts(self) -> float:
+        return self.backend.history.heard_s.get(self.id, self.listing["heard_ts"])
+
+    @property
+    def is_silent(self) -> bool:
+        return self.backend.is_silent(self.id, self.heard_ts)
 
     def rows(
         self, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
@@ -96,7 +117,8 @@ def route(
         if meter := request.path_params.get("meter"):
             listing = backend.history.reader.meter(meter)
             if listing is None:
-                raise HTTPException(404, f"no meter {meter!r} has been heard")
+                why = [each["text"] for each in backend.source_faults().get(meter, [])[:1]]
+                raise HTTPException(404, ". ".join([f"no meter {meter!r} has been heard", *why]))
             subject = MeterView(backend, listing)
         try:
             if method == "GET":

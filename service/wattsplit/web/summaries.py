@@ -11,6 +11,7 @@ from wattsplit.store.history.reader import Rows
 from wattsplit.web.endpoint import MeterView
 from wattsplit.web.localtime import offset_s, offsets_s
 from wattsplit_models.arrays import Array
+from wattsplit_models.faults import FAULTS
 from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
 
 STEPS_S = tuple(MINUTE_S * n for n in (1, 2, 5, 15, 30, 60, 120, 180, 360, 720, 1440))
@@ -88,8 +89,17 @@ def quality(minutes: Rows, stop: int) -> dict[str, Any]:
         "expected_minutes": int(stop - minutes.ts[0]) // MINUTE_S if len(values) else 0,
         "gaps": int(np.count_nonzero(np.diff(minutes.ts) > MINUTE_S)),
         "other_share": round(values[:, b.OTHER_W].sum() / load_w, 4) if load_w else None,
+        "faults": {name: text for name, text in FAULTS.items() if counts[name]},
         "flag_minutes": {name: int(count) for name, count in counts.items() if count},
     }
+
+
+def always_on_w(minutes: Rows, live: dict[str, Any]) -> float | None:
+    """A minute's figure is cut down to its `other`, which a guess that is too high makes small."""
+    if live["always_on_w"] < live["other_w"]:
+        return live["always_on_w"]
+    recent_w = minutes.values[minutes.ts > live["ts"] - 3 * 3600, b.ALWAYS_ON_W]
+    return float(np.nan_to_num(recent_w).max()) if len(recent_w) else None
 
 
 def _prices(tariff: Tariff, local_s: Array) -> Array:

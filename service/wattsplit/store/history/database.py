@@ -32,11 +32,15 @@ CREATE TABLE revisions (
     key INTEGER PRIMARY KEY REFERENCES kept ON DELETE CASCADE,
     model TEXT, read_until INTEGER, revised_until INTEGER, generation BLOB, past BLOB
 );
+CREATE TABLE alerts (
+    key INTEGER REFERENCES kept ON DELETE CASCADE, id TEXT, ts INTEGER, payload TEXT,
+    PRIMARY KEY (key, id)
+);
 """
 _MIGRATIONS = _TABLES, _REVISIONS
 # Revisions are left out, and so made again.
 _SALVAGED = (
-    *((table, "rowid DESC") for table in ("meters", "kept", "blocks")),
+    *((table, "rowid DESC") for table in ("meters", "kept", "blocks", "alerts")),
     ("runs", "key DESC, start DESC, appliance DESC"),
 )
 
@@ -62,5 +66,9 @@ def mend(path: Path, why: object) -> None:
     with closing(connect(path)) as db:
         db.execute("PRAGMA foreign_keys = OFF")
         databases.salvage(damaged, db, _SALVAGED)
-        for table in ("blocks", "runs"):  # or another meter would inherit them with the key
+        for table in (
+            "blocks",
+            "runs",
+            "alerts",
+        ):  # or another meter would inherit them with the key
             db.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM kept)")

@@ -18,7 +18,7 @@ from wattsplit_models.arrays import Array
 
 _KEY = "key = (SELECT key FROM kept WHERE meter = :meter)"
 END_OF_TIME = 2**40
-_IN_LIVE = {"ts", "other_w", "appliances"}
+_IN_LIVE = {"ts", "other_w", "appliances", "flags"}
 
 
 class HistoryUnavailable(Exception):
@@ -90,6 +90,17 @@ class HistoryReader:
             dict(zip(fields, row, strict=True), stage="revised" if is_revised else "live")
             for *row, is_revised in rows
         ]
+
+    def alerts(self, meter: str, start: int, stop: int, limit: int) -> list[dict[str, Any]]:
+        """The latest first."""
+        query = f"SELECT payload FROM alerts WHERE {_KEY} AND ts >= :start AND ts < :stop"
+        query += " AND json_valid(payload) ORDER BY ts DESC, rowid DESC LIMIT :limit"
+        rows = self._ask(query, meter=meter, start=start, stop=stop, limit=limit)
+        return [orjson.loads(payload) for (payload,) in rows]
+
+    def edition(self, meter: str) -> int:
+        """Another number after each write to the meter's minutes: a replaced row gets a new id."""
+        return self._ask(f"SELECT max(rowid) FROM blocks WHERE {_KEY}", meter=meter)[0][0] or 0
 
     def revision(self, meter: str) -> Revision | None:
         query = f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE {_KEY}"

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from wattsplit.store.history.database import connect, mend
 from wattsplit.store.history.places import Places
 from wattsplit.store.history.reader import END_OF_TIME, HistoryReader, HistoryUnavailable
 from wattsplit.store.history.revisions import Revised, Revision
+from wattsplit_models.faults import FAULTS
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 2
@@ -44,6 +46,7 @@ class History:
     ) -> None:
         self.settings = settings
         self.reader = HistoryReader(path if settings.enabled else None)
+        self.heard_s: dict[str, float] = {}  # when each meter's last reading arrived
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
         self.problem: str | None = None  # why the last write failed
@@ -57,6 +60,7 @@ class History:
         self._free = self._places.free(()) if settings.enabled else 0
         self._claimed: set[str] = set()  # places promised here that the file has yet to give
         self._noted: dict[str, int] = {}
+        self._faulty: dict[str, tuple[str, ...]] = {}  # the faults in a meter's line
         self._prune_at = self._check_at = 0.0
         self._writing = threading.Lock()
         self._closing = threading.Event()
@@ -83,7 +87,11 @@ class History:
         """Take any `live` or `day` result, to list its meter even if that has no history."""
         if kind == "live":
             count = self._noted[meter] = self._noted.get(meter, 0) % LIST_EVERY + 1
-            if count == 1 and self.settings.enabled and not self.keeps(meter):
+            faults = _faults_in(data[data.rfind(b'"flags":[') :].partition(b"]")[0])
+            is_due = faults != self._faulty.pop(meter, ()) or count == 1
+            if faults:
+                self._faulty[meter] = faults
+            if is_due and self.settings.enabled and not self.keeps(meter):
                 self._add((meter, writer.LISTED, orjson.Fragment(data)))
         elif self.settings.enabled and not self.keeps(meter):
             self._add((meter, kind, orjson.loads(data)))
@@ -98,6 +106,7 @@ class History:
         """Take them off the list, with their history. Their places are free on return."""
         for meter in meters if self.settings.enabled else ():
             self._noted.pop(meter, None)
+            self._faulty.pop(meter, None)
             self._add((meter, writer.EXPIRED, None))
         self.flush()
 
@@ -128,6 +137,9 @@ class History:
         if self._thread.is_alive():
             self._thread.join()
         self._drain()
+        if self._db:  # the lines of meters without history are minutes behind
+            with suppress(sqlite3.Error):
+                writer.write_heard(self._db, self.heard_s)
         self._disconnect()
 
     def _drain(self) -> None:
@@ -195,7 +207,7 @@ class History:
         db = self._db = self._db or connect(self._path, fsync=self._fsync)
         with db:
             db.execute("BEGIN IMMEDIATE")
-            kept = writer.write(db, entries, self._places)
+            kept = writer.write(db, entries, self._places, self.heard_s)
             if prune:
                 writer.prune(db, self.settings.retention_days)
         if prune:
@@ -214,3 +226,8 @@ class History:
         if self._db:
             self._db.close()
         self._db = None
+
+
+@lru_cache(256)
+def _faults_in(flags: bytes) -> tuple[str, ...]:
+    return tuple(name for name in FAULTS if f'"{name}"'.encode() in flags)

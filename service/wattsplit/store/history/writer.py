@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -21,7 +21,9 @@ LISTED = "listed"  # a kind: a `live` payload, as an orjson.Fragment, for the li
 EXPIRED = "expired"  # another: all that came before it is to go
 
 
-def write(db: sqlite3.Connection, entries: list[Entry], places: Places) -> dict[str, int]:
+def write(
+    db: sqlite3.Connection, entries: list[Entry], places: Places, heard_s: Mapping[str, float]
+) -> dict[str, int]:
     """Returns the meters that keep history, with their keys."""
     if ends := {meter: i for i, (meter, kind, _) in enumerate(entries) if kind == EXPIRED}:
         query = "DELETE FROM meters WHERE id IN (SELECT key FROM json_each(?))"
@@ -35,10 +37,11 @@ def write(db: sqlite3.Connection, entries: list[Entry], places: Places) -> dict[
     while part := dict(islice(rest, METERS_A_STATEMENT)):
         db.execute(
             "INSERT INTO meters (id, heard_s, live) SELECT key, ?, value FROM json_each(?)"
-            " WHERE true ON CONFLICT (id) DO UPDATE"
-            " SET heard_s = excluded.heard_s, live = excluded.live",
+            " WHERE true ON CONFLICT (id) DO UPDATE SET live = excluded.live",
             (now_s, orjson.dumps(part).decode()),
         )
+        # A result says nothing of that: a timer or the journal's replay may have made it.
+        write_heard(db, {meter: heard_s[meter] for meter in part if meter in heard_s})
     keys = places.enrol(db, [meter for meter, kind, _ in entries if kind == "live"])
     hours: dict[int, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     runs = []
@@ -51,6 +54,9 @@ def write(db: sqlite3.Connection, entries: list[Entry], places: Places) -> dict[
         if kind in ("live", "window"):
             ts = payload["ts"] if kind == "live" else payload["ts"][0]
             hours[keys[meter]][ts - ts % SPAN_S[MINUTE_S]].append(entry)
+        elif kind == "alert":
+            alert = keys[meter], payload["id"], payload["ts"], orjson.dumps(payload).decode()
+            db.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", alert)
         elif kind == "event" and payload["kind"] == "end":
             duration_s = payload["duration_s"]
             start = payload["ts"] - duration_s
@@ -64,6 +70,11 @@ def write(db: sqlite3.Connection, entries: list[Entry], places: Places) -> dict[
         runs,
     )
     return keys
+
+
+def write_heard(db: sqlite3.Connection, heard_s: dict[str, float]) -> None:
+    query = "UPDATE meters SET heard_s = value FROM json_each(?) WHERE meters.id = key"
+    db.execute(query, [orjson.dumps(heard_s).decode()])
 
 
 def prune(db: sqlite3.Connection, retention_days: int) -> None:
@@ -84,6 +95,7 @@ def prune(db: sqlite3.Connection, retention_days: int) -> None:
             (key, *SPAN_S, first_day),
         )
         db.execute("DELETE FROM runs WHERE key = ? AND start < ?", (key, first_day))
+        db.execute("DELETE FROM alerts WHERE key = ? AND ts < ?", (key, first_day))
 
 
 def write_revised(

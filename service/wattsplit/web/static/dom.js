@@ -21,17 +21,28 @@ export function card(id, title, tools, ...children) {
   return el("section", { id, class: "card", "aria-label": title }, head, children);
 }
 
+/** A card that opens on a click. */
+export const fold = (id, title, ...children) =>
+  el("details", { id, class: "card" }, el("summary", {}, el("h2", {}, title)), children);
+
+/** Gives `draw(data, make)`, which refills the element only for new data. So the focus stays. */
+export function drawer(element) {
+  let drawn;
+  return (data, make) => {
+    if (JSON.stringify(data) !== drawn) fill(element, make());
+    drawn = JSON.stringify(data);
+  };
+}
+
 export const button = (text, onclick, attributes) =>
   el("button", { type: "button", onclick, ...attributes }, text);
 
-/** In `advice`, what stands between backticks is shown as code. */
-export function empty(title, ...advice) {
-  const parts = advice
-    .join(" ")
-    .split("`")
-    .map((text, i) => (i % 2 ? el("code", {}, text) : text));
-  return el("div", { class: "empty" }, el("strong", {}, title), el("p", {}, parts));
-}
+/** What stands between backticks is shown as code. */
+export const prose = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? el("code", {}, part) : part));
+
+export const empty = (title, ...advice) =>
+  el("div", { class: "empty" }, el("strong", {}, title), el("p", {}, prose(advice.join(" "))));
 
 export const note = (...text) => el("p", { class: "note" }, text);
 

@@ -1,9 +1,11 @@
 // The list of meters. The server searches and pages it, so its length does not matter.
 
 import { get } from "./api.js";
+import { sourceList } from "./cards/attention.js";
+import { isRunning } from "./cards/now.js";
 import { button, card, el, empty, fill, table } from "./dom.js";
-import { count, freshness, number, watts } from "./format.js";
-import { applianceStyles } from "./names.js";
+import { ago, count, number, watts } from "./format.js";
+import { applianceStyles, flagWords } from "./names.js";
 
 const PAGE = 50;
 
@@ -30,18 +32,20 @@ export function fleetView(search) {
   const previous = button("Previous", () => change({ offset: Math.max(0, query.offset - PAGE) }));
   const next = button("Next", () => change({ offset: query.offset + PAGE }));
   const tools = [el("label", {}, tick, "With history"), box];
-  const element = card(
-    "fleet",
-    "Meters",
-    tools,
-    list,
-    el("footer", { class: "tools" }, position, previous, next),
+  const footer = el("footer", { class: "tools" }, position, previous, next);
+  const faulty = sourceList();
+  const element = el(
+    "div",
+    { class: "cards" },
+    faulty.element,
+    card("fleet", "Meters", tools, list, footer),
   );
 
   async function refresh() {
     const asked = JSON.stringify(query);
-    const { total, meters, server_ts, problem } = await get("meters", query);
+    const { total, meters, sources, server_ts, problem } = await get("meters", query);
     if (asked !== JSON.stringify(query)) return problem;
+    faulty.show(sources);
     const focused = list.contains(document.activeElement) && document.activeElement.hash;
     const rows = meters.map((meter) => row(meter, server_ts));
     const nothing = query.search
@@ -61,17 +65,26 @@ export function fleetView(search) {
 }
 
 function row(meter, serverTs) {
-  const { isStale, text } = freshness(meter.heard_ts, serverTs);
+  const isSilent = meter.health === "silent";
   const style = applianceStyles();
-  const running = Object.entries(meter.live.appliances).filter(([, state]) => state.on);
+  const running = Object.entries(meter.live.appliances).filter(
+    ([, state]) => !isSilent && isRunning(state),
+  );
   return [
     [
       el("a", { href: `#meter=${encodeURIComponent(meter.id)}` }, meter.id),
+      isSilent && el("span", { class: "badge fair" }, "silent"),
+      meter.faults.map(({ fault, text }) =>
+        el("span", { class: "badge fair", title: text }, flagWords(fault)[0].toLowerCase()),
+      ),
+      meter.health === "bad_signal" &&
+        !meter.faults.length &&
+        el("span", { class: "badge fair" }, "a source fails"),
       meter.has_history && el("span", { class: "badge" }, "history"),
       meter.phase !== "fixed" && el("span", { class: "badge" }, meter.phase),
     ],
     running.map(([name]) => style(meter, name).label).join(", "),
-    watts(meter.live.load_w),
-    el("span", { class: isStale ? "status stale" : "status" }, text),
+    isSilent || meter.live.flags.includes("left_out") ? "–" : watts(meter.live.load_w),
+    el("span", { class: isSilent ? "status stale" : "status" }, ago(serverTs - meter.heard_ts)),
   ];
 }

@@ -1,7 +1,6 @@
 // Numbers and times in the reader's own style, and in the meter's time zone.
 
 export const DAY_S = 86_400;
-const STALE_S = 20 * 60;
 
 export const number = (value, digits = 0) =>
   value.toLocaleString(undefined, {
@@ -52,9 +51,6 @@ export function clock(timeZone) {
   };
 }
 
-export function freshness(heardTs, serverTs) {
-  const age = serverTs - heardTs;
-  return { isStale: age > STALE_S, text: age < 10 ? "just now" : `${duration(age)} ago` };
-}
+export const ago = (seconds) => (seconds < 10 ? "just now" : `${duration(seconds)} ago`);
 
 export const kindName = (kind) => sentence(kind.replaceAll("_", " ")).replace(/^Ev /, "EV ");

@@ -1,6 +1,7 @@
 // Picks the view from the address, and keeps it fresh. A view is {element, refresh()}.
 
 import { get, hasToken, saveToken } from "./api.js";
+import { sourceList } from "./cards/attention.js";
 import { el, empty, fill, note } from "./dom.js";
 import { fleetView } from "./fleet.js";
 import { sentence } from "./format.js";
@@ -55,7 +56,7 @@ function route() {
 
 /** Waits for the first meter. One meter opens at once, and several open the list. */
 function startView() {
-  const element = el("div");
+  const [faulty, element] = [sourceList(), el("div")];
   const advice = empty(
     "Waiting for the first reading",
     'Publish `{"power_w": 350}` on `wattsplit/home/reading`, or run `wattsplit init`',
@@ -64,11 +65,14 @@ function startView() {
   return {
     element,
     async refresh() {
-      const { total, meters, problem } = await get("meters", { limit: 1 });
+      const { total, meters, sources, problem } = await get("meters", { limit: 1 });
       if (!element.isConnected) return;
-      if (total > 1) show(() => fleetView(""));
+      faulty.show(sources);
+      const isFleet = total > 1 || (total && sources.some(({ meter }) => meter !== meters[0].id));
+      if (isFleet) show(() => fleetView(""));
       else if (total) show((signal) => meterView(meters[0].id, signal));
-      else if (!advice.isConnected) fill(element, el("section", { class: "card narrow" }, advice));
+      else if (!advice.isConnected)
+        fill(element, faulty.element, el("section", { class: "card narrow" }, advice));
       return problem;
     },
   };

@@ -1,6 +1,7 @@
 // One meter's page. A card is made by `make(page)`, and is {element, update(meter)}.
 
 import { get, meterPath } from "./api.js";
+import { attentionCard, pastAlertsCard } from "./cards/attention.js";
 import { energyCard } from "./cards/energy.js";
 import { learningCard } from "./cards/learning.js";
 import { modelCard } from "./cards/model.js";
@@ -9,20 +10,22 @@ import { powerCard } from "./cards/power.js";
 import { qualityCard } from "./cards/quality.js";
 import { runsCard } from "./cards/runs.js";
 import { el, empty, fill } from "./dom.js";
-import { clock, freshness } from "./format.js";
+import { ago, clock } from "./format.js";
 import { applianceStyles } from "./names.js";
 
 const WITH_HISTORY = [
+  attentionCard,
   suppliesCard,
   nowCard,
   powerCard,
   learningCard,
   energyCard,
   runsCard,
-  modelCard,
+  pastAlertsCard,
   qualityCard,
+  modelCard,
 ];
-const WITHOUT_HISTORY = [suppliesCard, nowCard, noHistoryCard, modelCard];
+const WITHOUT_HISTORY = [attentionCard, suppliesCard, nowCard, noHistoryCard, modelCard];
 
 export function meterView(id, signal) {
   const [status, when, grid] = [
@@ -42,6 +45,7 @@ export function meterView(id, signal) {
     signal, // aborted when the user leaves
     meter: null, // the latest answer of /api/meters/ID
     learning: null, // and of /api/meters/ID/learning
+    version: null, // changes when history's answers may
     clock: null,
     events: new EventTarget(), // between cards
     appliance: (name) => styles(page.meter, name),
@@ -54,8 +58,17 @@ export function meterView(id, signal) {
       status.textContent = status.className = "";
       throw error;
     });
-    const isNew = meter.has_history !== page.meter?.has_history;
+    const isNew = ["has_history", "time_zone"].some((key) => meter[key] !== page.meter?.[key]);
+    const names = Object.keys(meter.live.appliances);
     page.meter = meter;
+    page.version = [
+      meter.edition,
+      meter.health,
+      meter.tariff,
+      meter.model?.id,
+      meter.model?.labels,
+      names,
+    ];
     if (isNew) {
       page.clock = clock(meter.time_zone);
       cards = (meter.has_history ? WITH_HISTORY : WITHOUT_HISTORY).map((make) => make(page));
@@ -64,9 +77,9 @@ export function meterView(id, signal) {
         cards.map((card) => card.element),
       );
     }
-    const { isStale, text } = freshness(meter.heard_ts, meter.server_ts);
-    status.className = isStale ? "status stale" : "status";
-    status.textContent = `${isStale ? "Last heard" : "Updated"} ${text}`;
+    const age = ago(meter.server_ts - meter.heard_ts);
+    status.className = meter.health === "ok" && !meter.problem ? "status" : "status stale";
+    status.textContent = `${meter.health === "silent" ? "Silent, last heard" : "Updated"} ${age}`;
     when.textContent = `${page.clock.date(meter.live.ts)}, ${page.clock.time(meter.live.ts)} (${meter.time_zone})`;
     await Promise.all(cards.map(async (card) => card.update(meter)));
     return meter.problem;

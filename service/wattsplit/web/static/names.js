@@ -68,6 +68,19 @@ const FLAGS = {
     "Battery hides the load",
     "The grid is being held at zero, so these estimates are guesses.",
   ],
+  left_out: ["Left out", "The reading cannot be trusted, so the minute is not counted."],
+  filled: ["Filled in", "No readings came, so the meter's own counter gave the energy."],
+  // The server has the words for faults.
+  spike: ["Impossible readings"],
+  frozen: ["The meter seems frozen"],
+  wrong_sign: ["Wrong sign"],
+  no_sign: ["No sign"],
+  wrong_unit: ["Wrong unit"],
+  load_side: ["The meter misses the panels"],
+  pv_wrong: ["The inverter's power is wrong"],
+  pv_out_of_step: ["Solar is out of step"],
+  counter_mismatch: ["Power and counter disagree"],
+  wrong_clock: ["A clock is wrong"],
 };
 
 /** [title, explanation] */

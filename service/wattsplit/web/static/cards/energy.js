@@ -62,7 +62,7 @@ export function energyCard(page) {
   );
 
   async function update(meter) {
-    const days = await getFresh(meterPath(page.id, "/days"), query(), [state.unit, meter.heard_ts]);
+    const days = await getFresh(meterPath(page.id, "/days"), query(), [state.unit, page.version]);
     if (!days) return;
     nothing.hidden = days.date.length > 0;
     body.hidden = !days.date.length;

@@ -1,10 +1,10 @@
 // The model, and how well it found each appliance on days held out of its training.
 
-import { card, dot, el, empty, fill, note, table } from "../dom.js";
+import { dot, el, empty, fill, fold, note, table } from "../dom.js";
 import { duration, number, percent, sentence } from "../format.js";
 
 export function modelCard(page) {
-  const [body, name] = [el("div"), el("span", { class: "note" })];
+  const [body, name] = [el("div"), note()];
   let drawn;
 
   function update({ model }) {
@@ -64,5 +64,5 @@ export function modelCard(page) {
     );
   }
 
-  return { element: card("model", "Model", name, body), update };
+  return { element: fold("model", "Model", body, name), update };
 }

@@ -1,16 +1,28 @@
 // The latest minute: where the power comes from, and where it goes.
 
 import { bar, card, dot, el, figure, fill, note } from "../dom.js";
-import { kwh, percent, watts } from "../format.js";
+import { duration, kwh, percent, watts } from "../format.js";
 import { ALWAYS_ON, OTHER, SUPPLIES, flagWords } from "../names.js";
 
 const UNSURE = 0.7;
 const IDLE_W = 5;
+const WORTH_A_WORD = [
+  "negative_load",
+  "missing_field",
+  "inverter_silent",
+  "new_pv",
+  "battery_suspected",
+  "left_out",
+];
+
+/** The model's best path may have an appliance on that it thinks is more likely off. */
+export const isRunning = ({ on, measured, confidence }) => on && (measured || confidence >= 0.5);
 
 export function suppliesCard() {
   const element = el("section", { id: "supplies", "aria-label": "Supply" });
 
-  function update({ live }) {
+  function update({ live, health, always_on_w }) {
+    const isKnown = health !== "silent" && !live.flags.includes("left_out");
     const flow = (value, positive, negative) =>
       Math.abs(value) < IDLE_W ? "idle" : value > 0 ? positive : negative;
     const details = {
@@ -21,23 +33,21 @@ export function suppliesCard() {
       wind_w: flow(live.wind_w, "generating", "drawing"),
       battery_w: flow(live.battery_w, "discharging", "charging"),
     };
-    const running = Object.values(live.appliances).filter((state) => state.on).length;
-    const total = Object.keys(live.appliances).length;
+    const present = (title, powerW, detail) =>
+      isKnown ? figure(title, watts(powerW), detail) : figure(title, "–", "not known now");
+    const states = Object.values(live.appliances);
+    const running = states.length && `${states.filter(isRunning).length} running`;
+    const alwaysOn = [dot(ALWAYS_ON.colour), ALWAYS_ON.label];
     fill(
       element,
-      figure("Home is using", watts(live.load_w), total && `${running} of ${total} running`),
+      present("Home is using", live.load_w, running),
       Object.entries(SUPPLIES).map(
         ([name, { label, colour }]) =>
-          live[name] != null &&
-          figure([dot(colour), label], watts(Math.abs(live[name])), details[name]),
+          live[name] != null && present([dot(colour), label], Math.abs(live[name]), details[name]),
       ),
-      live.always_on_w
-        ? figure(
-            [dot(ALWAYS_ON.colour), ALWAYS_ON.label],
-            watts(live.always_on_w),
-            `${kwh(live.always_on_w * 8.76)} a year`,
-          )
-        : figure([dot(ALWAYS_ON.colour), ALWAYS_ON.label], "–", "not known yet"),
+      always_on_w
+        ? figure(alwaysOn, watts(always_on_w), `${kwh(always_on_w * 8.76)} a year`)
+        : figure(alwaysOn, "–", "not known yet"),
     );
   }
 
@@ -47,24 +57,22 @@ export function suppliesCard() {
 export function nowCard(page) {
   const body = el("div");
 
-  function update({ live, model }) {
-    const row = ({ label, colour }, powerW, remark) =>
+  function update({ live, model, health, always_on_w }) {
+    if (health === "silent") {
+      const last = `${watts(live.load_w)} at ${page.clock.moment(live.ts)}`;
+      return fill(body, note(`Not known while the meter is silent. The home last used ${last}.`));
+    }
+    const row = ({ label, colour }, powerW, remark, below) =>
       el(
         "li",
         {},
         el("span", {}, dot(colour), label, remark),
         el("b", {}, watts(powerW)),
-        bar(live.load_w ? powerW / live.load_w : 0, colour),
+        bar(live.load_w ? Math.min(1, powerW / live.load_w) : 0, colour),
+        below,
       );
-    const sure = ({ confidence }) =>
-      el(
-        "small",
-        { class: confidence < UNSURE && "unsure" },
-        `${percent(Math.min(confidence, 0.99))} sure`,
-      );
-    const states = Object.entries(live.appliances).sort(([, a], [, b]) => b.power_w - a.power_w);
-    const on = states.filter(([, state]) => state.on);
-    const off = Object.entries(live.appliances).filter(([, state]) => !state.on);
+    const onRow = ([name, state]) =>
+      row(page.appliance(name), state.power_w, certainty(state), timeLeft(state));
     const offRow = ([name, state]) => {
       const { label, colour } = page.appliance(name);
       const standby = state.power_w >= 1 && `${watts(state.power_w)}, `;
@@ -72,28 +80,60 @@ export function nowCard(page) {
         "li",
         {},
         el("span", {}, dot(colour), label),
-        el("small", {}, standby, state.confidence < UNSURE ? "maybe off" : "off"),
+        el("small", {}, standby, rest(state)),
       );
     };
+    const states = Object.entries(live.appliances);
+    // One that pauses in its programme is still at work.
+    const isBusy = ([, state]) => isRunning(state) || state.remaining_s != null;
+    const on = states.filter(isBusy).sort(([, a], [, b]) => b.power_w - a.power_w);
+    const off = states.filter((each) => !isBusy(each));
+    const alwaysOnW = Math.min(always_on_w ?? live.always_on_w, live.load_w);
     fill(
       body,
-      el(
-        "ul",
-        { class: "shares" },
-        on.map(([name, state]) => row(page.appliance(name), state.power_w, sure(state))),
-        row(OTHER, live.other_w - live.always_on_w),
-        live.always_on_w > 0 && row(ALWAYS_ON, live.always_on_w),
-      ),
-      off.length && el("ul", { class: "off", "aria-label": "Off" }, off.map(offRow)),
-      !states.length && note("An appliance is listed once it has been seen in hindsight."),
-      states.length &&
-        model?.origin === "built-in" &&
-        note("These are guesses of the built-in model, which is not fitted to this home."),
+      !live.flags.includes("left_out") && [
+        el(
+          "ul",
+          { class: "shares" },
+          on.map(onRow),
+          row(OTHER, Math.max(0, live.other_w - alwaysOnW)),
+          alwaysOnW > 0 && row(ALWAYS_ON, alwaysOnW),
+        ),
+        off.length && el("ul", { class: "off", "aria-label": "Off" }, off.map(offRow)),
+        !states.length && note("An appliance is listed once it has been seen in hindsight."),
+        states.some(([, state]) => !state.measured) &&
+          model?.origin === "built-in" &&
+          note("These are guesses of the built-in model, which is not fitted to this home."),
+      ],
       live.flags
+        .filter((flag) => WORTH_A_WORD.includes(flag))
         .map(flagWords)
         .map(([title, words]) => el("p", { class: "flag" }, el("strong", {}, title), words)),
     );
   }
 
   return { element: card("now", "On now", [], body), update };
+}
+
+function certainty(state) {
+  if (state.measured) return el("small", { class: "measured" }, "measured");
+  if (!isRunning(state)) return el("small", {}, "pausing");
+  const words = `${percent(Math.min(state.confidence, 0.99))} sure`;
+  return el("small", { class: state.confidence < UNSURE && "unsure" }, words);
+}
+
+function rest({ on, measured, confidence }) {
+  if (measured) return "off, measured";
+  return on ? "perhaps on" : confidence < UNSURE ? "perhaps off" : "off";
+}
+
+function timeLeft({ remaining_s, progress }) {
+  if (remaining_s == null) return null;
+  const words = remaining_s < 60 ? "nearly done" : `about ${duration(remaining_s)} left`;
+  return el(
+    "label",
+    { class: "left" },
+    el("progress", { value: progress ?? 0 }),
+    el("small", {}, words),
+  );
 }

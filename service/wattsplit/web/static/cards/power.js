@@ -77,11 +77,7 @@ export function powerCard(page) {
     earlier.disabled = asked.start <= meter.first_ts;
     later.disabled = latest.disabled = stop === null;
     const points = Math.max(300, Math.round(element.clientWidth / 2));
-    const data = await getFresh(
-      meterPath(page.id, "/series"),
-      { ...asked, points },
-      meter.heard_ts,
-    );
+    const data = await getFresh(meterPath(page.id, "/series"), { ...asked, points }, page.version);
     if (!data) return;
     const isOpen = asked.stop > now() - 1200 && data.step_s < 900;
     const shadeFrom = isOpen ? (data.settled_until ?? asked.start) : null;

@@ -1,6 +1,6 @@
 // How good the last day's readings were.
 
-import { card, el, figure, fill, note } from "../dom.js";
+import { el, figure, fill, fold, note, prose } from "../dom.js";
 import { duration, number, percent } from "../format.js";
 import { flagWords } from "../names.js";
 
@@ -15,15 +15,15 @@ export function qualityCard() {
   const body = el("div");
 
   function update({ quality, live }) {
-    const { minutes, expected_minutes, gaps, other_share, flag_minutes } = quality;
+    const { minutes, expected_minutes, gaps, other_share, flag_minutes, faults } = quality;
     const coverage = expected_minutes ? Math.floor((100 * minutes) / expected_minutes) / 100 : null;
     const sent = Object.keys(FIELDS).filter((name) => live[name] != null);
     const flags = Object.entries(flag_minutes).map(([flag, count]) => {
-      const [title, words] = flagWords(flag);
+      const [title, words = faults[flag]] = flagWords(flag);
       return el(
         "li",
         {},
-        el("span", {}, title, el("small", {}, words)),
+        el("span", {}, title, el("small", {}, prose(words))),
         el("b", {}, duration(count * 60)),
       );
     });
@@ -45,7 +45,7 @@ export function qualityCard() {
   }
 
   return {
-    element: card("quality", "Data quality", el("span", { class: "note" }, "last 24 hours"), body),
+    element: fold("quality", "Data quality, last 24 hours", body),
     update,
   };
 }

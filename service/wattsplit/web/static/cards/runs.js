@@ -44,7 +44,7 @@ export function runsCard(page) {
       );
     }
     const query = { days: DAYS, limit: SHOWN, appliance: picker.value || null };
-    const data = await getFresh(meterPath(page.id, "/runs"), query, meter.heard_ts);
+    const data = await getFresh(meterPath(page.id, "/runs"), query, page.version);
     if (!data || JSON.stringify([data, offered]) === drawn) return;
     drawn = JSON.stringify([data, offered]);
     const nothing = empty("No runs yet", "A run is listed once its appliance has stopped.");
