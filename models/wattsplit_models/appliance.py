@@ -1,5 +1,6 @@
 """What every engine knows of an appliance: when it is on, and how long it may pause."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,5 +58,5 @@ def _pause_min(is_on: Array) -> int:
 
 def title(name: str, label: str = "") -> str:
     """What people see."""
-    words = "EV charger" if name == "ev_charger" else name.replace("_", " ")
+    words = re.sub(r"^ev\b", "EV", name.replace("_", " "))
     return label or words[:1].upper() + words[1:]

@@ -57,10 +57,17 @@ def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path, 
         assert numbers(days) == pytest.approx(numbers(stored["days"]), abs=0.02)
         assert runs[5:] == stored["runs"][5:]  # the last are made again
         now, then = api("learning"), stored["learning"]
-        assert now["versions"].pop()["reason"] == "the built-in model"
+        assert [each["text"] for each in now["lessons"]] == [
+            "Tea urn ran from 1 Jan, 13:25 to 13:30",
+            "Unnamed 2 is called Tea urn",
+            "Unnamed 1 is dismissed",
+            "Unnamed 1 is counted without a name",
+            "Oven has a plug on plugs/7",
+        ]
         for each in (*now["appliances"], *then["appliances"]):
             (each["plug"] or {}).pop("text", None)  # what it reads at present
-        for key in ("appliances", "versions", "serving", "review", "drift"):
+            each.pop("last_week", None)
+        for key in ("appliances", "review", "drift"):
             assert now[key] == then[key]
         assert now["appliances"][0]["plug"] == {"topic": "plugs/7", "minutes": 2880}
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from serve_support import START
-from teaching.parts import DAY_MIN, RECORDED_MIN
+from teaching.parts import DAY_MIN, RECORDED_MIN, found
 from wattsplit.learning import child, learner, process
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
@@ -35,6 +35,14 @@ def no_child(monkeypatch):
 
     monkeypatch.setattr(process.RoundProcess, "run", run)
     return tasks
+
+
+@pytest.fixture
+def no_learning(no_child, monkeypatch):
+    """Rounds make no model, and find the same three loads."""
+    loads = found(1, 2750), found(2, 1200, "microwave"), found(3, 900, "toaster")
+    result = process.Result(reason="the model still fits", discoveries=loads)
+    monkeypatch.setattr(process.RoundProcess, "run", lambda *_: result)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,9 @@ import httpx
 
 from serve_support import InThread, ask, readings, send
 from support import Listener, wait_for, wattsplit
+from wattsplit_models.catalogue import builtin
+from wattsplit_models.discovery.lessons import Discovery
+from wattsplit_models.discovery.signature import Signature
 
 DAY_MIN = 1440
 RECORDED_MIN = 7 * DAY_MIN + 60  # in the history that tests start from
@@ -50,6 +53,13 @@ class LearningService:
         assert more.items() <= state.items(), state["text"]
         return state
 
+    def until_learned(self):
+        assert self.until(phase="adapting")["learned_model"]
+
+    def lessons(self):
+        """Their words, the oldest first, and their ids."""
+        return {each["text"]: each["id"] for each in reversed(self.state()["lessons"])}
+
     def post(self, action, **lesson):
         return self.http.post(f"learning/{action}", json=lesson)
 
@@ -75,6 +85,14 @@ def learning_service(broker, state_dir, home, sent=RECORDED_MIN, **settings):
         opened = LearningService(served, listener, home, sent)
         with opened.http:
             yield opened
+
+
+def found(number, watts=2000, kind="kettle"):
+    figures = {"minutes": 3, "runs": 9, "runs_per_week": 9, "kwh_per_week": 1, "hours": [1] * 24}
+    signature = Signature.of(builtin()[kind], watts)
+    return Discovery(
+        id=f"unnamed_{number}", watts=watts, kind=kind, signature=signature, examples=(), **figures
+    )
 
 
 def kettle_of(appliances):

@@ -4,33 +4,26 @@ import orjson
 import pytest
 
 from serve_support import START
+from teaching.parts import found
 from wattsplit.learning.folder import Folder
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.plugs import PlugReader, guesses
 from wattsplit.learning.state import LearningState
 from wattsplit.learning.status import usual_hours
+from wattsplit.learning.taught import Taught
 from wattsplit.settings.config import Config, load_config
 from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.catalogue import builtin
-from wattsplit_models.discovery.lessons import Discovery, parse_kinds
-from wattsplit_models.discovery.signature import Signature
+from wattsplit_models.discovery.lessons import parse_kinds
 from wattsplit_models.errors import InputError
-
-
-def found(number, watts=2000, kind="kettle"):
-    figures = {"minutes": 3, "runs": 9, "runs_per_week": 9, "kwh_per_week": 1, "hours": [1] * 24}
-    signature = Signature.of(builtin()[kind], watts)
-    return Discovery(
-        id=f"unnamed_{number}", watts=watts, kind=kind, signature=signature, examples=(), **figures
-    )
 
 
 @pytest.fixture
 def editor():
     state = LearningState()
     state.take_discoveries([found(1), found(2, 1200, "microwave"), found(3, 900, "toaster")], 0)
-    for record in state.entries.values():
-        record.is_wanted = True
+    for name in state.found:
+        state.add(Taught(action="count", appliance=name))
     return Editor(state, (), builtin())
 
 
@@ -53,7 +46,7 @@ def test_merges_chain_and_are_undone(editor):
     editor.merge("unnamed_1", "unnamed_2")
     editor.merge("unnamed_2", "unnamed_3")
     assert taught(editor.state) == {"unnamed_3": 3}
-    with pytest.raises(InputError, match="restore it first"):
+    with pytest.raises(InputError, match="Unnamed 1 is merged: undo that first"):
         editor.merge("unnamed_3", "unnamed_1")
     editor.restore("unnamed_2")
     assert (taught(editor.state), editor.state.forgotten()) == (
@@ -69,7 +62,7 @@ def test_a_discovery_waits_for_a_name_and_a_dismissed_one_stays_out(editor):
     editor.dismiss("unnamed_1")
     state.take_discoveries([found(number, 100 * number) for number in range(1, 20)], 100)
     assert list(taught(state)) == ["unnamed_2", "unnamed_3"]
-    assert state.entries["unnamed_2"].found.watts == 1200
+    assert state.entries["unnamed_2"].found.discovery.watts == 1200
     editor.name("unnamed_9", "Pump")
     assert list(taught(state)) == ["unnamed_2", "unnamed_3", "unnamed_9"]
 
@@ -95,7 +88,7 @@ def test_a_listed_kind_names_its_discovery_unless_the_watts_differ(editor):
 
 @pytest.mark.parametrize(
     ("label", "name"),
-    [("Hot tub", "hot_tub"), ("Other", "appliance_1"), ("Чайник", "appliance_1"),
+    [("Hot tub", "hot_tub"), ("Other!", "appliance_1"), ("Чайник", "appliance_1"),
      ("../x/#", "x"), ("unnamed 9", "appliance_1"), ("3D printer", "appliance_1")],
 )  # fmt: skip
 def test_a_new_appliance_gets_a_plain_id(editor, label, name):
@@ -113,9 +106,9 @@ def test_the_state_survives_storage_and_has_a_version(editor, tmp_path):
         editor.state.model_dump(),
         editor.state.digest(),
     )
-    (folder.path / "notebook.json").write_text('{"version": 2}')
+    (folder.path / "notebook.json").write_text('{"version": 3}')
     assert folder.load() == LearningState()
-    assert "format 2: upgrade" in folder.damage
+    assert "format 3: upgrade" in folder.damage
 
 
 @pytest.mark.parametrize(

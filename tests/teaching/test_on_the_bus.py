@@ -26,7 +26,7 @@ def test_from_the_built_in_model_to_a_fitted_one_with_rising_kwh(mosquitto, tmp_
         assert s.served.metric("model_drift", meter="home") is None
 
         s.feed(2 * DAY_MIN - 60)
-        s.until(phase="adapting", serving=1)
+        s.until_learned()
         name = "kettle"
         wait_for(lambda: name in s.appliances())
         assert "electric_shower" not in s.teach("status")

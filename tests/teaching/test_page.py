@@ -38,10 +38,9 @@ def test_naming_dismissing_and_undoing(page, embedded, state_dir, long_home, own
         tile.get_by_label("Name").press("Enter")
         expect(tile.get_by_role("alert")).to_contain_text("Another appliance is called")
         tile.get_by_role("button", name="Dismiss").click()
-        expect(tile).to_have_count(0)
-        page.get_by_text("Dismissed or merged (1)").click()
-        page.get_by_role("button", name="Undo").click()
-        expect(tile).to_be_visible()
+        expect(tile).to_contain_text("Dismissed")
+        tile.get_by_role("button", name="Undo").click()
+        expect(tile.get_by_role("button", name="Name it")).to_be_visible()
 
 
 def test_marking_a_range_teaches_an_appliance(page, embedded, state_dir, long_home):
@@ -76,11 +75,51 @@ def test_marking_a_range_teaches_an_appliance(page, embedded, state_dir, long_ho
         page.locator("#power").get_by_label("Appliance").fill("Tumble dryer")
         page.get_by_role("button", name="It ran then").click()
 
-        expect(page.get_by_role("article", name="Tumble dryer")).to_contain_text("Marked")
+        expect(page.locator(".taught")).to_contain_text("Tumble dryer ran from")
         [marked] = s.appliances()["tumble_dryer"]["marks"]
         assert marked == pytest.approx([start - 180, stop + 180], abs=120)
-        s.until(serving=1)
+        s.until_learned()
         assert s.feed(1)["model"] == s.model().id
         learned = s.model().info["labels"]["tumble_dryer"]
         assert learned["watts"] == pytest.approx(2300, rel=0.15)
         expect(page.locator("#now")).to_contain_text("Tumble dryer")
+
+
+@pytest.mark.usefixtures("no_learning")
+@pytest.mark.parametrize("width", [1200, 375])
+def test_undoing_from_the_list(width, page, embedded, state_dir, long_home, own_path):
+    page.set_viewport_size({"width": width, "height": 667})
+    with learning_service(
+        embedded, state_dir, long_home, meters={"home": {"model": own_path}}
+    ) as s:
+        s.until()
+        s.feed(1)
+        s.teach("mark", "Sauna", "5:00", "9:00")
+        page.goto(s.url)
+        tile, lines = page.get_by_role("article", name="Unnamed 1"), page.locator(".taught li")
+        dismiss = tile.get_by_role("button", name="Dismiss")
+        dismiss.hover()
+        page.mouse.down(), page.mouse.up()
+        expect(tile).to_contain_text("Dismissed")
+        page.mouse.down(), page.mouse.up()
+        expect(lines).to_contain_text(["Unnamed 1 is dismissed", "Sauna ran from 7 Jan, 05:00"])
+
+        undo = lines.last.get_by_role("button", name="Undo")
+        page.route("**/learning/undo*", lambda route: route.abort(), times=1)
+        undo.click()
+        expect(lines.last.get_by_role("alert")).to_contain_text("That failed")
+        undo.click()
+        expect(lines.last).to_contain_text("Undone")
+        expect(page.get_by_role("article", name="Sauna")).to_have_count(0)
+        assert list(s.lessons()) == ["Unnamed 1 is dismissed"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+        page.get_by_role("button", name="Mark a run").click()
+        expect(page.locator("#power .u-over").first).to_be_in_viewport(ratio=1)
+        expect(page.get_by_text("Drag on the chart")).to_be_in_viewport()
+
+        page.get_by_text("Reviews and a fresh start").click()
+        page.get_by_role("button", name="Start afresh…").click()
+        page.get_by_role("button", name="Forget, and start afresh").click()
+        expect(page.locator(".taught summary")).to_have_text("What you taught it (0)")
+        expect(tile).to_have_count(0)

@@ -22,38 +22,37 @@ from wattsplit_models.training import train
 pytestmark = pytest.mark.usefixtures("no_child")
 
 
-def test_dismissing_and_rolling_back(embedded, state_dir, long_home):
+def test_a_dismissal_is_undone_whatever_came_after_it(
+    embedded, state_dir, long_home, no_child, monkeypatch
+):
     told = {"meters": {"home": {"kinds": ["dishwasher"]}}}  # so a quick fit need not prove a gain
     with learning_service(embedded, state_dir, long_home, learning=QUICK, **told) as s:
-        s.until(serving=1)
+        s.until_learned()
+        assert s.state()["text"] == "its new model takes over at the next reading"
         first = s.feed(1)
+        assert "next reading" not in s.state()["text"]
         assert (tuple(first["appliances"]), s.model().info["builtin"]) == (KINDS, True)
         assert first["model"] != builtin_model().id
         assert "built-in kind" in s.post("merge", appliance="kettle", into="fridge").json()["error"]
         s.teach("dismiss", "kettle")
-        s.until(serving=2)
+        s.until_learned()
         s.feed(DAY_MIN // 2)
         lives = s.listener.payloads("wattsplit/home/live")[1:]
         assert not any(live["appliances"]["kettle"]["on"] for live in lives)
         assert s.appliances()["kettle"]["state"] == "dismissed"
 
         s.teach("name", "fridge", "Cooler")
-        assert "* version 1" in s.teach("rollback")
-        assert s.feed(1)["model"] == first["model"]
-        sent = s.sent
-    learning = QUICK | {"review_hours": 1}
-    with learning_service(embedded, state_dir, long_home, sent, learning=learning, **told) as s:
-        s.feed(65)
-        wait_for(lambda: s.rounds("unchanged"))
-        s.until("user", phase="held", serving=1)
-        assert s.state()["drift"] is not None
-        assert s.feed(1)["model"] == first["model"]
-        assert s.model().appliances[KINDS.index("fridge")].label == "Cooler"
-
-        s.teach("restore", "kettle")  # something new to learn ends the hold
-        s.until(phase="adapting", serving=1)
-        s.teach("rollback", 0)
+        refused = Outcome(None, Verdict(accepted=False, reason=""), None, ())
+        monkeypatch.setattr(child, "review", lambda *_, **__: refused)
+        shown = s.teach("undo", s.lessons()["Kettle is dismissed"])
+        assert shown.strip().endswith("3  Fridge is called Cooler\n\nUndone: Kettle is dismissed")
+        s.until("appliances")
+        assert no_child[-1].model is None  # it owes nothing to the model that had the lesson
         assert s.feed(1)["model"] == builtin_model().id
+        assert s.model().appliances[KINDS.index("fridge")].label == "Cooler"
+        s.teach("rollback")
+        s.feed(1)
+        assert s.model().appliances[KINDS.index("fridge")].label == ""
 
 
 def test_an_own_model_is_adapted_as_a_copy(embedded, state_dir, long_home, own_path):
@@ -72,11 +71,18 @@ def test_an_own_model_is_adapted_as_a_copy(embedded, state_dir, long_home, own_p
         s.until()
         assert list(s.feed(1)["appliances"]) == ["fridge", kettle["id"]]
         assert own_path.read_bytes() == original
-        s.teach("rollback", 0)
-        assert s.feed(1)["model"] == first["model"]
+        s.teach("undo")
+        s.until()
+        assert list(s.feed(1)["appliances"]) == ["fridge"]
+        assert s.appliances()[kettle["id"]]["state"] == "proposed"
 
-        s.teach("rollback", s.state()["versions"][0]["number"])
+        s.teach("name", kettle["id"], "Urn")
+        s.until_learned()
         assert s.feed(1)["model"] != first["model"]
+        s.teach("dismiss", "Urn")
+        s.until_learned()
+        assert list(s.feed(1)["appliances"]) == ["fridge"]
+        assert s.http.get(f"{s.url}/api/meters/home").json()["labels"] == {kettle["id"]: "Urn"}
         home = long_home.rows(slice(DAY_MIN))
         newer = train(with_columns(home, {"cooler": home.power_w[:, 0]}), "bphmm")
         save_model(newer, own_path)
@@ -89,7 +95,7 @@ def test_a_refused_candidate_is_not_served(embedded, state_dir, long_home, model
     with learning_service(embedded, state_dir, long_home) as s:
         state = s.until(phase="searching")
         assert state["text"].endswith("it is worse")
-        assert [each["number"] for each in state["versions"]] == [0]
+        assert state["learned_model"] is None
         assert s.feed(1)["model"] == builtin_model().id
         assert s.rounds("refused") == 1
 
@@ -177,31 +183,43 @@ def test_kinds_from_the_configuration_and_a_lent_plug(mosquitto, tmp_path, long_
 def test_a_switch_is_learned_and_an_empty_lesson_blocks_no_other(embedded, state_dir, long_home):
     hob_row = RECORDED_MIN + 5
     home = long_home.rows(np.arange(RECORDED_MIN + 60))
+    home.minutes[RECORDED_MIN:hob_row, 7] = home.minutes[hob_row, 7]
     home.minutes[hob_row : hob_row + 4, 7] += 4000
     learning = {"engine": "bphmm", "first_days": 28}
     with learning_service(embedded, state_dir, home, learning=learning) as s:
-        s.feed(5)
-        wait_for(lambda: s.state()["now_ts"] == START + 60 * hob_row)
-        s.teach("on", "Sauna")
+        s.feed(1)
+        s.teach("on", "Nothing")
+        s.feed(4)
+        with pytest.raises(InputError, match="the load has not risen since Nothing"):
+            s.teach("off")
+        with pytest.raises(InputError, match="Nothing is still being watched"):
+            s.teach("on", "Sauna")
+        s.teach("on", "Sauna", "--replace")
         with pytest.raises(InputError, match="leave it on for 120 s more"):
             s.teach("off")
         s.feed(4)
         wait_for(lambda: s.state()["now_ts"] == START + 60 * (hob_row + 4))
         assert s.state()["watch"]["rise_w"] == pytest.approx(4000, rel=0.1)
-        assert "switched on at 2026-01-08 01:05, for 4 min" in s.teach("off")
+        assert "Sauna was switched on from 8 Jan, 01:05 to 01:09" in s.teach("off")
         s.until("readings")
         # As if its history had expired.
         s.learner.teach("home", lambda editor: editor.mark("ghost", START - 7200, START - 3600))
         s.feed(5)
-        s.until(serving=1)
+        s.until_learned()
         assert list(s.feed(1)["appliances"]) == [*KINDS, "sauna"]
         assert "showed nothing" in s.appliances()["ghost"]["note"]
+
+        s.teach("kinds", "kettle")
+        s.teach("unmark", "Sauna")
+        assert "sauna" not in s.appliances()
+        s.until_learned()
+        assert tuple(s.feed(1)["appliances"]) == KINDS
 
 
 def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_dir, long_home):
     meters, learning = {"home": {"kinds": "kettle"}}, {"engine": "bphmm", "first_days": 28}
     with learning_service(embedded, state_dir, long_home, meters=meters, learning=learning) as s:
-        s.until(serving=1)
+        s.until_learned()
         learned = s.feed(1)["model"]
     notebook = state_dir / "learning/home/notebook.json"
     notebook.write_text("{")
@@ -212,6 +230,7 @@ def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_d
     assert notebook.read_text() == "{"
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_lessons_need_the_token_and_our_own_site(embedded, state_dir, long_home, tmp_path):
     (token := tmp_path / "token").write_text("0123456789abcdef")
     settings = {"http": {"port": 0, "token_file": token}, "learning": {"first_days": 28}}
@@ -229,13 +248,19 @@ def test_lessons_need_the_token_and_our_own_site(embedded, state_dir, long_home,
             ("mark", {"appliance": "a", "start": 5, "stop": 600}, "no readings"),
             ("mark", {"appliance": "a", "start": START, "stop": START + 86_400}, "12 hours"),
             ("mark", {"appliance": "a", "start": "soon", "stop": "00:30"}, "ISO 8601"),
-            ("lend", {"appliance": "a", "plug": {"topic": "plugs/+"}}, "no + or #"),
+            (
+                "lend",
+                {"appliance": "a", "plug": {"topic": "plugs/+"}},
+                "the plug's topic will not do",
+            ),
             ("lend", {"appliance": "a", "plug": {"topic": "wattsplit/x"}}, "own topics"),
-            ("rollback", {}, "no earlier version"),
+            ("rollback", {}, "nothing to undo"),
+            ("rollback", {"version": 0}, "undo the lesson that was wrong"),
+            ("undo", {"lesson": 7}, "lesson 7 is not in the list"),
         ]:
             assert words in s.post(action, **lesson).json()["error"]
         assert s.learner.meters["home"].state.entries == {}
         shown = wattsplit(
             "teach", "mark", "Tea", "5:00", "9:00", "--url", s.url, "--token-file", token
         )
-        assert "marked at 2026-01-07 05:00, for 240 min" in shown
+        assert "1  Tea ran from 7 Jan, 05:00 to 09:00" in shown

@@ -57,14 +57,14 @@ def test_so_it_is_while_it_is_served(learning, files):
         wait_for(lambda: running.model_key("home") and not running.problem)
 
 
-def test_with_both_lost_it_is_shown_until_a_rollback(learning, files, caplog):
+def test_with_both_lost_it_is_learned_again_from_its_lessons(learning, files, caplog):
     for name in ("served.model", "version-3.model"):
         (files / name).write_bytes(b"PK")
     with learning() as running:
-        assert running.problem == "a meter's learned model is damaged"
-        running.teach("home", lambda editor: editor.roll_back(None, 0))
         wait_for(lambda: not running.problem)
-    assert caplog.text.count("teach rollback") == 1
+        assert running.model_key("home")
+        assert running.meters["home"].has_news
+    assert caplog.text.count("it has to be learned again") == 1
 
 
 def test_lessons_that_are_gone_are_shown(learning, files):

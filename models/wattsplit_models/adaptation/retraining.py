@@ -14,12 +14,12 @@ from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.decoder import Live
 from wattsplit_models.discovery.labelling import Labelled, Origin
 from wattsplit_models.discovery.synthetic import scatter
-from wattsplit_models.engine import WATTS
+from wattsplit_models.engine import WATTS, Progress
 from wattsplit_models.generation.remix import with_load
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import LOAD_W, TS
 from wattsplit_models.model import Model
-from wattsplit_models.training import train
+from wattsplit_models.training import TUNING_EFFORT, train
 
 DRIFT_MIN = 7 * 1440
 FOLLOW_EFFORT = 0.2  # of a full training, when the current model only has to follow drift
@@ -74,6 +74,13 @@ def retrain(labelled: Labelled, current: Model, taught: Collection[str], **optio
     labels = {appliance.name: appliance.label for appliance in current.appliances}
     appliances = (replace(a, label=a.label or labels.get(a.name, "")) for a in model.appliances)
     return replace(model, appliances=tuple(appliances))
+
+
+def retune(labelled: Labelled, current: Model, effort: float, progress: Progress) -> Model:
+    """The same engine, with the hindsight network tuned afresh on these labels."""
+    options: dict[str, Any] = {"start": current, "generation": current.generation}
+    tuned = train(labelled.home, effort=max(effort, TUNING_EFFORT), progress=progress, **options)
+    return replace(current, hindsight=current.hindsight | tuned.hindsight)
 
 
 def with_columns(home: Home, columns: Arrays) -> Home:

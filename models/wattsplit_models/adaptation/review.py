@@ -13,9 +13,10 @@ from wattsplit_models.adaptation.retraining import (
     corrected,
     drift,
     retrain,
+    retune,
     with_columns,
 )
-from wattsplit_models.adaptation.validation import Verdict, validate
+from wattsplit_models.adaptation.validation import FOLLOWS_LESSONS, Verdict, validate
 from wattsplit_models.catalogue import Catalogue
 from wattsplit_models.catalogue import builtin as builtin_catalogue
 from wattsplit_models.decoder import Live, decode
@@ -26,6 +27,7 @@ from wattsplit_models.discovery.search import discover
 from wattsplit_models.engine import DEFAULT_ENGINE, Progress
 from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.generation import Generation
+from wattsplit_models.hindsight.tuned import is_outdated
 from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.minutes import DAY_S, LOAD_W, TS
@@ -94,6 +96,9 @@ def review(
         has_news = has_news or not before or ts[-1] - last_ts >= REFIT_S or any(is_new)
     else:
         has_news = has_news or drifted > RETRAIN_DRIFT
+    if is_outdated(current.hindsight) and not taught and labelled.home.names == current.names:
+        verdict = Verdict(accepted=True, reason="its hindsight was tuned again for this release")
+        return outcome(retune(labelled, current, effort, progress), verdict)
     if not (taught or has_grown or has_news):
         return outcome(None, Verdict(accepted=False, reason="the model still fits"))
 
@@ -117,6 +122,8 @@ def review(
         home = replace(home, names=labelled.home.names, power_w=labelled.real_w)
     if not current.names:
         return outcome(candidate, Verdict(accepted=True, reason="this is the first model"))
+    if taught & set(forget):  # to refuse it would go on counting what the user has dismissed
+        return outcome(candidate, Verdict(accepted=True, reason=FOLLOWS_LESSONS))
     return outcome(candidate, validate(home, current, settled, candidate, taught))
 
 

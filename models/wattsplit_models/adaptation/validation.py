@@ -34,6 +34,7 @@ FORGIVEN_FOREIGN = 0.17  # more, as a few foreign loads look like an appliance a
 SURE_LOSS, SURE_GAIN = 2, 1
 RIPPLE_W = 50
 LEAST_MEASURED_WH = 200
+FOLLOWS_LESSONS = "the new model follows what was taught"
 
 
 class Verdict(Record):
@@ -85,7 +86,7 @@ def validate(
     if known.is_worse(forgiven):
         return _verdict(False, "misassigns {1} of known, planted runs, against {0}", known.shares)
     if taught:
-        return Verdict(accepted=True, reason="the new model follows what was taught")
+        return Verdict(accepted=True, reason=FOLLOWS_LESSONS)
     is_held = held_out(home.minutes[:, 0])
     measured = [name for name in home.names if name in names]
     truth_w = home.power_w[is_held][:, [home.names.index(name) for name in measured]]

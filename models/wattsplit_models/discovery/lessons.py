@@ -10,6 +10,7 @@ from wattsplit_models.catalogue.kind import WATTS_LIMITS, Record
 from wattsplit_models.discovery.signature import Signature
 from wattsplit_models.errors import InputError
 
+ID_PREFIX = "unnamed_"  # of a discovery
 MAX_RANGES = 1000
 
 

@@ -9,13 +9,12 @@ from wattsplit_models.catalogue import Catalogue
 from wattsplit_models.catalogue.kind import Kind
 from wattsplit_models.discovery.bursts import Bursts, cut_at_gaps, find_bursts
 from wattsplit_models.discovery.fitting import LEAST_RUNS, Fit, fit_home, supply_volts
-from wattsplit_models.discovery.lessons import Discovery
+from wattsplit_models.discovery.lessons import ID_PREFIX, Discovery
 from wattsplit_models.discovery.matching import Scene
 from wattsplit_models.discovery.signature import Signature
 from wattsplit_models.discovery.tracing import trace_w
 from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
 
-ID_PREFIX = "unnamed_"
 EXAMPLES = 5
 LEAST_KWH_PER_WEEK = 0.1
 # Steady loads of any size and length, for what the catalogue lacks.

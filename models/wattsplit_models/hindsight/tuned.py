@@ -31,12 +31,17 @@ def pack(weights: Arrays) -> Arrays:
         levels.append(np.rint(change / steps[-1]).astype(np.int8).ravel())
     stored = {"levels": np.concatenate(levels), "steps": np.array(steps, np.float32)}
     head = {name: weights[name].copy() for name in HEAD}
-    return nest("tuned", stored | head | {"base": _digest()})
+    return nest("tuned", stored | head | {"base": shared_digest()})
 
 
 def is_tuned(hindsight: Arrays) -> bool:
     """False too if the change was made to other shared weights, since it then means nothing."""
-    return "tuned.base" in hindsight and np.array_equal(hindsight["tuned.base"], _digest())
+    return "tuned.base" in hindsight and np.array_equal(hindsight["tuned.base"], shared_digest())
+
+
+def is_outdated(hindsight: Arrays) -> bool:
+    """Whether it was tuned, but on the shared weights of another release."""
+    return "tuned.base" in hindsight and not is_tuned(hindsight)
 
 
 def unpack(hindsight: Arrays) -> Work[Arrays]:
@@ -76,7 +81,7 @@ def _trunk() -> Arrays:
 
 
 @cache
-def _digest() -> Array:
+def shared_digest() -> Array:
     digest = 0
     for array in _trunk().values():
         digest = zlib.crc32(array.data, digest)

@@ -19,6 +19,7 @@ from wattsplit_models.model import MAX_APPLIANCES, Model
 from wattsplit_models.training.papers import fit_arrays
 
 MIN_MINUTES = 60
+TUNING_EFFORT = 0.5  # with less, the hindsight network is not tuned
 _ASSESS_AT = 0.6  # the share of the network's training that leaves the held-out days out
 
 
@@ -74,7 +75,7 @@ def train(
     earlier = Hybrid(start.engine.arrays) if start else None
     ensemble = Ensemble(prepared, on_w, generation, effort, earlier)
     tuner = None
-    if hindsight and effort >= 0.5:
+    if hindsight and effort >= TUNING_EFFORT:
         tuner = Tuner(prepared, on_w, ensemble.remixer, effort, start.hindsight if start else {})
     learners: list[Ensemble | Tuner] = [ensemble, tuner] if tuner else [ensemble]
     done = [0.0] * len(learners)

@@ -1,6 +1,7 @@
 """`wattsplit teach`: what the page's Appliances card does, through the running service's API."""
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +64,7 @@ def _subcommand(function: Command) -> Callable[..., Any]:
 
 @_subcommand
 def status(served: Served) -> None:
-    """Show the phase, the appliances and the model's versions."""
+    """Show the phase, the appliances, and the list of what was taught."""
     served.show()
 
 
@@ -72,7 +73,7 @@ def kinds(
     served: Served,
     kinds: Annotated[list[str], typer.Argument(help="Such as dishwasher,kettle=2800.")],
 ) -> None:
-    """List appliances that the home has, from the catalogue."""
+    """List appliances that the home has, from the catalogue. One listed again is a second one."""
     served.show("kinds", kinds="; ".join(kinds))
 
 
@@ -114,14 +115,18 @@ def mark(
 
 @_subcommand
 def unmark(served: Served, appliance: Appliance) -> None:
-    """Clear an appliance's marks and watched switches."""
+    """Undo all of an appliance's marks and watched switches."""
     served.show("unmark", appliance=appliance)
 
 
 @_subcommand
-def on(served: Served, appliance: AnyAppliance) -> None:
+def on(
+    served: Served,
+    appliance: AnyAppliance,
+    replace: Annotated[bool, typer.Option("--replace", help="Drop a watch that is open.")] = False,
+) -> None:
     """Say that you are switching an appliance on now. Leave it on for 2 minutes or more."""
-    served.show("on", appliance=appliance)
+    served.show("on", appliance=appliance, replace=replace)
 
 
 @_subcommand
@@ -157,14 +162,36 @@ def take_back(served: Served, appliance: Appliance) -> None:
 
 @_subcommand
 def review(served: Served) -> None:
-    """Search and retrain now, if there is cause to. This also ends a rollback's hold."""
+    """Search and retrain now, if there is cause to."""
     served.show("review")
 
 
 @_subcommand
-def rollback(
+def undo(
     served: Served,
-    version: Annotated[int | None, typer.Argument(help="The one before, by default.")] = None,
+    lesson: Annotated[
+        int | None, typer.Argument(help="Its number in `status`. The latest, by default.")
+    ] = None,
 ) -> None:
-    """Serve another version of the model, and hold it."""
+    """Take a lesson off the list, and unlearn it."""
+    served.show("undo", lesson=lesson)
+
+
+@_subcommand
+def rollback(
+    served: Served, version: Annotated[int | None, typer.Argument(hidden=True)] = None
+) -> None:
+    """Undo the latest lesson."""
     served.show("rollback", version=version)
+
+
+@_subcommand
+def fresh_start(
+    served: Served,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
+) -> None:
+    """For a new home: forget all lessons and all that was learned. History and counters stay."""
+    question = f"Forget all that {served.meter} was taught and has learned? This cannot be undone."
+    if not (yes or (sys.stdin.isatty() and typer.confirm(question))):
+        raise InputError("nothing was forgotten: add --yes to start afresh")
+    served.show("fresh-start")

@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from wattsplit_models.appliance import title
+
 Json = dict[str, Any]
 Clock = Callable[[float], str]
 
@@ -13,7 +15,7 @@ _STATES = {
     "waiting": "not in the model yet",
     "proposed": "name it to have it counted",
     "dismissed": "dismissed",
-    "merged": "merged into {merged_into}",
+    "merged": "merged",
 }
 
 
@@ -24,13 +26,17 @@ def describe(state: Json) -> str:
     parts = (
         list(_phase(state, clock)),
         [line for each in state["appliances"] for line in _appliance(each, clock)],
-        [
-            f"{'*' if each['number'] == state['serving'] else ' '} version {each['number']}"
-            f"{', ' + clock(each['ts']) if each['ts'] else ''}: {each['reason']}"
-            for each in state.get("versions", [])
-        ],
+        list(_lessons(state.get("lessons", []))),
+        [f"Undone: {each['text']}" for each in state.get("undone", [])],
     )
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _lessons(lessons: list[Json]) -> Iterator[str]:
+    if lessons:
+        yield "What it was taught (`wattsplit teach undo NUMBER` takes one back):"
+    for each in reversed(lessons):
+        yield f"{each['id']:4}  {each['text']}"
 
 
 def _phase(state: Json, clock: Clock) -> Iterator[str]:
@@ -49,13 +55,16 @@ def _phase(state: Json, clock: Clock) -> Iterator[str]:
 
 
 def _appliance(each: Json, clock: Clock) -> Iterator[str]:
-    remark = _STATES[each["state"]].format(**each)
+    remark = _STATES[each["state"]]
     yield f"{each['id']}: {each['label']}" + (f" ({remark})" if remark else "")
     if each["state"] in ("dismissed", "merged"):
         return
-    if found := each["found"]:
+    if each["state"] == "counted" and (week := each["last_week"])["runs"]:
+        runs = f"{week['runs']} run{'s' * (week['runs'] > 1)} of about {week['minutes']} min"
+        yield f"    {runs} in the last 7 days, {week['energy_kwh']:.1f} kWh"
+    elif found := each["found"]:
         hours = ", ".join(found["usual_hours"])
-        guess = f"; perhaps: {found['kind']}" if found["kind"] and each["is_unnamed"] else ""
+        guess = f"; perhaps: {title(found['kind'])}" if found["kind"] and each["is_unnamed"] else ""
         yield (
             f"    {found['watts']:,.0f} W for {found['minutes']:.0f} min, "
             f"{found['runs_per_week']:.0f} runs a week, "
@@ -63,12 +72,6 @@ def _appliance(each: Json, clock: Clock) -> Iterator[str]:
         )
         if each["is_unnamed"]:
             yield f"    ran at {', '.join(clock(start) for start, _ in found['examples'][-3:])}"
-    if each["kind"] or each["watts"]:
-        watts = each["watts"] and f"{each['watts']:,.0f} W"
-        yield f"    listed as {', '.join(filter(None, [each['kind'], watts]))}"
-    for field, verb in (("marks", "marked"), ("absences", "off"), ("switches", "switched on")):
-        for start, stop in each[field]:
-            yield f"    {verb} at {clock(start)}, for {(stop - start) / 60:.0f} min"
     if plug := each["plug"]:
         topic, minutes = f" on {plug['topic']}" if plug["topic"] else "", plug["minutes"] or 0
         yield f"    plug{topic}: {plug['text']}; {minutes:,} min stored"

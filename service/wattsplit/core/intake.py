@@ -15,6 +15,7 @@ from wattsplit.sources.sample import Sample
 MAX_COMMAND_BYTES = 4096
 MAX_COMMAND_BRACKETS = 32
 OUTCOMES = (*REASONS, "ignored", "too_many_meters", "bad_command", "error")
+_FRESH_START = {"command": "reset", "id": "fresh-start"}
 
 
 class Intake:
@@ -36,6 +37,7 @@ class Intake:
         self.age_s = 0.0  # of the newest reading, when it arrived
         # Is told what became of each message, but for native readings that were accepted.
         self.watch: Callable[[str, bytes, float, list[Sample] | Rejected], None] = lambda *_: None
+        self.has_moved: Callable[[str], bool] = lambda meter: False  # to a new home, just now
         self._limits, self._router, self._model_key, self._reject = (
             limits,
             router,
@@ -70,6 +72,8 @@ class Intake:
             if current is None and len(self.models) >= self._limits.max_meters:
                 self._reject("too_many_meters", f"{topic!r}: raise limits.max_meters")
             else:
+                if self.has_moved(meter):
+                    inputs.append(make_input(jobs.COMMAND, meter, arrival_s, **_FRESH_START))
                 if current is None or (key is not None and key != current):
                     self.models[meter] = key or jobs.BLANK
                     inputs.append(make_input(jobs.SWAP, meter, arrival_s, model=self.models[meter]))

@@ -49,7 +49,7 @@ def do(task: Task) -> Result:
     return Result(
         reason=outcome.verdict.reason,
         has_trained=outcome.model is not None,
-        names=served.names if served else None,
+        model=served.id if served else None,
         drift=_drift(served, home) if served else outcome.drift,
         discoveries=outcome.discoveries,
         problems=problems,
@@ -91,6 +91,7 @@ def _home(task: Task, plugs: Arrays) -> Home:
     days = sorted(list(dict.fromkeys(older))[:MAX_OLDER_DAYS])
     spans = [*((day, day + DAY_S) for day in days), (start, task.now_ts)]
     minutes = np.concatenate([reader.minutes(task.meter, *span)[0] for span in spans])
+    minutes = minutes[minutes[:, TS] >= task.since_ts]
     if not len(minutes):
         raise InputError("the meter has no history")
     columns = {}

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import orjson
 
+from wattsplit.learning.migration import from_format_1
 from wattsplit.learning.state import FORMAT_VERSION, LearningState
 from wattsplit.store.atomic import replacing
+from wattsplit.store.history.reader import END_OF_TIME
 from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import try_out
 from wattsplit.store.plugs import PlugMinutes
 from wattsplit_models.errors import InputError
 
 _UNWRITABLE = "a meter's lessons cannot be stored"
-_MODEL_DAMAGED = "a meter's learned model is damaged"
+MODEL_DAMAGED = "a meter's learned model is damaged"
 
 log = logging.getLogger("wattsplit")
 
@@ -30,28 +32,29 @@ class Folder:
 
     def __init__(self, state_dir: Path, meter: str) -> None:
         self.path = state_dir / "learning" / meter
-        self.served = self.path / "served.model"  # the chosen version, with today's labels
+        self.served = (
+            self.path / "served.model"
+        )  # the learned or the given model, with today's labels
         self.candidate = self.path / "candidate.model"
         self.plugs = PlugMinutes(self.path / "plugs.sqlite")
         self.damage: str | None = None  # what `load` found
         self.trouble: str | None = None  # what is wrong until it is mended, in words for a probe
         self._state = self.path / "notebook.json"
 
-    def version(self, number: int) -> Path:
-        return self.path / f"version-{number}.model"
-
     def load(self) -> LearningState:
         """A file that cannot be read is left as it is, and sets `damage`."""
         advice = "restore it or remove its folder, and restart"
         try:
             data = orjson.loads(self._state.read_bytes())
+            if data["version"] == 1:
+                return from_format_1(data)
             if data["version"] == FORMAT_VERSION:
                 return LearningState.model_validate(data)
             self.damage = f"{self._state} has format {data['version']}: upgrade wattsplit"
         except FileNotFoundError:
-            if any(self.path.glob("version-*.model")):
+            if self._learned_files():
                 self.damage = f"{self._state} is missing: {advice}"
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             self.damage = f"{self._state} cannot be read: {advice}"
         return LearningState()
 
@@ -60,36 +63,56 @@ class Folder:
         data = state.model_dump(mode="json", exclude_defaults=True) | {"version": state.version}
         with self._writing(), replacing(self._state) as file:
             file.write(orjson.dumps(data, option=orjson.OPT_INDENT_2))
-        kept = {self.version(each.number) for each in state.versions}
-        for path in set(self.path.glob("version-*.model")) - kept:
-            path.unlink()
+        for path in self._learned_files():
+            if not (state.learned and state.learned.file == path.name):
+                path.unlink()
 
-    def mend(self, source: Path | None, state: LearningState) -> bool:
-        """The served model and its `source` differ only in labels, so either can be made again."""
+    def mend(self, base: Path, state: LearningState) -> bool:
+        """The served model and its source differ only in labels, so either can be made again."""
+        source = self._source(base, state)
         try:
-            if source and (state.serving or state.labels()) and not _opens(self.served):
-                self.serve(source, state.labels())
+            if (state.learned or state.labels()) and not _opens(self.served):
+                self.serve(base, state)
                 log.error("%s was damaged, and is made again from %s", self.served, source.name)
-            elif source and state.serving and not _opens(source):
+            elif state.learned and not _opens(source):
                 save_model(load_model(self.served), source)
                 log.error("%s was damaged, and is made again from %s", source, self.served.name)
             if self.trouble == _UNWRITABLE and not self.damage:
                 self.save(state)
             self.trouble = None
         except InputError as error:
-            if self.trouble != _MODEL_DAMAGED:
-                log.error("%s: restore a backup, or go back with `teach rollback`", error)
-            self.trouble = _MODEL_DAMAGED
+            if self.trouble != MODEL_DAMAGED:
+                log.error("%s: it has to be learned again, or restored from a backup", error)
+            self.trouble = MODEL_DAMAGED
         except OSError:
             self.trouble = _UNWRITABLE
         return not self.trouble
 
-    def serve(self, path: Path, labels: dict[str, str]) -> None:
-        model = load_model(path)
+    def serve(self, base: Path, state: LearningState) -> None:
+        """`base` is the given model, or the built-in one."""
+        own = {each.name: each.label for each in load_model(base).appliances}
+        labels = state.former_labels | own | state.labels()
+        model = load_model(self._source(base, state))
         try_out(model)  # loads its kernels, which would otherwise hold up a reading
-        named = tuple(replace(a, label=labels.get(a.name, a.label)) for a in model.appliances)
+        named = tuple(replace(a, label=labels.get(a.name, "")) for a in model.appliances)
         with self._writing():
             save_model(replace(model, appliances=named), self.served)
+
+    def forget_plugs(self, old: LearningState, new: LearningState) -> None:
+        """Drop what a plug measured, if its lending has been undone."""
+        lent = [line for line in old.taught if line.action == "lend"]
+        for line in lent:
+            if new.lacks_any({line.id}):
+                its = [each for each in lent if each.appliance == line.appliance]
+                bounds = [0, *(each.ts or 0 for each in its[1:]), END_OF_TIME]
+                place = its.index(line)
+                self.plugs.remove(line.appliance, bounds[place], bounds[place + 1])
+
+    def _source(self, base: Path, state: LearningState) -> Path:
+        return self.path / state.learned.file if state.learned else base
+
+    def _learned_files(self) -> set[Path]:
+        return set(self.path.glob("learned.model")) | set(self.path.glob("version-*.model"))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

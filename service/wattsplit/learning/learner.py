@@ -16,7 +16,7 @@ from typing import Any
 
 from wattsplit.core.jobs import BLANK
 from wattsplit.importing.catalogue import read_catalogue
-from wattsplit.learning.folder import Folder, meters_with_folders
+from wattsplit.learning.folder import MODEL_DAMAGED, Folder, meters_with_folders
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.plugs import Plugs
 from wattsplit.learning.process import WINDOW_DAYS, Result, RoundFailed, RoundProcess
@@ -25,7 +25,7 @@ from wattsplit.learning.schedule import Learning, Turn
 from wattsplit.learning.state import LearningState
 from wattsplit.outputs.observer import Observer
 from wattsplit.settings.config import Config, MeterSettings
-from wattsplit.store.history.reader import HistoryUnavailable
+from wattsplit.store.history.reader import END_OF_TIME, HistoryUnavailable
 from wattsplit.store.history.recorder import History
 from wattsplit.store.models import GivenModels
 from wattsplit_models.errors import InputError
@@ -59,6 +59,7 @@ class Learner(Observer):
         self._recount_ts: dict[str, int] = {}
         self._heard_ts: dict[str, int] = {}  # the service's thread writes these two
         self._last_given: dict[str, str | None] = {}
+        self._moved: set[str] = set()  # meters that have had no reading since a fresh start
         for meter, own in config.meters.items():
             try:
                 editor = Editor(LearningState(), None, self.catalogue)
@@ -73,6 +74,8 @@ class Learner(Observer):
         for meter in meters_with_folders(config.state_dir) | self._heard_ts.keys():
             # Asking whether any other keeps history would take a place for it.
             self._notice(meter, meter in self._heard_ts and history.keeps(meter)).result()
+            if self.since_ts(meter) >= self._heard_ts.get(meter, END_OF_TIME):
+                self._moved.add(meter)
 
     @property
     def problem(self) -> str | None:
@@ -98,13 +101,23 @@ class Learner(Observer):
     def drift(self, meter: str) -> float | None:
         return learning.state.drift if (learning := self.meters.get(meter)) else None
 
+    def since_ts(self, meter: str) -> int:
+        """Of its last fresh start, or 0."""
+        return self.meters[meter].state.since_ts if meter in self.meters else 0
+
+    def has_moved(self, meter: str) -> bool:
+        """True once after a fresh start, so that the meter's own state starts afresh too."""
+        if has_moved := meter in self._moved:
+            self._moved.remove(meter)
+        return has_moved
+
     def teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         """Returns once it is stored. Raises InputError or OSError, and then changes nothing."""
         self._thread.submit(self._teach, meter, lesson).result()
 
     def ask(self, meter: str) -> None:
-        """Review the model now, also after a rollback."""
-        self.teach(meter, lambda editor: setattr(editor.state, "held_ts", None))
+        """Review the model now."""
+        self.teach(meter, lambda editor: None)  # which refuses if it does not learn
         self._thread.submit(self._set_turn, meter, is_asked=True, not_before_s=0).result()
 
     def follows(self, meter: str) -> bool:
@@ -166,7 +179,7 @@ class Learner(Observer):
         new = self.meters[meter] = replace(
             old, given=given, why_fixed=old.folder.damage or why_fixed
         )
-        self._configure(meter, is_due=bool(old.why_fixed) and not new.why_fixed)
+        self._configure(meter, is_due=new.can_be_taught and not old.can_be_taught)
         if is_new:
             self._mend(meter)
         self.plugs.listen(meter, self.meters[meter])
@@ -176,7 +189,7 @@ class Learner(Observer):
         try:
             if is_due and (own.kinds or own.plugs or new.state.configured_plugs):
                 self._teach(meter, lambda editor: editor.configure(own))
-            elif new.needs_rebase and (new.state.entries or new.state.versions):
+            elif new.needs_rebase and (new.state.entries or new.state.learned):
                 with self._editing(meter):
                     pass
         except (InputError, OSError) as error:
@@ -186,18 +199,16 @@ class Learner(Observer):
 
     def _mend(self, meter: str) -> None:
         old = self.meters[meter]
-        is_mended = old.folder.mend(self._source(old, old.state), old.state)
+        is_mended = old.given is None or old.folder.mend(self._base(old), old.state)
         self.meters[meter] = replace(old)  # which looks for the served file again
+        if old.folder.trouble == MODEL_DAMAGED and old.can_be_taught:
+            with self._guarded(meter), self._editing(meter) as state:
+                state.unlearn()  # its lessons and history make it anew
         if is_mended and meter in self._unconfigured:
             self._unconfigured.remove(meter)
             self._configure(meter, is_due=True)
 
-    def _source(self, learning: Learning, state: LearningState) -> Path | None:
-        """What the served model is a copy of."""
-        if state.serving:
-            return learning.folder.version(state.serving)
-        if learning.given is None:
-            return None
+    def _base(self, learning: Learning) -> Path:
         return self._given.archive.path(learning.given or self._given.builtin_key)
 
     def _drop(self, meters: list[str]) -> None:
@@ -211,13 +222,22 @@ class Learner(Observer):
         old = self.meters[meter]
         if old.why_fixed:
             raise InputError(f"meter {meter} does not learn: {old.why_fixed}")
+        if old.given is None:
+            raise InputError(f"the model file of meter {meter} cannot be used: see the log")
         given = self._given.archive.load(old.given).appliances if old.given else None
         with self._editing(meter) as state:
-            lesson(Editor(state, given, self.catalogue))
-            if is_news := state.digest() != old.digest:
-                state.held_ts = None  # something new to learn ends a rollback's hold
-        if is_news:
+            editor = Editor(state, given, self.catalogue)
+            editor.now_ts = self._heard_ts.get(meter)
+            lesson(editor)
+            if state.must_unlearn and old.minutes < replace(old, state=state).needed_minutes:
+                state.unlearn()  # no round can do it yet
+        if state.since_ts != old.state.since_ts:
+            self._moved.add(meter)
+            self._recount_ts.pop(meter, None)
+            self.meters[meter] = replace(self.meters[meter], minutes=0)
+        if state.digest() != old.digest or state.must_unlearn:
             self._set_turn(meter, failure=None, not_before_s=time.monotonic() + PAUSE_S)
+        old.folder.forget_plugs(old.state, state)
 
     @contextmanager
     def _editing(self, meter: str) -> Iterator[LearningState]:
@@ -228,9 +248,9 @@ class Learner(Observer):
             state.rebase(old.given)
         yield state
         self.plugs.check(meter, state)
-        served = {(each.base, each.serving, repr(each.labels())) for each in (state, old.state)}
-        if len(served) > 1 and (source := self._source(old, state)):
-            folder.serve(source, state.labels())
+        before, after = ((each.base, each.learned, each.labels()) for each in (old.state, state))
+        if before != after:
+            folder.serve(self._base(old), state)
         folder.save(state)
         self.meters[meter] = replace(old, state=state)
         self.plugs.listen(meter, self.meters[meter])
@@ -264,7 +284,8 @@ class Learner(Observer):
         minutes = old.minutes
         if not is_counted:
             self._history.flush()
-            minutes = self._history.reader.count(meter, now_ts - WINDOW_DAYS * DAY_S, now_ts)
+            start = max(now_ts - WINDOW_DAYS * DAY_S, old.state.since_ts)
+            minutes = self._history.reader.count(meter, start, now_ts)
             goals = (each - minutes for each in (old.needed_minutes, old.search_minutes))
             wait_min = min([60, *(each - UNSETTLED_MIN for each in goals if each > 0)])
             self._recount_ts[meter] = now_ts + wait_min * MINUTE_S

@@ -25,6 +25,7 @@ class Task(BaseModel):
     meter: str
     settings: LearningSettings
     now_ts: int
+    since_ts: int = 0  # earlier minutes are another home's
     model: Path | None  # the one that it has, unless that is the built-in one
     is_builtin: bool  # no model was given, so every kind is looked for
     zone: str
@@ -38,7 +39,7 @@ class Task(BaseModel):
 class Result(BaseModel):
     reason: str
     has_trained: bool = False
-    names: tuple[str, ...] | None = None  # of the candidate, if it was accepted
+    model: str | None = None  # the id of the candidate, if it was accepted
     drift: float | None = None  # of the model to serve
     discoveries: tuple[Discovery, ...] = ()
     problems: dict[str, str] = {}  # by appliance

@@ -4,9 +4,10 @@ import logging
 
 from wattsplit.learning.process import Result, Task
 from wattsplit.learning.schedule import Learning
-from wattsplit.learning.state import LastReview, LearningState
+from wattsplit.learning.state import LastReview, Learned, LearningState
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
+from wattsplit_models.hindsight.tuned import shared_digest
 
 OUTCOMES = ("accepted", "refused", "unchanged", "failed")
 
@@ -16,44 +17,49 @@ log = logging.getLogger("wattsplit")
 def make_task(meter: str, learning: Learning, config: Config) -> Task:
     state, given = learning.state, learning.given
     model = Archive(config.state_dir).path(given) if given else None
+    # What follows on from a model keeps some of its lessons, so an undo starts from the given one.
+    if learning.replaces(given) and (learning.why_fixed or not state.must_unlearn):
+        model = learning.folder.served
     return Task(
         state_dir=config.state_dir,
         meter=meter,
         settings=config.learning,
         now_ts=learning.now_ts,
-        model=learning.folder.served if learning.replaces(given) else model,
+        since_ts=state.since_ts,
+        model=model,
         is_builtin=not given,
         zone=str(config.timezone_of(meter)),
-        only_drift=learning.only_drift,
+        only_drift=bool(learning.why_fixed),
         lessons=state.lessons(),
         plugs=[name for name, e in state.entries.items() if e.has_had_plug and e.is_active],
         forget=state.forgotten(),
-        known=[record.found for record in state.entries.values() if record.found],
+        known=[finding.discovery for finding in state.found.values()],
     )
 
 
 def take_result(meter: str, before: Learning, result: Result, state: LearningState) -> str:
     """Put the result of the round that started from `before` into a draft. Gives its outcome."""
     old, ts = before.state, before.now_ts
-    if (state.base, state.serving, state.held_ts) != (old.base, old.serving, old.held_ts):
-        return "unchanged"  # it was rolled back, or replaced by the user, in the meantime
+    if (state.base, state.since_ts) != (old.base, old.since_ts) or state.lacks_any(old.shaping()):
+        return "unchanged"  # the user has changed what it started from
     has_searched = before.minutes >= before.search_minutes
-    if not before.only_drift:
-        state.held_ts = None
-        if has_searched:
-            state.take_discoveries(result.discoveries, ts)
+    if has_searched and not before.why_fixed:
+        state.take_discoveries(result.discoveries, ts)
     state.drift = result.drift
     state.review = LastReview(
         ts=ts,
-        digest=old.review.digest if before.only_drift and old.review else before.digest,
+        digest=old.review.digest if before.why_fixed and old.review else before.digest,
         has_searched=has_searched,
-        was_refused=result.has_trained and result.names is None,
+        was_refused=result.has_trained and not result.model,
         reason=result.reason,
         problems=result.problems,
+        weights=None if before.why_fixed else int(shared_digest()),
     )
-    if result.names is None:
-        return "refused" if result.has_trained else "unchanged"
-    state.add_version(ts, result.names, result.reason)
-    before.folder.candidate.replace(before.folder.version(state.serving))
-    log.info("meter %s: version %d, as %s", meter, state.serving, result.reason)
-    return "accepted"
+    if result.model:
+        state.learned = Learned(model=result.model, lessons=old.shaping())
+        before.folder.candidate.replace(before.folder.path / state.learned.file)
+        log.info("meter %s has a new model, as %s", meter, result.reason)
+        return "accepted"
+    if old.must_unlearn and not before.why_fixed:
+        state.learned = None
+    return "refused" if result.has_trained else "unchanged"

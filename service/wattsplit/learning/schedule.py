@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from wattsplit.core.jobs import BLANK
 from wattsplit.learning.folder import Folder
-from wattsplit.learning.process import WINDOW_DAYS
 from wattsplit.learning.state import LearningState
 from wattsplit.settings.config import LearningSettings
+from wattsplit_models.hindsight.tuned import shared_digest
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
-PHASES = ("collecting", "searching", "training", "adapting", "held", "fixed")
+PHASES = ("collecting", "searching", "training", "adapting", "fixed")
 TAUGHT_DAYS = 1  # of history, for a first model from lessons
 OWN_MODEL_DAYS = 7  # of history, before a given model is touched
-HOLD_S = WINDOW_DAYS * DAY_S  # by then no data is left of what a rollback turned down
 FAILED_ROUNDS = 2  # in a row, for a probe to tell of it
 AFTER_MARK_S = 2 * MINUTE_S  # the load has to be seen to fall again
 
@@ -56,7 +55,7 @@ class Learning:
     @cached_property
     def has_learned(self) -> bool:
         """A label counts: the served file is then the given model with that label."""
-        is_changed = self.folder.damage or self.state.serving or self.state.labels()
+        is_changed = self.folder.damage or self.state.learned or self.state.labels()
         return bool(is_changed) and self.folder.served.exists()
 
     @cached_property
@@ -74,22 +73,15 @@ class Learning:
 
     @property
     def has_model(self) -> bool:
-        state = self.state
-        if self.replaces(self.given) and state.serving:
-            return any(each.names for each in state.versions if each.number == state.serving)
-        return bool(self.given)
+        return bool(self.given or (self.state.learned and self.replaces(self.given)))
+
+    @property
+    def can_be_taught(self) -> bool:
+        return not self.why_fixed and self.given is not None
 
     @property
     def needs_rebase(self) -> bool:
         return not self.why_fixed and self.given not in (None, self.state.base)
-
-    @property
-    def is_held(self) -> bool:
-        return self.state.held_ts is not None and abs(self.now_ts - self.state.held_ts) < HOLD_S
-
-    @property
-    def only_drift(self) -> bool:
-        return bool(self.why_fixed) or self.is_held
 
     @property
     def search_minutes(self) -> int:
@@ -106,15 +98,17 @@ class Learning:
     def has_news(self) -> bool:
         """Whether users or the search have added what no round has seen."""
         review = self.state.review
-        is_new = self.digest != (review.digest if review else "")
-        return not self.only_drift and (self.turn.is_asked or is_new)
+        is_new = self.digest != (review.digest if review else "") or self.state.must_unlearn
+        return not self.why_fixed and (self.turn.is_asked or is_new)
 
     @property
     def next_review_ts(self) -> int | None:
         review = self.state.review
         if not review or review.ts > self.now_ts:  # the meter was reset to an earlier time
             return None
-        if not (review.has_searched or self.only_drift) and self.minutes >= self.search_minutes:
+        if review.weights not in (None, int(shared_digest())):  # an upgrade has undone any tuning
+            return None
+        if not (review.has_searched or self.why_fixed) and self.minutes >= self.search_minutes:
             return None
         return review.ts + round(3600 * self.settings.review_hours)
 
@@ -127,9 +121,6 @@ class Learning:
     def phase(self) -> Phase:
         if self.why_fixed:
             return Phase("fixed", "nothing", f"it does not learn: {self.why_fixed}")
-        if self.is_held:
-            text = f"rolled back, and not retrained for {WINDOW_DAYS} days unless you teach it more"
-            return Phase("held", "user", text)
         if self.turn.progress is not None:
             return Phase("training", "training", "learning from its history, in the background")
         return self._obstacle() or Phase("training", "turn", "about to learn from its history")

@@ -1,64 +1,29 @@
-"""All that is known of one meter's appliances and models. It is stored as JSON."""
+"""All that is known of one meter's appliances and its learned model. It is stored as JSON."""
 
 import hashlib
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field, PrivateAttr
 
 from wattsplit.core.jobs import BLANK
-from wattsplit.settings.sources import SourceSettings
-from wattsplit_models.discovery.lessons import Discovery, Lesson
+from wattsplit.learning.taught import ApplianceRecord, Finding, Stored, Taught, appliances
+from wattsplit_models.discovery.lessons import ID_PREFIX, Discovery, Lesson
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_PROPOSALS = 100
-KEPT_VERSIONS = 10
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Learned(Stored):
+    """The model that a round made, and that the meter has."""
+
+    model: str = ""  # its id
+    file: str = Field(default="learned.model", pattern=r"^(learned|version-\d+)\.model$")
+    lessons: set[int] = set()  # those that shaped it
 
 
-class ApplianceRecord(_Stored):
-    """One appliance. Dismissing and merging only set a field, so both can be undone."""
-
-    lesson: Lesson
-    is_wanted: bool = True  # false for a discovery that is only proposed
-    is_dismissed: bool = False
-    merged_into: str = ""
-    found: Discovery | None = None
-    found_ts: int = 0  # when it was first found
-    is_seen: bool = False  # by the last search
-    plug: SourceSettings | None = None  # while it is lent
-    has_had_plug: bool = False
-
-    @property
-    def is_active(self) -> bool:
-        return not (self.is_dismissed or self.merged_into)
-
-    @property
-    def is_taught(self) -> bool:
-        """A label alone is no lesson."""
-        lesson = self.lesson
-        return bool(lesson.kind or lesson.watts or lesson.absences or lesson.has_examples)
-
-    @property
-    def is_unnamed(self) -> bool:
-        return self.found is not None and not self.lesson.label
-
-    def note(self, **changes: object) -> None:
-        self.lesson = Lesson.model_validate(dict(self.lesson) | changes)
-        self.is_wanted = True
-
-
-class Version(_Stored):
-    number: int
-    ts: int | None  # by the meter's clock, as all times here are
-    names: tuple[str, ...] | None
-    reason: str
-
-
-class LastReview(_Stored):
+class LastReview(Stored):
     """What the last round saw and said."""
 
     ts: int
@@ -67,9 +32,10 @@ class LastReview(_Stored):
     was_refused: bool = False
     reason: str
     problems: dict[str, str] = {}  # by appliance
+    weights: int | None = None  # the digest of the shared hindsight network
 
 
-class Watch(_Stored):
+class Watch(Stored):
     """An appliance that was switched on to show its watts, and is still on."""
 
     appliance: str  # as the user gave it
@@ -77,18 +43,55 @@ class Watch(_Stored):
     before_w: float
 
 
-class LearningState(_Stored):
+class LearningState(Stored):
     version: int = FORMAT_VERSION
-    entries: dict[str, ApplianceRecord] = {}
+    taught: list[Taught] = []  # the oldest first
+    found: dict[str, Finding] = {}
+    last_lesson: int = 0  # no id is given out twice
+    last_discovery: int = 0
+    former_labels: dict[str, str] = {}  # of appliances that are gone, but may be in history
+    since_ts: int = 0  # of the last fresh start; earlier history is another home's
     configured_kinds: str = ""  # those that were last taken from the configuration
     configured_plugs: list[str] = []  # and the appliances to which it lent one
-    base: str = BLANK  # the key of the given model, which is version 0
-    versions: list[Version] = []
-    serving: int = 0
-    held_ts: int | None = None  # of a rollback that still stands
+    base: str = BLANK  # the key of the given model
+    learned: Learned | None = None
     review: LastReview | None = None
     drift: float | None = None
     watch: Watch | None = None
+    _entries: dict[str, ApplianceRecord] = PrivateAttr()
+
+    def model_post_init(self, _: Any) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        """After any change to `taught` or `found`."""
+        self._entries = appliances(self.found, self.taught)
+
+    @property
+    def entries(self) -> dict[str, ApplianceRecord]:
+        return self._entries
+
+    @property
+    def must_unlearn(self) -> bool:
+        """Whether the learned model was shaped by a lesson that has been undone."""
+        return bool(self.learned and self.lacks_any(self.learned.lessons))
+
+    def lacks_any(self, lessons: set[int]) -> bool:
+        return not lessons <= {line.id for line in self.taught}
+
+    def shaping(self) -> set[int]:
+        """The lessons that training sees: no mere label, and no dismissal of a mere proposal."""
+        ids, known = set(), set()
+        for line in self.taught:
+            record = self.entries[line.appliance]
+            if line.action == "name":
+                shapes = bool(record.found) and line.appliance not in known  # which gets it counted
+            else:
+                shapes = record.is_wanted or line.action == "merge"
+            if shapes:
+                ids.add(line.id)
+                known.add(line.appliance)
+        return ids
 
     def root(self, name: str) -> str:
         """The appliance that this one has been merged into, or itself."""
@@ -125,42 +128,45 @@ class LearningState(_Stored):
                 parts.append(f"forget {name}")
             elif record.has_had_plug and not record.plug:
                 parts.append(f"measured {name}")
-        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12] if parts else ""
+        return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()[:12] if parts else ""
+
+    def add(self, line: Taught) -> None:
+        line.id = self.last_lesson = self.last_lesson + 1
+        self.taught.append(line)
+        self.refresh()
 
     def take_discoveries(self, discoveries: Sequence[Discovery], ts: int) -> None:
         """They are proposed, and join the model once they are named."""
-        for found in discoveries:
-            if found.id not in self.entries:
-                self.entries[found.id] = ApplianceRecord(
-                    lesson=found.lesson(), is_wanted=False, found_ts=ts
-                )
-            record = self.entries[found.id]
-            record.is_seen = found.runs > 0
-            # Once it is in the model, the search sees only what the model missed of it.
-            if record.is_wanted or not record.is_active or not record.is_seen:
-                continue
-            record.found, record.lesson = found, found.lesson()
-        # The oldest go first, so the highest number stays and no id is given out twice.
-        idle = [
-            n for n, e in self.entries.items() if e.is_active and not (e.is_wanted or e.is_seen)
-        ]
+        spoken_of = {name for line in self.taught for name in (line.appliance, line.into)}
+        new = []
+        for discovery in discoveries:
+            if finding := self.found.get(discovery.id):
+                finding.is_seen = discovery.runs > 0
+                # Once it is in the model, the search sees only what the model missed of it.
+                if finding.is_seen and discovery.id not in spoken_of:
+                    finding.discovery = discovery
+            else:
+                new.append(discovery)
+        for discovery in new:
+            self.last_discovery += 1
+            renamed = discovery.model_copy(update={"id": f"{ID_PREFIX}{self.last_discovery}"})
+            self.found[renamed.id] = Finding(discovery=renamed, ts=ts, is_seen=True)
+        idle = [n for n, each in self.found.items() if not (each.is_seen or n in spoken_of)]
         for name in idle[:-MAX_PROPOSALS]:
-            del self.entries[name]
+            del self.found[name]
+        self.refresh()
 
     def rebase(self, given: str) -> None:
         """A new given model takes over. If the last was only removed, what was learned stays."""
         self.base = given
         if given != BLANK:
-            self.serving, self.held_ts, self.review, self.drift = 0, None, None, None
-            for record in self.entries.values():
-                if record.is_unnamed:  # the new model may well know it
-                    record.is_wanted = record.is_seen = False
+            self.unlearn()
+            # The new model may well know what has no name.
+            self.taught = [line for line in self.taught if line.action != "count"]
+            for finding in self.found.values():
+                finding.is_seen = False
+            self.refresh()
 
-    def all_versions(self) -> list[Version]:
-        reason = "the built-in model" if self.base == BLANK else "your own model file"
-        return [Version(number=0, ts=None, names=None, reason=reason), *self.versions]
-
-    def add_version(self, ts: int, names: tuple[str, ...], reason: str) -> None:
-        number = self.versions[-1].number + 1 if self.versions else 1
-        version = Version(number=number, ts=ts, names=names, reason=reason)
-        self.versions, self.serving = [*self.versions, version][-KEPT_VERSIONS:], number
+    def unlearn(self) -> None:
+        """The meter has its given model or the built-in one again, until the next round."""
+        self.learned = self.review = self.drift = None

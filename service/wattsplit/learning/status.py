@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from wattsplit.learning import wording
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.schedule import Learning
-from wattsplit.learning.state import ApplianceRecord
+from wattsplit.learning.taught import ApplianceRecord, Finding
 from wattsplit_models.appliance import stretches, title
-from wattsplit_models.discovery.lessons import Discovery, Lesson
+from wattsplit_models.discovery.lessons import Lesson
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
@@ -29,11 +30,16 @@ def describe(
     entries = {
         name: ApplianceRecord(lesson=Lesson(name=name))
         for name in model.names
-        if name not in hidden
+        if name not in hidden and not _is_leaving(learning, name)
     }
     if not learning.why_fixed:
         entries |= {name: record for name, record in state.entries.items() if _is_listed(record)}
-    versions = [each.model_dump() for each in state.all_versions()]
+    if (
+        state.learned
+        and state.learned.model not in ("", model.id)
+        and phase.waiting_for == "review"
+    ):
+        phase = phase._replace(text="its new model takes over at the next reading")
     appliances = [
         _appliance(learning, record, model, zone)
         | {"plug": _plug(learning, record, learner.plugs.text(meter, name))}
@@ -47,8 +53,9 @@ def describe(
         "drift": state.drift,
         "review": state.review and {"ts": state.review.ts, "reason": state.review.reason},
         "next_review_ts": learning.next_review_ts,
-        "serving": state.serving,
-        "versions": [] if learning.why_fixed else versions[::-1],
+        "learned_model": state.learned and state.learned.model,
+        "since_ts": state.since_ts or None,
+        "lessons": [] if learning.why_fixed else _lessons(learning, model, zone),
         "watch": state.watch and state.watch.model_dump(),
         "appliances": appliances,
     }
@@ -70,9 +77,28 @@ def usual_hours(hours: tuple[int, ...], offset_s: int) -> list[str]:
     return sorted("-".join(f"{hour % 24:02}:{minute:02}" for hour in span) for span in spans)
 
 
+def _lessons(learning: Learning, model: Model, zone: tzinfo) -> list[Json]:
+    """The latest first."""
+    state = learning.state
+    renamed = {line.appliance for line in state.taught}  # the model has their new names
+    own_labels = {each.name: each.label for each in model.appliances if each.name not in renamed}
+    texts = wording.lines(state, own_labels, zone)
+    return [
+        line.model_dump(include={"id", "ts", "action", "appliance", "span"})
+        | {"text": texts[line.id]}
+        for line in reversed(state.taught)
+    ]
+
+
+def _is_leaving(learning: Learning, name: str) -> bool:
+    """Its lessons are undone, and the model has it only until the next round."""
+    state = learning.state
+    return name in state.former_labels and (state.must_unlearn or not learning.given)
+
+
 def _is_listed(record: ApplianceRecord) -> bool:
     if record.found:
-        return record.is_wanted or record.is_seen or not record.is_active
+        return record.is_wanted or record.found.is_seen or not record.is_active
     return record.is_taught or record.has_had_plug or not record.is_active
 
 
@@ -81,7 +107,8 @@ def _appliance(learning: Learning, record: ApplianceRecord, model: Model, zone: 
     labels = {each.name: each.label for each in model.appliances}
     labels |= {} if learning.why_fixed else state.labels()
     if record.is_active:
-        stand = "counted" if name in model.names else "waiting" if record.is_wanted else "proposed"
+        stand = "counted" if name in model.names else "waiting"
+        stand = stand if record.is_wanted else "proposed"
     else:
         stand = "dismissed" if record.is_dismissed else "merged"
     problem = state.review and not learning.has_news and state.review.problems.get(name)
@@ -99,12 +126,12 @@ def _appliance(learning: Learning, record: ApplianceRecord, model: Model, zone: 
         "absences": lesson.absences,
         "switches": lesson.switches,
         "note": (record.is_active and (problem or origin.get("note"))) or None,
-        "found": record.found and _found(record.found, record.found_ts, zone),
+        "found": record.found and _found(record.found, zone),
     }
 
 
-def _found(found: Discovery, ts: int, zone: tzinfo) -> Json:
-    offset = datetime.fromtimestamp(ts, zone).utcoffset()
+def _found(finding: Finding, zone: tzinfo) -> Json:
+    found, offset = finding.discovery, datetime.fromtimestamp(finding.ts, zone).utcoffset()
     offset_s = int(offset.total_seconds()) if offset else 0
     return found.model_dump(exclude={"id", "signature", "hours"}) | {
         "hours": np.roll(found.hours, offset_s // 3600).tolist(),

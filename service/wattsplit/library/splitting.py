@@ -13,6 +13,7 @@ from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import Decoded, Live, decode
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
+from wattsplit_models.hindsight.tuned import is_outdated
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
@@ -28,6 +29,7 @@ _WARNINGS = {
     "new_pv": "show panels that the model does not know",
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
+_UNTUNED = "lack the model's tuning, which was made for another release: train it again"
 
 
 class Parts(NamedTuple):
@@ -74,6 +76,8 @@ class Splitter:
             for name, meaning in _WARNINGS.items()
             if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
         ]
+        if self.stage == "revised" and is_outdated(self.model.hindsight):
+            warnings.append(f"{len(minutes):,} of them {_UNTUNED}")
         is_wanted = np.isin(self.model.names, self.names)
         other_w = result.other_w + result.estimate[:, ~is_wanted, WATTS].sum(axis=1)
         result = Live(result.minutes, result.estimate[:, is_wanted], other_w.round(2))

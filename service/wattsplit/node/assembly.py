@@ -70,7 +70,7 @@ def run(
         stack.callback(history.close)
         learner = Learner(config, given, history)
         stack.callback(learner.close)
-        reviser = Reviser(history, config.timezone_of)
+        reviser = Reviser(history, config.timezone_of, learner.since_ts)
         stack.callback(reviser.close)
         hearing = Hearing(history.heard_s)
         sources = SourceWatch(
@@ -95,6 +95,7 @@ def run(
             config, journal, custody, given, learner.model_key, workers, metrics, everyone, history
         )
         service.intake.watch = sources.take
+        service.intake.has_moved = learner.has_moved
         health.watch(service, history)
         metrics.registry.register(sources)
         metrics.registry.register(meter_metrics)

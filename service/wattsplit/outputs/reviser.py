@@ -41,12 +41,15 @@ class _Closed(Exception):
 
 
 class Reviser(Observer):
-    def __init__(self, history: History, zone: Callable[[str], tzinfo]) -> None:
+    def __init__(
+        self, history: History, zone: Callable[[str], tzinfo], since_ts: Callable[[str], int]
+    ) -> None:
+        """What came before a meter's `since_ts` is another home's, and stays as it is."""
         self.found: dict[str, tuple[str, ...]] = {}  # the appliances that each home has shown
-        self._history, self._zone = history, zone
+        self._history, self._zone, self._since_ts = history, zone, since_ts
         self._heard_ts: dict[str, int] = {}
         self._models: dict[str, str] = {}  # ids; the service's thread writes these two
-        self._done: dict[str, tuple[int, str | None]] = {}
+        self._done: dict[str, tuple[int, str | None, int]] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reviser", daemon=True)
         with suppress(HistoryUnavailable):
@@ -87,8 +90,9 @@ class Reviser(Observer):
         if self._thread.ident:
             self._thread.join()
 
-    def _goal(self, meter: str) -> tuple[int, str | None]:
-        return self._heard_ts.get(meter, 0) // EVERY_S * EVERY_S, self._models.get(meter)
+    def _goal(self, meter: str) -> tuple[int, str | None, int]:
+        stop = self._heard_ts.get(meter, 0) // EVERY_S * EVERY_S
+        return stop, self._models.get(meter), self._since_ts(meter)
 
     def _run(self) -> None:
         wait_s = POLL_S
@@ -115,14 +119,16 @@ class Reviser(Observer):
         reader, zone, model = self._history.reader, self._zone(meter), self._context.model(meter)
         if not (model and model.names):  # its file is bad, which must not blank its past
             return True
-        before = reader.revision(meter)
-        if before and before.model == model.id and before.read_until <= stop:
+        before, since_ts = reader.revision(meter), self._since_ts(meter)
+        basis, stop = f"{model.id} since {since_ts}" if since_ts else model.id, max(stop, since_ts)
+        is_going_on = before and before.model == basis and before.read_until <= stop
+        if before and is_going_on:
             start, past = before.read_until, Past.from_bytes(before.past, zone)
             generation = np.frombuffer(before.generation).copy()
         else:
-            start, past = reader.first_ts(meter) or stop, Past(zone)
+            start, past = max(reader.first_ts(meter) or stop, since_ts), Past(zone)
             generation = model.generation.start(has_right_signs=True)
-        if start >= stop:
+        if start >= stop and (is_going_on or not since_ts):
             return True
         next_ts = reader.first_ts(meter, start) or stop  # a wrong clock leaves a gap of years
         until = min(max(start, next_ts) + STEP_S, stop)
@@ -133,11 +139,11 @@ class Reviser(Observer):
             days.append(self._do(past.revise_next(model)))
         if until == stop:
             days += self._do(past.provisional(model))
-        revision = Revision(model.id, until, 0, generation.tobytes(), past.to_bytes())
+        revision = Revision(basis, until, 0, generation.tobytes(), past.to_bytes())
         revised = _gather(model, days, revision)
-        if until == stop and days:
-            self.found[meter] = days[-1].found
-            revised = revised._replace(found=days[-1].found)
+        if until == stop and (days or since_ts):
+            self.found[meter] = days[-1].found if days else ()
+            revised = revised._replace(found=self.found[meter])
         self._history.put_revised(meter, before, self._with_runs(meter, model, revised))
         return until == stop
 
@@ -154,7 +160,7 @@ class Reviser(Observer):
         if not len(revised.ts):
             return revised
         first, until = int(revised.ts[0]), revised.revision.revised_until
-        runs_from = first - LONGEST_RUN_S
+        runs_from = max(first - LONGEST_RUN_S, self._since_ts(meter))
         earlier = self._history.reader.rows(
             meter, m.MINUTE_S, runs_from - LONGEST_RUN_S, first, model.names
         )

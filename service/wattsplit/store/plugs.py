@@ -44,6 +44,11 @@ class PlugMinutes:
             query = "SELECT ts, power_w FROM minutes WHERE appliance = ? ORDER BY ts"
             return np.array(db.execute(query, (appliance,)).fetchall(), float).reshape(-1, 2)
 
+    def remove(self, appliance: str, start: int, stop: int) -> None:
+        with self._open() as db:
+            query = "DELETE FROM minutes WHERE appliance = ? AND ts >= ? AND ts < ?"
+            db.execute(query, (appliance, start, stop))
+
     def count(self, appliance: str) -> int:
         with self._open() as db:
             query = "SELECT count(*) FROM minutes WHERE appliance = ?"

@@ -113,6 +113,7 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
         "time_zone": str(meter.zone),
         "first_ts": meter.reader.first_ts(meter.id),
         "quality": summaries.quality(last_day, meter.now),
+        "labels": meter.labels,
         "tariff": {"currency": tariff.currency, "price": tariff.price},
         "model": model
         and {
@@ -139,7 +140,11 @@ def days(meter: MeterView, query: Days) -> dict[str, Any]:
 
 def runs(meter: MeterView, query: Runs) -> dict[str, Any]:
     span = query.of(meter)
-    return {"runs": meter.reader.runs(meter.id, *span, query.appliance, query.limit, meter.hidden)}
+    return {
+        "runs": meter.reader.runs(
+            meter.id, *span, query.appliance, query.limit, meter.hidden, meter.since_ts
+        )
+    }
 
 
 def alerts(meter: MeterView, query: Alerts) -> dict[str, Any]:
@@ -158,7 +163,9 @@ def days_csv(meter: MeterView, query: Days) -> Response:
 
 
 def runs_csv(meter: MeterView, query: Span) -> Response:
-    found = meter.reader.runs(meter.id, *query.of(meter), None, MAX_EXPORTED_RUNS, meter.hidden)
+    found = meter.reader.runs(
+        meter.id, *query.of(meter), None, MAX_EXPORTED_RUNS, meter.hidden, meter.since_ts
+    )
     return _download(f"{meter.id}-runs.csv", [export.runs_csv(found[::-1], meter.zone)])
 
 

@@ -59,6 +59,23 @@ class MeterView:
         return hidden if known.get(live.get("model")) else set()
 
     @property
+    def since_ts(self) -> int:
+        """Of its fresh start. What this home lacks is not hidden from the old one's history."""
+        return self.backend.learner.since_ts(self.id) if self.backend.learner else 0
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Users' names, also of appliances that are now only in its history."""
+        learning = self.backend.learner and self.backend.learner.meters.get(self.id)
+        if not learning:
+            return {}
+        names = self.model.names if self.model else ()
+        former = learning.state.former_labels.items()
+        return {
+            n: label for n, label in former if label and n not in names
+        } | learning.state.labels()
+
+    @property
     def shown(self) -> dict[str, Any]:
         """Its listing, as people see it."""
         live, hidden = self.listing["live"], self.hidden
@@ -92,7 +109,9 @@ class MeterView:
     def rows(
         self, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
     ) -> Rows:
-        return self.reader.rows(self.id, step_s, start, stop, names).without(self.hidden)
+        return self.reader.rows(self.id, step_s, start, stop, names).without(
+            self.hidden, self.since_ts
+        )
 
     @property
     def zone(self) -> tzinfo:

@@ -22,10 +22,13 @@ CHUNK_S = m.DAY_S  # each download holds one in memory
 def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:
     """Readings under their own names, so that the file can be read again, and then the results."""
     names = meter.reader.names(meter.id, start, stop)
-    results = ["pv_estimated_w", "load_w", *(n for n in names if n not in meter.hidden), "other"]
+    hidden = meter.hidden if start >= meter.since_ts else ()
+    results = ["pv_estimated_w", "load_w", *(n for n in names if n not in hidden), "other"]
     yield table_csv([["ts", *m.FIELDS, *results, "flags", "stage"]])
     for first in range(start, stop, CHUNK_S):
-        ts, _, values = meter.rows(m.MINUTE_S, first, min(first + CHUNK_S, stop), names)
+        ts, _, values = meter.reader.rows(
+            meter.id, m.MINUTE_S, first, min(first + CHUNK_S, stop), names
+        ).without(hidden)
         if not len(ts):
             continue
         flags = np.nan_to_num(values[:, b.FLAGS]).astype(int)

@@ -7,19 +7,19 @@ from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from wattsplit.learning import status
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.lessons import LEAST_SWITCH_S, LONGEST_RUN_S, Editor
-from wattsplit.settings.sources import SourceSettings
+from wattsplit.settings.sources import SourceSettings, presets
 from wattsplit.store.history.blocks import LOAD_W
 from wattsplit.web.api import seconds
 from wattsplit.web.endpoint import MeterView, P, Parameters, route
 from wattsplit_models.catalogue.kind import WATTS_LIMITS
-from wattsplit_models.errors import InputError
+from wattsplit_models.errors import InputError, first_fault
 from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 PATH = "/meters/{meter}/learning"
@@ -51,17 +51,12 @@ class Mark(About):
     off: bool = False  # it did not run then
 
 
-class Lend(About):
-    plug: SourceSettings
+class On(About):
+    replace: bool = False  # another that is still being watched
 
-    @field_validator("plug")
-    @classmethod
-    def _is_a_plug(cls, plug: SourceSettings) -> SourceSettings:
-        if plug.field or plug.appliance:
-            raise ValueError("a lent plug takes neither `field` nor `appliance`")
-        if len(plug.topic) > 256 or not plug.topic.isprintable() or len(plug.channel) > 8:
-            raise ValueError("a plug has a topic of up to 256 characters, and up to 8 channels")
-        return plug
+
+class Lend(About):
+    plug: dict[str, Any]
 
 
 class Kinds(Parameters):
@@ -72,8 +67,12 @@ class Off(Parameters):
     cancel: bool = False
 
 
+class Undo(Parameters):
+    lesson: int | None = None  # the latest, by default
+
+
 class RollBack(Parameters):
-    version: int | None = None  # the one before, by default
+    version: int | None = None
 
 
 def describe(meter: MeterView, _: Parameters) -> status.Json:
@@ -86,7 +85,17 @@ def describe(meter: MeterView, _: Parameters) -> status.Json:
     if watch := answer["watch"]:
         watch["rise_w"] = round(meter.listing["live"]["load_w"] - watch["before_w"])
         watch["until_ts"] = watch["on_ts"] + LEAST_SWITCH_S
-    return answer | {"kinds": list(learner.catalogue)}
+    week = max(meter.now - 7 * DAY_S, learner.since_ts(meter.id)), meter.now
+    runs = meter.reader.runs(meter.id, *week, limit=-1)
+    for each in answer["appliances"]:
+        each["last_week"] = _summed([run for run in runs if run["appliance"] == each["id"]])
+    return answer | {"kinds": list(learner.catalogue), "presets": list(presets())}
+
+
+def _summed(runs: list[status.Json]) -> status.Json:
+    minutes = round(np.median([run["duration_s"] for run in runs]) / MINUTE_S) if runs else None
+    kwh = round(sum(run["energy_kwh"] for run in runs), 2)
+    return {"runs": len(runs), "minutes": minutes, "energy_kwh": kwh}
 
 
 def review(meter: MeterView, query: Parameters) -> status.Json:
@@ -110,10 +119,44 @@ def mark(editor: Editor, meter: MeterView, asked: Mark) -> None:
     editor.mark(asked.appliance, start, stop, is_absence=asked.off)
 
 
-def switch_on(editor: Editor, meter: MeterView, asked: About) -> None:
+def switch_on(editor: Editor, meter: MeterView, asked: On) -> None:
     if time.time() - meter.listing["heard_ts"] > FRESH_S:
         raise InputError("the meter has not been heard for 5 minutes, so it would not see this")
-    editor.switch_on(asked.appliance, _clock(meter), meter.listing["live"]["load_w"])
+    load_w = meter.listing["live"]["load_w"]
+    editor.switch_on(asked.appliance, _clock(meter), load_w, replace=asked.replace)
+
+
+def switch_off(editor: Editor, meter: MeterView, asked: Off) -> None:
+    watch, now_ts = editor.state.watch, _clock(meter)
+    editor.switch_off(now_ts, is_cancelled=asked.cancel)
+    if watch and not asked.cancel:
+        start = int(watch.on_ts) // MINUTE_S * MINUTE_S
+        load_w = meter.reader.rows(meter.id, MINUTE_S, start, int(now_ts), ()).values[:, LOAD_W]
+        if not (load_w >= watch.before_w + WATTS_LIMITS[0]).any():
+            raise InputError(
+                f"the load has not risen since {watch.appliance} was switched on: "
+                "leave it on for longer, or cancel"
+            )
+
+
+def lend(editor: Editor, _: MeterView, asked: Lend) -> None:
+    try:
+        plug = SourceSettings.model_validate(asked.plug)
+    except ValidationError as error:
+        fault = first_fault(error)
+        setting = " ".join(map(str, fault.place)) or "settings"
+        raise InputError(f"the plug's {setting} will not do: {fault.cause}") from None
+    if plug.field or plug.appliance:
+        raise InputError("a lent plug takes neither `field` nor `appliance`")
+    if len(plug.topic) > 256 or not plug.topic.isprintable() or len(plug.channel) > 8:
+        raise InputError("a plug has a topic of up to 256 characters, and up to 8 channels")
+    editor.lend(asked.appliance, plug)
+
+
+def roll_back(editor: Editor, _: MeterView, asked: RollBack) -> None:
+    if asked.version is not None:
+        raise InputError("models have no versions now: undo the lesson that was wrong")
+    editor.undo(None)
 
 
 def _clock(meter: MeterView) -> float:
@@ -139,11 +182,14 @@ def _learner(meter: MeterView) -> Learner:
 
 def _lesson(name: str, parameters: type[P], give: Callable[[Editor, MeterView, P], Any]) -> Route:
     def answer(meter: MeterView, asked: P) -> status.Json:
+        before = describe(meter, asked).get("lessons", [])
         try:
             _learner(meter).teach(meter.id, lambda editor: give(editor, meter, asked))
         except OSError as error:
             raise HTTPException(503, f"it could not be stored: {error.strerror}") from error
-        return describe(meter, asked)
+        after = describe(meter, asked)
+        kept = {line["id"] for line in after["lessons"]}
+        return after | {"undone": [line for line in before if line["id"] not in kept]}
 
     return route(f"{PATH}/{name}", answer, parameters, "POST")
 
@@ -158,9 +204,11 @@ ROUTES = [
     _lesson("kinds", Kinds, lambda editor, _, asked: editor.kinds(asked.kinds)),
     _lesson("mark", Mark, mark),
     _lesson("unmark", About, lambda editor, _, asked: editor.unmark(asked.appliance)),
-    _lesson("on", About, switch_on),
-    _lesson("off", Off, lambda e, meter, off: e.switch_off(_clock(meter), is_cancelled=off.cancel)),
-    _lesson("lend", Lend, lambda editor, _, asked: editor.lend(asked.appliance, asked.plug)),
+    _lesson("on", On, switch_on),
+    _lesson("off", Off, switch_off),
+    _lesson("lend", Lend, lend),
     _lesson("take-back", About, lambda editor, _, asked: editor.take_back(asked.appliance)),
-    _lesson("rollback", RollBack, lambda e, meter, asked: e.roll_back(asked.version, meter.now)),
+    _lesson("undo", Undo, lambda editor, _, asked: editor.undo(asked.lesson)),
+    _lesson("rollback", RollBack, roll_back),
+    _lesson("fresh-start", Parameters, lambda editor, meter, _: editor.start_afresh(meter.now)),
 ]

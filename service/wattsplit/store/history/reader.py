@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,12 +33,15 @@ class Rows(NamedTuple):
     names: tuple[str, ...]
     values: Array  # (n, COLUMNS + names)
 
-    def without(self, hidden: Collection[str]) -> "Rows":
-        """With these appliances' watts in `other`."""
+    def without(self, hidden: Collection[str], since_ts: int = 0) -> "Rows":
+        """With these appliances' watts in `other`, from that time on."""
         is_hidden = np.array([False] * b.FIRST_APPLIANCE + [name in hidden for name in self.names])
-        values = self.values[:, ~is_hidden]
-        values[:, b.OTHER_W] += np.nansum(self.values[:, is_hidden], axis=1)
-        return Rows(self.ts, tuple(name for name in self.names if name not in hidden), values)
+        values, cells = self.values.copy(), np.ix_(self.ts >= since_ts, is_hidden)
+        values[self.ts >= since_ts, b.OTHER_W] += np.nansum(values[cells], axis=1)
+        values[cells] = 0
+        is_shown = ~is_hidden | (values > 0).any(axis=0)
+        names = tuple(compress(self.names, is_shown[b.FIRST_APPLIANCE :]))
+        return Rows(self.ts, names, values[:, is_shown])
 
 
 class HistoryReader:
@@ -71,19 +75,21 @@ class HistoryReader:
         appliance: str | None = None,
         limit: int = 50,
         hidden: Collection[str] = (),
+        hidden_since_ts: int = 0,
     ) -> list[dict[str, Any]]:
         """Finished runs that began in this time, the latest first."""
         fields = "start", "appliance", "duration_s", "energy_kwh"
         rows = self._ask(
             f"SELECT {', '.join(fields)}, is_revised FROM runs WHERE {_KEY} AND start >= :start"
             " AND start < :stop AND (:appliance IS NULL OR appliance = :appliance)"
-            " AND appliance NOT IN (SELECT value FROM json_each(:hidden))"
+            " AND (start < :since OR appliance NOT IN (SELECT value FROM json_each(:hidden)))"
             " ORDER BY start DESC LIMIT :limit",
             meter=meter,
             start=start,
             stop=stop,
             appliance=appliance,
             hidden=orjson.dumps(list(hidden)).decode(),
+            since=hidden_since_ts,
             limit=limit,
         )
         return [

@@ -33,7 +33,7 @@ export function applianceStyles() {
     for (const each of [...Object.keys(meter.live.appliances), name])
       if (!seen.includes(each)) seen.push(each);
     const index = seen.indexOf(name);
-    const label = new Map(Object.entries(meter.model?.labels ?? {})).get(name) ?? name;
+    const label = new Map(Object.entries({ ...meter.model?.labels, ...meter.labels })).get(name) ?? name;
     return {
       label: label === name ? kindName(name) : label,
       colour: PALETTE[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`,

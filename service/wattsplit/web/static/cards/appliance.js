@@ -11,14 +11,8 @@ export function applianceTile(page, each) {
   const { id, label, state, found, plug } = each;
   const colour = state === "counted" ? page.appliance(id).colour : "var(--always-on)";
   const line = (...children) => el("small", {}, children);
-  const listed = [each.kind && kindName(each.kind), each.watts && watts(each.watts)].filter(
-    Boolean,
-  );
-  const ranges = [
-    ["Marked", each.marks],
-    ["Off", each.absences],
-    ["Switched on", each.switches],
-  ];
+  const week = state === "counted" && each.last_week.runs && each.last_week;
+  const note = each.note && !each.is_unnamed && line(sentence(each.note));
   return el(
     "article",
     { class: "tile", "aria-label": label },
@@ -29,21 +23,33 @@ export function applianceTile(page, each) {
       label,
       BADGES[state] && el("span", { class: "badge" }, BADGES[state]),
     ),
-    found && describe(page, found, each.is_unnamed, colour),
-    listed.length && line(`Listed as ${listed.join(", ")}`),
-    ranges.map(([title, spans]) => spans.length && line(`${title}: `, links(page, spans))),
+    week ? line(lastWeek(week)) : found && describe(page, found, each.is_unnamed, colour),
     plug &&
       line(
         `Plug${plug.topic ? ` on ${plug.topic}` : ""}: ${plug.text}`,
         plug.minutes && `; ${duration(plug.minutes * 60)} stored`,
       ),
-    each.note && !each.is_unnamed && line(sentence(each.note)),
+    !week && note,
     page.learning.phase !== "fixed" &&
       (each.is_unnamed
         ? actions(page, each)
-        : el("details", {}, el("summary", {}, "Edit"), actions(page, each))),
+        : el("details", {}, el("summary", {}, "Edit"), week && note, actions(page, each))),
   );
 }
+
+/** As high as the tile that it replaces. */
+export function dismissedTile(page, { id, label }, old) {
+  const undo = form(() => teach(page, "restore", { appliance: id }), el("button", {}, "Undo"));
+  return el(
+    "article",
+    { class: "tile dismissed", "aria-label": label, style: { minHeight: `${old.offsetHeight}px` } },
+    el("div", {}, el("h3", {}, label), el("small", {}, "Dismissed: its load counts as Other.")),
+    undo,
+  );
+}
+
+const lastWeek = ({ runs, minutes, energy_kwh }) =>
+  `Last 7 days: ${count(runs, "run")} of about ${duration(minutes * 60)}, ${kwh(energy_kwh)}`;
 
 function describe(page, found, isUnnamed, colour) {
   const hours = found.usual_hours.join(", ").replaceAll("-", "\u2060–\u2060");
@@ -75,13 +81,15 @@ function describe(page, found, isUnnamed, colour) {
   ];
 }
 
-function links(page, spans) {
-  return spans.slice(-EXAMPLES).map(([start, stop]) => {
-    const margin = Math.max(900, Math.round((stop - start) / 2));
-    const detail = { start: Math.floor(start) - margin, stop: Math.ceil(stop) + margin };
-    const show = () => page.events.dispatchEvent(new CustomEvent("show-range", { detail }));
-    return button(page.clock.moment(start), show, { class: "link" });
-  });
+const links = (page, spans) =>
+  spans
+    .slice(-EXAMPLES)
+    .map((span) => button(page.clock.moment(span[0]), () => showSpan(page, span), { class: "link" }));
+
+export function showSpan(page, [start, stop]) {
+  const margin = Math.max(900, Math.round((stop - start) / 2));
+  const detail = { start: Math.floor(start) - margin, stop: Math.ceil(stop) + margin };
+  page.events.dispatchEvent(new CustomEvent("show-range", { detail }));
 }
 
 function actions(page, each) {
@@ -119,7 +127,6 @@ function actions(page, each) {
       { class: "tools" },
       each.is_removable && !plug && others.length && [into, merge],
       plug?.topic && act("Take the plug back", "take-back"),
-      [each.marks, each.absences, each.switches].flat().length && act("Clear marks", "unmark"),
       each.is_removable && act("Dismiss", "dismiss"),
     ),
   );

@@ -1,11 +1,12 @@
-// What the meter has learned: its phase, its appliances, ways to teach it, and its versions.
+// What the meter has learned: its phase, its appliances, ways to teach it, and what it was taught.
 
 import { get, meterPath } from "../api.js";
 import { bar, button, card, el, fill } from "../dom.js";
-import { number, sentence } from "../format.js";
-import { active, announce, form, teach } from "../teaching.js";
-import { applianceTile } from "./appliance.js";
+import { sentence } from "../format.js";
+import { active, announce } from "../teaching.js";
+import { applianceTile, dismissedTile } from "./appliance.js";
 import { kindForm, plugForm, switchForm, watchPanel } from "./lessons.js";
+import { taughtList, upkeep } from "./taught.js";
 
 export function learningCard(page) {
   const panel = el("div", { class: "panel", hidden: true });
@@ -25,7 +26,7 @@ export function learningCard(page) {
   ];
   const phase = el("div", { class: "phase" });
   const [unnamed, named] = [0, 1].map(() => el("div", { class: "tiles" }));
-  const [gone, versions] = [0, 1].map(() => el("details", { class: "more" }));
+  const [taught, more] = [taughtList(page), upkeep(page)];
   const element = card(
     "learning",
     "Appliances",
@@ -35,8 +36,8 @@ export function learningCard(page) {
     watching.element,
     unnamed,
     named,
-    gone,
-    versions,
+    taught.element,
+    more.element,
   );
   element.hidden = true;
   const drawn = new Map();
@@ -48,7 +49,7 @@ export function learningCard(page) {
     const isTyping =
       document.activeElement.matches("input, select") && old?.node.contains(document.activeElement);
     if (old?.json === json || isTyping) return old.node;
-    const node = make();
+    const node = make(old?.node);
     if (old?.node.querySelector("details")?.open)
       node.querySelector("details")?.setAttribute("open", "");
     drawn.set(key, { json, node });
@@ -61,27 +62,18 @@ export function learningCard(page) {
     for (const tool of tools) tool.hidden = state.phase === "fixed";
     fill(phase, phaseWords(state));
     watching.show(state);
-    const shown = state.phase === "fixed" ? [] : active(state);
-    const labels = shown.map(({ label }) => label);
-    const tile = (each) => kept(each.id, [each, labels], () => applianceTile(page, each));
+    const labels = active(state).map(({ label }) => label);
+    // One that was dismissed here keeps its place, with an undo, so that no other moves into it.
+    const isShown = ({ id, state }) => state !== "merged" && (state !== "dismissed" || drawn.has(id));
+    const shown = state.phase === "fixed" ? [] : state.appliances.filter(isShown);
+    const tile = (each) =>
+      kept(each.id, [each, labels], (old) =>
+        each.state === "dismissed" ? dismissedTile(page, each, old) : applianceTile(page, each),
+      );
     place(unnamed, shown.filter((each) => each.is_unnamed).map(tile));
     place(named, shown.filter((each) => !each.is_unnamed).map(tile));
-    const removed = state.appliances.filter((each) => !active(state).includes(each));
-    gone.hidden = !removed.length;
-    place(gone, [
-      kept(" gone", removed.length, () =>
-        el("summary", {}, `Dismissed or merged (${removed.length})`),
-      ),
-      kept(" gone list", [removed, labels], () => removedList(page, removed)),
-    ]);
-    const { review, drift, serving, next_review_ts } = state;
-    versions.hidden = !(review || state.versions?.length);
-    place(versions, [
-      kept(" versions", null, () => el("summary", {}, "Reviews and versions")),
-      kept(" version list", [review, drift, serving, next_review_ts, state.versions], () =>
-        versionList(page, state),
-      ),
-    ]);
+    taught.show(state);
+    more.show(state);
   }
 
   async function update() {
@@ -111,52 +103,4 @@ function phaseWords({ phase, waiting_for, text, progress, history_minutes, neede
     el("span", {}, `${sentence(text)}.`),
     share != null && bar(share, "var(--accent)"),
   ];
-}
-
-const row = (words, action) => el("li", {}, el("span", {}, words), action);
-
-function removedList(page, removed) {
-  const labelOf = (id) => page.learning.appliances.find((each) => each.id === id)?.label ?? id;
-  const rows = removed.map(({ id, label, merged_into }) =>
-    row(
-      [label, el("small", {}, merged_into ? `Merged into ${labelOf(merged_into)}` : "Dismissed")],
-      el("button", { name: "appliance", value: id }, "Undo"),
-    ),
-  );
-  return form((values) => teach(page, "restore", values), el("ul", {}, rows));
-}
-
-function versionList(page, { phase, review, drift, serving, versions = [], next_review_ts }) {
-  const rows = versions.map(({ number: version, ts, reason }) =>
-    row(
-      [`Version ${version}`, ts && `, ${page.clock.moment(ts)}`, el("small", {}, sentence(reason))],
-      version === serving
-        ? el("span", { class: "badge good" }, "in use")
-        : el(
-            "button",
-            { name: "version", value: version },
-            version < serving ? "Roll back" : "Use",
-          ),
-    ),
-  );
-  const submit = (values) => teach(page, values.version ? "rollback" : "review", values);
-  const last = review && [
-    `Last review, ${page.clock.moment(review.ts)}`,
-    el(
-      "small",
-      {},
-      `${sentence(review.reason)}.`,
-      drift != null && ` Drift is ${number(100 * drift, 1)}%.`,
-      next_review_ts && ` Next at ${page.clock.moment(next_review_ts)}.`,
-    ),
-  ];
-  return form(
-    submit,
-    el(
-      "ul",
-      {},
-      row(last || "No review yet", phase !== "fixed" && el("button", {}, "Review now")),
-      rows,
-    ),
-  );
 }

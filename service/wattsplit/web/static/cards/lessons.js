@@ -16,7 +16,7 @@ export function kindForm(page, close) {
     close();
   }
   return [
-    el("p", {}, "Pick what the home has. The watts on its rating plate help to tell it apart."),
+    el("p", {}, "Pick what the home has, again for a second one. Its watts help to tell it apart."),
     form(
       submit,
       field("Kind", el("select", { name: "kind" }, options)),
@@ -27,21 +27,30 @@ export function kindForm(page, close) {
 }
 
 export function switchForm(page, close) {
+  const { watch } = page.learning;
   async function submit({ appliance }) {
-    await teach(page, "on", { appliance });
+    await teach(page, "on", { appliance, replace: Boolean(watch) });
     close();
   }
   return [
     el("p", {}, "Press as you switch it on. Leave it on for 2 minutes, and all else as it is."),
-    form(submit, applianceField(page), buttons("I am switching it on", close)),
+    watch && el("p", {}, el("strong", {}, `${watch.appliance} is still being watched. Drop it?`)),
+    form(
+      submit,
+      applianceField(page),
+      buttons(watch ? "Drop it, and watch this one" : "I am switching it on", close),
+    ),
   ];
 }
 
 export function plugForm(page, close) {
   const attributes = { name: "topic", required: true, maxlength: 256, autocapitalize: "none" };
   const topic = el("input", { ...attributes, class: "wide", placeholder: "zigbee2mqtt/plug" });
-  async function submit({ appliance, topic }) {
-    await teach(page, "lend", { appliance, plug: { topic: topic.trim() } });
+  const presets = ["", ...page.learning.presets].map((value) =>
+    el("option", { value }, value || "Recognise it"),
+  );
+  async function submit({ appliance, topic, preset }) {
+    await teach(page, "lend", { appliance, plug: { topic: topic.trim(), preset: preset || null } });
     close();
   }
   return [
@@ -50,6 +59,7 @@ export function plugForm(page, close) {
       submit,
       applianceField(page),
       field("The plug's MQTT topic", topic),
+      field("Preset", el("select", { name: "preset" }, presets)),
       buttons("Lend", close),
     ),
   ];

@@ -56,7 +56,7 @@ export function marker(page, redraw) {
       ),
     );
     element.hidden = false;
-    element.scrollIntoView({ block: "nearest" });
+    element.closest(".card").scrollIntoView(); // the chart is above the form
   });
   return self;
 }

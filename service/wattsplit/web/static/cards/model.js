@@ -42,7 +42,7 @@ export function modelCard(page) {
       const { label, colour } = page.appliance(appliance);
       const isGuessed = (labels[appliance]?.source ?? "measured") !== "measured";
       const remarks = [
-        reason,
+        reason.replace(/(?<=^too like ).+(?=: \d)/, (twin) => page.appliance(twin).label),
         isGuessed && labels[appliance].note,
         isGuessed && "scored against the model's own labels, not a sub-meter",
       ];
