@@ -18,7 +18,7 @@ from kill_support import Ordeal
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--meters", type=int, default=3)
+    parser.add_argument("--meters", type=int, default=2)
     parser.add_argument("--days", type=float, default=4.5)
     options = parser.parse_args()
     size = options.meters, round(options.days * 1440)

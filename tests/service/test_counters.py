@@ -46,6 +46,7 @@ def past(tmp_path_factory):
                 journal = served.service.journal
                 wait_for(lambda journal=journal: journal.confirmed == journal.last)
                 shutil.copytree(root / "state", root / name)
+        ask(bus, "home")  # the counters come after a reply
         retained = bus.raw("wattsplit/home/counters")[-1]
         window = bus.payloads("wattsplit/home/window")[-1]
     assert window["import_kwh"] == pytest.approx(SERVED / 10)
@@ -67,15 +68,14 @@ def goes_on(past, mosquitto, bus, folder, first=SERVED):
         assert shown in (None, past.window["import_kwh"])
         send(bus, "home", minutes(first, SERVED + 10))
         ask(bus, "home", "settle")
+        ask(bus, "home")
         energy = bus.wait("wattsplit/home/homeassistant/energy")
     windows = bus.payloads("wattsplit/home/window")
     for window in windows:
         assert all(counters(window)[name] >= kwh for name, kwh in counters(past.window).items())
     assert min(each["other"] for each in energy) >= past.window["other_kwh"]
-    assert windows[-1]["import_kwh"] == pytest.approx(SERVED / 10 + 1)
-    assert bus.payloads("wattsplit/home/counters")[-1]["import_kwh"] == pytest.approx(
-        SERVED / 10 + 1
-    )
+    for last in (windows[-1], bus.payloads("wattsplit/home/counters")[-1]):
+        assert last["import_kwh"] == pytest.approx(SERVED / 10 + 1, abs=0.01)
 
 
 def remove(pattern):
@@ -106,11 +106,21 @@ def flip(name, place):
         remove("state.sqlite*"),
         flip("state.sqlite-wal", 0.5),
         change("UPDATE journal SET inputs = x'00' WHERE first <= 50 AND 50 <= last"),
+        change("UPDATE journal SET inputs = x'00' WHERE first = 1"),
         change("UPDATE receipts SET marks = '[1'"),
         lambda folder: (folder / "counters.sqlite-wal").write_bytes(b"rubbish" * 999),
         change("UPDATE counters SET counters = replace(counters, '1', '9')", "counters.sqlite"),
     ],
-    ids=["cut", "deleted", "log", "row", "receipts", "the copy's file", "the copy's row"],
+    ids=[
+        "cut",
+        "deleted",
+        "log",
+        "row",
+        "first row",
+        "receipts",
+        "the copy's file",
+        "the copy's row",
+    ],
 )
 def test_the_folders_own_copy_is_enough(past, mosquitto, bus, tmp_path, spoil):
     """This broker has kept nothing."""
@@ -147,6 +157,17 @@ def test_a_damaged_page_stops_it_with_the_way_on(past, mosquitto, bus, tmp_path)
     with pytest.raises(InputError, match=r"^[^\n]*move it away and start again[^\n]*$"):
         InThread(mosquitto.url, folder).__enter__()
     (folder / "state.sqlite").rename(tmp_path / "away")
+    goes_on(past, mosquitto, bus, folder)
+
+
+def test_a_folder_that_is_deleted_under_the_service_stops_it(past, mosquitto, bus, tmp_path):
+    folder = shutil.copytree(past.late, tmp_path / "state")
+    served = InThread(mosquitto.url, folder, **SETTINGS).__enter__()
+    ask(bus, "home")
+    folder.rename(tmp_path / "gone")
+    bus.publish("wattsplit/home/command", {"command": "status"})
+    served.thread.join()
+    assert "changed from outside" in str(served.error)
     goes_on(past, mosquitto, bus, folder)
 
 

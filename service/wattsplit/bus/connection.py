@@ -42,6 +42,7 @@ class Connection:
         self.answer: ReasonCode | None = None  # the broker's, to the request to connect
         self.has_session = False
         self.grants: list[ReasonCode] | None = None  # its answer to `subscribe`
+        self.has_answered = False  # the last `probe`
         self.loss: str | None = None  # why the connection is over
         self.window_in = self.window_out = WINDOW if is_v5 else WINDOW_V3
         self._on_message, self._on_confirm = on_message, on_confirm
@@ -91,6 +92,11 @@ class Connection:
 
     def unsubscribe(self, topics: list[str]) -> None:
         self._client.unsubscribe(topics)
+
+    def probe(self) -> None:
+        """Leaving a topic that we never joined is a round trip with no effect."""
+        self.has_answered = False
+        self.unsubscribe(["wattsplit/probe"])
 
     def publish(self, publication: Publication) -> int | None:
         info = self._client.publish(*publication)
@@ -154,6 +160,7 @@ class Connection:
 
     def _unsubscribed(self, *_: Any) -> None:
         self._packets += 1
+        self.has_answered = True
 
     def _received(self, _c: Any, _u: Any, message: mqtt.MQTTMessage) -> None:
         self._packets += 1

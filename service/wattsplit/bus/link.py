@@ -20,7 +20,6 @@ from wattsplit.settings.broker import BrokerSettings
 KEPT_BYTES = 1 << 20  # of one payload; more than any parser takes
 
 _NEVER_TAKEN = ("Not authorized", "Topic name invalid", "Payload format invalid")
-_PROBE = "wattsplit/probe"  # leaving a topic that we never joined is a round trip with no effect
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 log = logging.getLogger("wattsplit")
@@ -116,7 +115,7 @@ class Link:
             self.pump(0.05, must_read=True)
         if self._connection:
             self._connection.close(send_will=self._has_looked and len(self.outbox) > 0)
-        self._connection, self.is_subscribed = None, False
+        self._connection, self._is_accepted, self.is_subscribed = None, False, False
 
     def _connect(self, is_v5: bool) -> Connection:
         self._number += 1
@@ -172,7 +171,7 @@ class Link:
             connection.loss = "the broker confirms no results"
         elif self.clock.quiet_s >= PROBE_S and now_s - self._probed_s >= PROBE_S:
             self._probed_s = now_s
-            connection.unsubscribe([_PROBE])
+            connection.probe()
 
     def _begin(self, connection: Connection, grants: list[ReasonCode]) -> None:
         self.is_subscribed, self._dialer.trouble = True, ""

@@ -16,7 +16,7 @@ from wattsplit.bus.connection import Connection
 from wattsplit.bus.topics import COUNTERS, LIVE, SERVICE, STATUS
 from wattsplit_models.errors import InputError
 
-PATIENCE_S = 3.0  # for the answer of a service that the broker takes to be online
+PATIENCE_S = 3.0  # for the answer of a service that the broker takes to be there
 STRAGGLE_S = 0.03  # some brokers send retained messages from another thread
 
 
@@ -44,7 +44,7 @@ class Presence:
 
 class _Step(Enum):
     SUBSCRIBING = 1
-    ASKING = 2  # our own question comes back after the retained messages
+    ASKING = 2  # the answer to a probe comes after the retained messages
     LISTENING = 3
 
 
@@ -57,6 +57,7 @@ class Look:
         self._claimant = ""
         self._may_be_served, self._is_served = presence.is_contested, False
         self._topics: list[str] = []
+        self._step, self._heard_s = _Step.SUBSCRIBING, 0.0
         self._watch([STATUS, SERVICE])
 
     def hear(self, topic: str, message: mqtt.MQTTMessage) -> None:
@@ -66,9 +67,8 @@ class Look:
             says, run = _read(bytes(message.payload))
             if says == "serves":
                 self._claimant = run
+                self._may_be_served |= run > self._presence.run
                 self._is_served |= not message.retain and run != self._presence.run
-            elif run == self._presence.run:
-                self._step = _Step.LISTENING
         elif topic.endswith("/live"):  # a busy service may be slow to answer
             self._is_served |= self._may_be_served and not message.retain
         elif self.counters is not None and mqtt.topic_matches_sub(COUNTERS, topic):
@@ -89,10 +89,13 @@ class Look:
         if self._step is _Step.SUBSCRIBING:
             if self._connection.grants is not None:
                 self._presence.ask(self._connection)
-                self._step, self._heard_s = _Step.ASKING, now_s
+                self._connection.probe()
+                self._step = _Step.ASKING
             return False
-        if self._step is _Step.ASKING and now_s - self._heard_s < PATIENCE_S:
-            return False  # an ACL may keep the question from ever coming back
+        if self._step is _Step.ASKING:
+            if not self._connection.has_answered:
+                return False
+            self._step, self._heard_s = _Step.LISTENING, now_s
         if self.counters is not None:
             return now_s - self._heard_s >= (PATIENCE_S if self._may_be_served else STRAGGLE_S)
         if self._claimant == self._presence.run and not self._presence.is_contested:
@@ -109,7 +112,7 @@ class Look:
     def _watch(self, topics: list[str]) -> None:
         self._topics += topics
         self._connection.subscribe([], topics)
-        self._step, self._heard_s = _Step.SUBSCRIBING, time.monotonic()
+        self._step = _Step.SUBSCRIBING
 
 
 def _read(payload: bytes) -> tuple[str, str]:

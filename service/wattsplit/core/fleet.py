@@ -6,13 +6,12 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-import orjson
-
 from wattsplit.core import jobs, lifetime
 from wattsplit.core.cache import ModelCache
 from wattsplit.core.jobs import Input, Job, JobOutput, Problem, Saved
 from wattsplit.core.member import Member
 from wattsplit.core.meter import Meter, Result
+from wattsplit.core.outgoing import copy_counters, publish
 from wattsplit.core.timers import Timers
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
@@ -92,7 +91,7 @@ class Fleet:
             return
         if member is None:
             if kind == jobs.COMMAND:  # asking after a meter does not make one
-                self._publish(name, [_reply(sample.values, None)])
+                publish(self._output, name, [_reply(sample.values, None)])
                 return
             member = self._members[name] = Member(name, self._router.timing(name), self._zone(name))
         if seq > member.restored_seq:
@@ -118,7 +117,7 @@ class Fleet:
         was_active, start_s = member.is_active, perf_counter()
         try:
             results = self._apply(member, self._wake(member), kind, sample)
-            has_window = self._publish(member.name, results)
+            has_window = publish(self._output, member.name, results)
             if results:
                 timings_s = self._output.window_s if has_window else self._output.step_s
                 if kind == _REVISE.kind:  # to be saved, or every start would send the day again
@@ -127,7 +126,7 @@ class Fleet:
                     timings_s.append(perf_counter() - start_s)
             assert member.meter
             if has_window:
-                self._copy_counters(member.name, member.meter)
+                copy_counters(self._output, member.name, member.meter.counters)
             _queue(self._due, member, member.meter.window_is_due)
             _queue(self._days, member, member.meter.past.is_due)
         except Exception as error:
@@ -205,13 +204,9 @@ class Fleet:
 
     def _raise(self, name: str, meter: Meter, copy: bytes) -> list[Result]:
         if lifetime.raise_to(meter.counters, copy):
-            self._output.messages.append((name, "counters", self._copy_counters(name, meter)))
+            data = copy_counters(self._output, name, meter.counters)
+            self._output.messages.append((name, "counters", data))
         return []
-
-    def _copy_counters(self, name: str, meter: Meter) -> bytes:
-        data = _compact(lifetime.of(meter.counters))
-        self._output.counters.append((name, data))
-        return data
 
     def _command(self, member: Member, meter: Meter, values: dict[str, Any]) -> list[Result]:
         results = meter.settle()
@@ -253,34 +248,6 @@ class Fleet:
                 self._guarded(member, *_SETTLE)
             del self._unsaved[member]
             self._output.saved.append(member.save())
-
-    def _publish(self, name: str, results: list[Result]) -> bool:
-        """Says whether there was a window among them."""
-        output, has_window = self._output, False
-        for kind, payload in results:
-            data = _compact(payload)
-            output.messages.append((name, kind, data))
-            output.counts["results", kind] += 1
-            if kind == "live":
-                for flag in payload["flags"]:
-                    output.counts["result_flags", flag] += 1
-            elif kind == "window":
-                has_window = True
-                if payload["appliances"]:
-                    output.distance_w.append(payload["pattern"]["distance_w"])
-                if load_w := sum(payload["load_w"]):
-                    output.unexplained.append(sum(payload["other_w"]) / load_w)
-            elif kind == "alert":
-                output.alerts.append((name, payload))
-            elif kind == "reply":
-                output.counts[
-                    "commands", "unknown" if "error" in payload else payload["command"]
-                ] += 1
-        return has_window
-
-
-def _compact(payload: dict[str, Any]) -> bytes:
-    return memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long
 
 
 def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:

@@ -109,6 +109,7 @@ def run(
             log.info("dashboard and metrics at %s", url := server.url)
         running = Running(service, metrics.registry, meter_metrics, url, learner, reviser)
         stack.enter_context(keeping_alive(config.broker, router.keepalives))
+        stack.callback(service.link.close, 0.0)  # after an error, the will says that we are gone
         service.run(stop)
 
 

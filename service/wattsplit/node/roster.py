@@ -20,6 +20,8 @@ class Roster:
             if kind == jobs.SWAP:
                 self.models[sample.meter] = str(sample.values["model"])
                 self._observers.show_model(sample.meter)
+            elif kind == jobs.READING:  # its swap may have been in a damaged row
+                self.models.setdefault(sample.meter, BLANK)
             elif kind == jobs.EXPIRE:
                 self.models.pop(sample.meter, None)
 

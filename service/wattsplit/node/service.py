@@ -233,8 +233,10 @@ class Service:
         if output.messages or output.saved:
             self._admission.commit()
         custody = self._custody
-        custody.note(meter for meter, _ in swaps(self._job.entries))
-        custody.keep(counters := dict(output.counters).items())
+        if swapped := swaps(self._job.entries):
+            custody.note(meter for meter, _ in swapped)
+        if counters := dict(output.counters).items():
+            custody.keep(counters)
         retained = custody.publications(counters) + self._expiry.clearings(output.expired)
         if self._job.entries:
             self._applied = self._job.entries[-1].seq

@@ -38,7 +38,7 @@ class Copy(NamedTuple):
 
 
 class Copies:
-    """Once it is open, every failure raises OSError."""
+    """Once it is open, damage raises InputError, and any other failure OSError."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "counters.sqlite"
@@ -61,6 +61,7 @@ class Copies:
         databases.check(self._db)
         databases.migrate(self._db, [_TABLES])
         self._db.execute("PRAGMA synchronous = NORMAL")  # the journal is what a power cut needs
+        self._watch = databases.Watch(self._path)
         columns = "meter, crc, counters, is_stray, heard_s, name, value"  # which damage may rename
         self._db.execute(f"SELECT {columns} FROM counters, notes LIMIT 0")
 
@@ -83,6 +84,7 @@ class Copies:
 
     def put(self, copies: Iterable[Copy]) -> None:
         with self._using() as db:
+            self._watch.check()
             db.executemany(
                 "INSERT INTO counters VALUES (?1, ?5, ?2, ?3, ?4) ON CONFLICT (meter)"
                 " DO UPDATE SET crc = ?5, counters = ?2, is_stray = ?3, heard_s = ?4",
@@ -135,6 +137,10 @@ class Copies:
             with self._db as db:
                 yield db
         except sqlite3.Error as error:
+            if databases.is_damage(error):
+                raise InputError(
+                    f"cannot use {self._path}: {error}; start again to mend it"
+                ) from error
             raise OSError(f"{self._path}: {error}") from error
 
 

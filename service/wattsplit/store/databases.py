@@ -17,6 +17,26 @@ class LaterFormat(sqlite3.DatabaseError):
     pass
 
 
+class Watch:
+    """An open connection goes on writing to a file that was cut short, deleted or replaced."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._inode, self._size = self._stat()
+
+    def check(self) -> None:
+        """Raises the error that damage gives."""
+        inode, size = self._stat()
+        if inode != self._inode or size < self._size:
+            raise damage("it was changed from outside")
+        self._size = size
+
+    def _stat(self) -> tuple[int, int]:
+        with suppress(FileNotFoundError):
+            return (found := self._path.stat()).st_ino, found.st_size
+        return 0, 0
+
+
 def migrate(db: sqlite3.Connection, steps: Sequence[str], first: int = 1, wal: bool = True) -> None:
     """Bring a file up to date, or leave it as it was. Step i makes the format `first` + i."""
     latest = first + len(steps) - 1

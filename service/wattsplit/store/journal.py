@@ -47,7 +47,7 @@ class Checkpoint:
 
 
 class Journal:
-    """A failure to write raises OSError, and changes nothing."""
+    """A failure to write raises OSError, and changes nothing. Damage raises InputError."""
 
     def __init__(self, folder: Path, *, fsync: bool = True) -> None:
         self._path, self._fsync = folder / "state.sqlite", fsync
@@ -73,6 +73,7 @@ class Journal:
         self._db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds zero every freed page
         self._db.execute("PRAGMA journal_size_limit = 16777216")
+        self._watch = databases.Watch(self._path)
         self.confirmed: int = self.note("confirmed") or 0
         self.last: int = max(self._one("SELECT max(last) FROM journal") or 0, self.confirmed)
         self.first_needed = int(self._one("SELECT first + 0 FROM journal") or self.last + 1)
@@ -190,9 +191,12 @@ class Journal:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
+            self._watch.check()
             with self._db as db:
                 yield db
         except sqlite3.Error as error:
+            if databases.is_damage(error):
+                raise self._unusable(error) from error
             raise OSError(f"{self._path}: {error}") from error
 
     def _one(self, query: str, *values: Any) -> Any:

@@ -52,7 +52,6 @@ class History:
         self.problem: str | None = None  # why the last write failed
         self._may_pass = False  # whether waiting will help with that
         self._path, self._fsync = path, fsync
-        self._file = 0, 0  # its inode and size after the last write
         self._db: sqlite3.Connection | None = None
         self._waiting: deque[writer.Entry] = deque()
         self._places = Places(settings, configured)
@@ -199,28 +198,21 @@ class History:
         return self._write(entries)
 
     def _write(self, entries: list[writer.Entry]) -> None:
-        # An open connection goes on writing to a file that was cut short, deleted or replaced.
-        inode, size = self._stat()
-        if self._db and (inode != self._file[0] or size < self._file[1]):
-            raise databases.damage("it was changed from outside")
+        if not self._db:
+            self._db = connect(self._path, fsync=self._fsync)
+            self._watch = databases.Watch(self._path)
+        self._watch.check()
         prune = bool(entries) and time.monotonic() >= self._prune_at
-        db = self._db = self._db or connect(self._path, fsync=self._fsync)
-        with db:
+        with self._db as db:
             db.execute("BEGIN IMMEDIATE")
             kept = writer.write(db, entries, self._places, self.heard_s)
             if prune:
                 writer.prune(db, self.settings.retention_days)
         if prune:
             self._prune_at = time.monotonic() + PRUNE_EVERY_S
-        self._file = self._stat()
         self._kept = kept.keys() | self._places.reserved
         self._claimed -= {meter for meter, _, _ in entries}
         self._free = self._places.free(kept)
-
-    def _stat(self) -> tuple[int, int]:
-        with suppress(FileNotFoundError):
-            return (found := self._path.stat()).st_ino, found.st_size
-        return 0, 0
 
     def _disconnect(self) -> None:
         if self._db:
