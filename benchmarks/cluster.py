@@ -30,7 +30,7 @@ from wattsplit.cluster.states import StateBucket
 from wattsplit.core.jobs import TICK, Saved, make_input
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.config import Config
-from wattsplit.store import journal
+from wattsplit.store.journal import Journal
 from wattsplit.store.model_files import load_model, save_model
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -46,7 +46,7 @@ class ClusterRig(Rig):
         self._login = login
 
     def pile_up(self, meters: int, minutes: range) -> None:
-        """Over several connections, as from a fleet: NATS stores each one's messages singly."""
+        """Over several connections, as from a fleet."""
 
         def send(first: int) -> None:
             with Remote(self._login) as remote:
@@ -109,7 +109,7 @@ async def stored_bytes(session: Session) -> list[int]:
 def on_nats(options: argparse.Namespace, folder: Path) -> float:
     meters = options.meters
     seed(folder, options.model, meters, PAST)
-    with closing(journal.JournalStream(folder)) as local:
+    with closing(Journal(folder)) as local:
         saved = list(local.saved())
     with Cluster(folder) as cluster:
         cluster.call(lambda session: fill(session, Config(), saved))

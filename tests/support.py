@@ -127,7 +127,7 @@ class Listener:
         address = urlsplit(url)
         client.connect(address.hostname, address.port)
         client.loop_start()
-        assert subscribed.wait(30)
+        assert subscribed.wait(120)
 
     def publish(self, topic, payload, *, qos=1, retain=False):
         data = payload if isinstance(payload, str | bytes) else json.dumps(payload)

@@ -8,14 +8,13 @@ keeps only what a durable consumer has yet to take, and each feed is such a cons
 import asyncio
 from collections import defaultdict
 from itertools import combinations
-from typing import Any
 
 from nats.js.errors import APIError, NotFoundError
 
 from wattsplit.bus.topics import without_overlaps
 from wattsplit.cluster.layout import input_stream, label, locate
 from wattsplit.cluster.publisher import Publisher
-from wattsplit.cluster.session import Session, explain
+from wattsplit.cluster.session import Json, Session, explain
 from wattsplit.cluster.subjects import INPUT, KEPT, subjects_of
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
@@ -25,7 +24,7 @@ KEPT_STREAM = "$MQTT_msgs"
 _UNFED = "wattsplit.unfed_until"
 
 
-def unfed_until(stream: dict[str, Any]) -> int:
+def unfed_until(stream: Json) -> int:
     """The last message that a stream with this configuration took before it had a feed."""
     return int(stream.get("metadata", {}).get(_UNFED, 0))
 
@@ -74,6 +73,14 @@ async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> dic
     return names
 
 
+async def keep_apart(session: Session, stream: Json) -> None:
+    """Direct copies stand in for the feed, so one server must not lead both streams."""
+    ours, theirs = (each.get("cluster", {}) for each in (stream, await session.stream(KEPT_STREAM)))
+    has_heir = any(each["current"] for each in ours.get("replicas", ()))
+    if has_heir and "leader" in ours and ours["leader"] == theirs.get("leader"):
+        await session.ask(f"STREAM.LEADER.STEPDOWN.{stream['config']['name']}")
+
+
 async def _subjects(session: Session, config: Config, count: int) -> dict[str, set[str]]:
     """By input stream."""
     router, meters = Router.of(config), list(config.meters)
@@ -100,10 +107,11 @@ async def _narrow(session: Session, stream: str, subjects: set[str]) -> None:
 
 
 async def _widen(session: Session, stream: str, subjects: set[str], description: str) -> None:
+    await keep_apart(session, await session.stream(stream))
     consumer = await ensure_feed(session, stream, sorted(subjects))
     info = await session.stream(stream)  # only now: whatever comes later, the consumer has too
     config = info["config"]
-    changes: dict[str, Any] = {"subjects": sorted(subjects)}
+    changes: Json = {"subjects": sorted(subjects)}
     if not config.get("sources"):
         changes |= {
             "description": description,

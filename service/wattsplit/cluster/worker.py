@@ -13,7 +13,7 @@ from nats import errors
 from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import STATUS
-from wattsplit.cluster.feeds import ensure_feed
+from wattsplit.cluster.feeds import ensure_feed, keep_apart
 from wattsplit.cluster.layout import LEASES, input_stream
 from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition, Shared
@@ -177,6 +177,7 @@ class Worker:
             holding.fed_s = time.monotonic()
         else:
             await ensure_feed(self._shared.session, stream, info["config"]["subjects"])
+        await keep_apart(self._shared.session, info)
 
     async def _keep_status(self) -> None:
         """Any worker's last will says `offline`. While others are left, they put that right.
