@@ -93,7 +93,7 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
 
     async def has_feed(session):
         with suppress(NotFoundError):
-            return await session.ask(f"CONSUMER.INFO.{feed}")
+            return (await session.ask(f"CONSUMER.INFO.{feed}")).get("push_bound")
 
     feed = cluster.call(cut_feed)
     rows = [{"ts": START + 60 * minute, "power_w": 5} for minute in range(4)]

@@ -68,6 +68,8 @@ def test_each_command_says_which_url_it_needs():
         ({"metrics": {"max_meters": 5}}, "metrics.max_meters"),
         ({"homeassistant": {"meters": ["home"]}}, "homeassistant.meters"),
         ({"broker": {"client_id": "me"}}, "broker.client_id"),
+        ({"limits": {"stray_s": 60}}, "limits.stray_s"),
+        ({"results": {"retain_counters": True}}, "results.retain_counters"),
         ({"fsync": False}, "fsync"),
         ({"workers": 2}, "workers (run"),
         ({"models_dir": "models"}, "wattsplit assign"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from itertools import count
 from types import SimpleNamespace
 
@@ -17,7 +18,10 @@ from wattsplit_models.errors import InputError
 
 pytest.importorskip("nats")
 
+from nats.js.errors import APIError
+
 from wattsplit.cluster import layout
+from wattsplit.cluster.feeds import KEPT_STREAM, keep_apart
 from wattsplit.cluster.health import Health
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.models import Models, upload
@@ -229,3 +233,26 @@ def test_only_models_that_nothing_names_are_pruned(spare):
         (copies / key).touch()
     spare.models.keep_only(["saved"])
     assert {path.name for path in copies.iterdir()} == {"saved", spare.models.shared}
+
+
+def test_an_input_stream_moves_off_the_server_that_leads_the_listeners(spare):
+    async def move():
+        session, name = spare.session, layout.input_stream(spare.number)
+
+        async def leader(stream):
+            return (await session.stream(stream))["cluster"].get("leader")
+
+        await session.update((await session.stream(name))["config"], num_replicas=3)
+        while await leader(name) != (kept := await leader(KEPT_STREAM)):
+            with suppress(APIError):
+                await session.ask(
+                    f"STREAM.LEADER.STEPDOWN.{name}", {"placement": {"preferred": kept}}
+                )
+            await asyncio.sleep(0.1)
+        while await leader(name) in (None, await leader(KEPT_STREAM)):
+            await keep_apart(session, await session.stream(name))
+            await asyncio.sleep(0.1)
+        return kept, await leader(name)
+
+    before, after = spare.run(move)
+    assert before != after

@@ -1,12 +1,12 @@
 """Each server is killed in turn, under load. With -s it prints counts and times.
 
-KILL_METERS and KILL_ROUNDS make the run larger.
+KILL_METERS and KILL_ROUNDS make the run larger. KILL_IN_FLIGHT lets meters send without waiting.
 """
 
 import os
 import threading
 import time
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 import orjson
 import paho.mqtt.client as mqtt
@@ -19,17 +19,18 @@ from support import wait_for
 pytestmark = pytest.mark.cluster
 
 METERS, ROUNDS = int(os.environ.get("KILL_METERS", 12)), int(os.environ.get("KILL_ROUNDS", 1))
-EVERY_S = 0.1
+IN_FLIGHT, EVERY_S = int(os.environ.get("KILL_IN_FLIGHT", 1)), 0.2
 
 
 class Sender(threading.Thread):
-    """A meter that sends a reading when its last is acknowledged, to whichever server answers."""
+    """A meter that sends at QoS 1 to whichever server answers, until it is acknowledged."""
 
     def __init__(self, cluster, number, rows):
         super().__init__(name=f"m{number}", daemon=True)
         self.rows, self.sent, self.acknowledged, self.is_ending = rows, 0, 0, False
         self._servers = islice(cycle(cluster.servers), number, None)
         self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        client.max_inflight_messages = IN_FLIGHT
         client.username_pw_set(*cluster.login("operator"))
         client.on_publish = lambda *_: setattr(self, "acknowledged", self.acknowledged + 1)
 
@@ -44,7 +45,7 @@ class Sender(threading.Thread):
                 except OSError:
                     continue
             client.loop(EVERY_S)
-            is_due = self.acknowledged == self.sent and time.monotonic() >= next_s
+            is_due = self.sent - self.acknowledged < IN_FLIGHT and time.monotonic() >= next_s
             if is_due and client.is_connected() and not self.is_ending:
                 reading = orjson.dumps(self.rows[self.sent])
                 self.sent, next_s = self.sent + 1, time.monotonic() + EVERY_S
@@ -55,19 +56,19 @@ class Sender(threading.Thread):
 @pytest.mark.timeout(300 * ROUNDS)
 def test_no_acknowledged_reading_is_lost_with_a_server(start_cluster, home, model, model_path):
     def all_are_acknowledged():
-        marks = [each.acknowledged + 5 for each in senders]
+        marks = [each.sent + 2 for each in senders]
         wait_for(lambda: all(x.acknowledged > n for x, n in zip(senders, marks, strict=True)))
 
     with start_cluster() as cluster:
         workers = [cluster.worker(n, model=str(model_path)) for n in range(2)]
         await_shares(*[each.ready() for each in workers])
         cluster.listener(client_id="results").close()  # its session collects them meanwhile
-        senders = [Sender(cluster, n, readings(home, 5000, skip=7 * n)) for n in range(METERS)]
+        senders = [Sender(cluster, n, readings(home, 4000, skip=7 * n)) for n in range(METERS)]
         try:
             for each in senders:
                 each.start()
             all_are_acknowledged()
-            for last, server in zip([None, *cluster.servers * ROUNDS], cluster.servers * ROUNDS):  # noqa: B905
+            for last, server in pairwise([None, *cluster.servers * ROUNDS]):
                 if last:
                     last.start()
                     cluster.await_replicas(last)

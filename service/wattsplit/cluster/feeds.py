@@ -62,14 +62,14 @@ async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> dic
             "flow_control": True,
             "idle_heartbeat": 10**9,
         }
-    if config.get("filter_subjects") != filters:
-        request = {"stream_name": KEPT_STREAM, "config": config | {"filter_subjects": filters}}
-        try:
-            await session.ask(f"CONSUMER.CREATE.{KEPT_STREAM}.{stream}", request)
-        except APIError:  # unless another worker has just made it, with another start
-            found = await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}")
-            if found["config"].get("filter_subjects") != filters:
-                raise
+    # Even with no change: this is answered only once the consumer runs, and INFO is sooner.
+    request = {"stream_name": KEPT_STREAM, "config": config | {"filter_subjects": filters}}
+    try:
+        await session.ask(f"CONSUMER.CREATE.{KEPT_STREAM}.{stream}", request)
+    except APIError:  # unless another worker has just made it, with another start
+        found = await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}")
+        if found["config"].get("filter_subjects") != filters:
+            raise
     return names
 
 

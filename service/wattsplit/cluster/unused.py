@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from wattsplit.bus.topics import covers
-from wattsplit.settings.config import Config
+from wattsplit.settings.config import Config, Limits
 from wattsplit.settings.sources import InputSettings
 from wattsplit_models.errors import InputError
 
 # As topic filters over the levels of the settings.
 _USED = (
-    *("cluster/#", "results/#", "limits/#", "http/#", "model", "state_dir"),
+    *("cluster/#", "http/#", "results/qos", "results/retain", "model", "state_dir"),
+    *(f"limits/{name}" for name in Limits.model_fields if name != "stray_s"),
     *("timezone", "period_s", "hold_s", "silence_s"),
     *(f"broker/{name}" for name in ("url", "username", "password", "password_file", "keepalive_s")),
     *(f"broker/{name}_file" for name in ("ca", "cert", "key")),
@@ -20,6 +21,7 @@ _PLUG = "meters/+/sources/+/appliance"
 # These values say what a cluster does anyway.
 _TRUE = {
     "workers": 1,
+    "results/retain_counters": False,
     "history/enabled": False,
     "learning/enabled": False,
     "meters/+/learn": False,
