@@ -69,15 +69,17 @@ def test_full_speed_does_not_overflow_a_default_queue_while_the_service_is_down(
 
 def test_a_meter_past_the_file_is_named_and_can_be_reset(mosquitto, home_csv, tmp_path, caplog):
     short = first_rows(home_csv, tmp_path / "short.csv", 30)
-    with InThread(mosquitto.url, tmp_path / "state"):
+    with InThread(mosquitto.url, tmp_path / "state") as served:
         assert "30 readings" in replay(short, mosquitto.url)
-        with pytest.raises(InputError, match=r"meter a is already at .* past the file's last"):
+        with pytest.raises(InputError, match=r"meter a is already at .* not in its counters"):
             replay(short, mosquitto.url)
         assert "20 readings" in replay(first_rows(home_csv, tmp_path / "b.csv", 50), mosquitto.url)
         assert "carrying on from there" in caplog.text
+        kwh = served.metric("energy_kwh_total", meter="a", part="import")
         wattsplit("reset", "--broker", mosquitto.url, "--meter", "a")
         assert "30 readings" in replay(short, mosquitto.url)
         assert "30 readings" in replay(short, mosquitto.url, "--reset")
+        assert served.metric("energy_kwh_total", meter="a", part="import") == kwh > 0
 
 
 def test_simulated_generation_is_added_back(mosquitto, home_csv, tmp_path):

@@ -14,6 +14,7 @@ SETTINGS = {
     "http": {"port": 0},
     "fsync": False,
     "history": {"max_meters": 3},
+    "limits": {"max_meters": 8},
     "metrics": {"max_meters": 3, "max_appliances": 12},
 }
 
@@ -46,9 +47,10 @@ def test_the_configured_home_comes_first_and_strays_expire(mosquitto, bus, tmp_p
     strays = [f"stray{n}" for n in range(6)]
     with InThread(mosquitto.url, tmp_path, meters={"home": {}}, **SETTINGS) as served:
         send(bus, "cabin", minutes(0, 20, 20))  # little energy, but history
-        for meter in (*strays, "home"):
+        for meter in strays:
             send(bus, meter, minutes(0, 1))
         send(bus, "flat", minutes(0, 20))
+        send(bus, "home", minutes(0, 1))  # one past the limit
         for meter in ("cabin", *strays, "home", "flat"):
             ask(bus, meter, "settle")
         assert [meter for meter, kept in listed(served).items() if kept] == [

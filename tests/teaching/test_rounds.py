@@ -227,6 +227,7 @@ def test_a_damaged_notebook_is_left_alone_and_its_model_served(embedded, state_d
         assert s.feed(1)["model"] == learned != builtin_model().id
         assert "notebook.json cannot be read" in s.state()["text"]
         assert s.post("kinds", kinds="oven").status_code == 400
+        assert "lessons cannot be read" in s.http.get(f"{s.url}/readyz").text
     assert notebook.read_text() == "{"
 
 

@@ -69,7 +69,8 @@ class Intake:
         for sample, key in [(each, self._model_key(each.meter)) for each in samples]:
             meter, ts = sample.meter, sample.ts
             current = self.models.get(meter)
-            if current is None and len(self.models) >= self._limits.max_meters:
+            is_full = current is None and len(self.models) >= self._limits.max_meters
+            if is_full and not self._router.is_configured(meter):
                 self._reject("too_many_meters", f"{topic!r}: raise limits.max_meters")
             else:
                 if self.has_moved(meter):

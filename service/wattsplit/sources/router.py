@@ -114,6 +114,9 @@ class Router:
     def _default_timing(self) -> "Timing":
         return _timing(self._default, [])
 
+    def is_configured(self, meter: str) -> bool:
+        return meter in self._meters
+
     def timing(self, meter: str) -> "Timing":
         if meter not in self._meters:
             return self._default_timing
