@@ -12,6 +12,7 @@ from wattsplit_models.discovery.labelling import label
 from wattsplit_models.discovery.lessons import Discovery, Lesson, parse_kinds
 from wattsplit_models.discovery.search import discover
 from wattsplit_models.errors import InputError
+from wattsplit_models.generation.remix import with_load
 from wattsplit_models.minutes import CURRENT_A, POWER_W, TS
 
 
@@ -128,3 +129,16 @@ def test_a_short_or_flat_load_has_no_discoveries(rows):
     assert (
         discover(60.0 * np.arange(rows), np.full(rows, 90.0), np.empty((rows, 0)), builtin()) == ()
     )
+
+
+def test_a_watched_switch_keeps_its_own_watts_and_may_run_for_any_time(fortnight, mains):
+    """The home's heat pump, at 800 W, is near enough to draw a search away."""
+    rest_w = np.lib.stride_tricks.sliding_window_view(mains.minutes[:, POWER_W], 9)
+    row, added_w = int(np.ptp(rest_w, axis=1).argmin()) + 3, np.zeros(len(mains.minutes))
+    added_w[row : row + 3] = 900
+    home, ts = replace(mains, minutes=with_load(mains.minutes, added_w)), mains.minutes[:, TS]
+    result = taught(home, Lesson(name="saw", switches=[(ts[row] - 20, ts[row + 3] + 20)]))
+    assert result.real_w[row + 1, 0] == pytest.approx(900, rel=0.03)
+    assert result.real_w.sum() < 0.05 * true_w(fortnight, "heat_pump").sum()
+    starts, stops = stretches(result.home.power_w[:, 0] > 800)
+    assert np.histogram(stops - starts, [0, 6, 20, 200])[0].min() >= 5

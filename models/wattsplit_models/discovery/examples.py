@@ -34,19 +34,25 @@ def targets(
             found.append(shown)
     if found:
         return found
-    if watts := lesson.watts or _switched_w(scene, lesson):
+    if watts := _switched_w(scene, lesson):  # the meter's own figure, so no level nearby will do
+        return [Signature.of((kind or Kind(watts=(watts, watts))).rated(watts), watts)]
+    if watts := lesson.watts:
         return [(kind or Kind(watts=(watts, watts))).rated(watts)]
     return [kind] if kind else []
 
 
 def _switched_w(scene: Scene, lesson: Lesson) -> float | None:
-    """Energy over time gives the watts even where no whole minute was seen."""
-    seen_w = [
-        excess_w(scene, scene.rows((on, off))).sum() * MINUTE_S / (off - on)
-        for on, off in lesson.switches
-    ]
+    seen_w = [_level_w(scene, on, off) for on, off in lesson.switches]
     seen_w = [watts for watts in seen_w if WATTS_LIMITS[0] <= watts <= WATTS_LIMITS[1]]
     return float(np.median(seen_w)) if seen_w else None
+
+
+def _level_w(scene: Scene, on: float, off: float) -> float:
+    """Of the minutes that it fills. Where there is none, energy over time gives it."""
+    rows = scene.rows((on, off))
+    shown_w, ts = excess_w(scene, rows), scene.ts[rows]
+    whole_w = shown_w[(ts >= on) & (ts + MINUTE_S <= off) & (shown_w >= WATTS_LIMITS[0])]
+    return float(np.median(whole_w) if len(whole_w) else shown_w.sum() * MINUTE_S / (off - on))
 
 
 def _plugged(scene: Scene, plug_w: Array) -> Array:

@@ -25,6 +25,7 @@ from wattsplit_models.generation.remix import with_load
 from wattsplit_models.home import Home
 
 ENOUGH_RUNS = 6  # with fewer, drawn runs make up the number
+WATCHED_RUNS = 60  # the same, for an appliance of no kind that was only watched
 LOW_SUPPLY_V = 160  # a higher reading may still be both halves of a 120 V supply
 
 
@@ -131,7 +132,7 @@ def label(
         elif lesson.name in guessed and not fits:
             origins[lesson.name] = _guessed_origin(origin, power_w)
         elif fits:
-            runs_w = [_draw(fits[0], rng) for _ in range(ENOUGH_RUNS - (origin.runs or 0))]
+            runs_w = _drawn_runs(fits[0], lesson, origin.runs or 0, rng)
             drawn[lesson.name] = scatter(runs_w, (power_w == 0) & np.isnan(plug_w), rng)
         elif np.isnan(power_w).all():
             raise EmptyLesson(lesson.name)
@@ -182,6 +183,15 @@ def _found_w(scene: Scene, fits: list[Fit], lesson: Lesson, least_w: Array) -> A
     for rows in map(scene.rows, lesson.absences):
         power_w[rows] = 0
     return power_w
+
+
+def _drawn_runs(fit: Fit, lesson: Lesson, found: int, rng: np.random.Generator) -> list[Array]:
+    signature = fit.signature
+    if lesson.switches and not (lesson.marks or signature.kind.name):
+        # The watch showed its watts, and nothing of how long it runs.
+        of_any_length = Signature.of(signature.kind, signature.watts[0])
+        return [draw_run(of_any_length, rng) for _ in range(WATCHED_RUNS - found)]
+    return [_draw(fit, rng) for _ in range(ENOUGH_RUNS - found)]
 
 
 def _draw(fit: Fit, rng: np.random.Generator) -> Array:
