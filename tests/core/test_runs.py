@@ -9,7 +9,9 @@ def events_of(watts_by_minute):
     return [
         event
         for minute, watts in watts_by_minute
-        for event in runs.track(state, WASHER, 60 * minute, watts > 20, watts)
+        for event in runs.track(
+            state, WASHER, "", 60 * minute, {"on": watts > 20, "power_w": watts}
+        )
     ]
 
 

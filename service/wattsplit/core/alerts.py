@@ -37,12 +37,9 @@ class Alerts:
         return alerts
 
 
+def alert(key: str, ts: int, kind: str, appliance: str | None, text: str) -> Payload:
+    return {"id": key, "ts": ts, "kind": kind, "appliance": appliance, "text": text}
+
+
 def _alert(ts: int, fault: str, text: str) -> Payload:
-    return {
-        "id": f"signal-{fault}-{ts}",
-        "ts": ts,
-        "kind": "signal",
-        "appliance": None,
-        "text": text,
-        "fault": fault,
-    }
+    return alert(f"signal-{fault}-{ts}", ts, "signal", None, text) | {"fault": fault}

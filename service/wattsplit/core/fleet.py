@@ -30,7 +30,7 @@ class Fleet:
     """`load` gives the model that a key names, the same one every time, or raises InputError."""
 
     def __init__(self, config: Config, router: Router, load: Callable[[str], Model]) -> None:
-        self._router, self._zone = router, config.timezone_of
+        self._router, self._zone, self._wants = router, config.timezone_of, config.wants_alert
         self._rate_limit, self._ahead_s = config.limits.readings_per_minute, config.limits.ahead_s
         self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
         self._timers = Timers(config.silence_s)
@@ -117,6 +117,7 @@ class Fleet:
         was_active, start_s = member.is_active, perf_counter()
         try:
             results = self._apply(member, self._wake(member), kind, sample)
+            results = [r for r in results if r[0] != "alert" or self._is_wanted(member, r[1])]
             has_window = publish(self._output, member.name, results)
             if results:
                 timings_s = self._output.window_s if has_window else self._output.step_s
@@ -138,6 +139,12 @@ class Fleet:
             self._output.heard.append((member.name, None, 0))
         self._timers.arm(member)
         self._models.shrink()
+
+    def _is_wanted(self, member: Member, alert: dict[str, Any]) -> bool:
+        assert member.meter
+        own = (each for each in member.meter.model.appliances if each.name == alert["appliance"])
+        names = [text for each in own for text in (each.name, each.label)]
+        return self._wants(member.name, alert["kind"], names)
 
     def _apply(self, member: Member, meter: Meter, kind: str, sample: Sample) -> list[Result]:
         values: dict[str, Any] = sample.values

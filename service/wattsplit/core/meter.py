@@ -15,7 +15,9 @@ from wattsplit.core import runs
 from wattsplit.core.alerts import Alerts
 from wattsplit.core.clock import Clock
 from wattsplit.core.counters import Counters
+from wattsplit.core.kinds import kinds_of
 from wattsplit.core.payloads import Payload, day_payload, live_payload, window_payload
+from wattsplit.core.watch import Watch
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoder, Live, Window
@@ -44,12 +46,13 @@ class Meter:
         "pieces",
         "runs",
         "signal",
+        "watch",
     )
 
     def __init__(self, model: Model, timing: Timing, zone: tzinfo = UTC) -> None:
         self.clock, self.signal, self.alerts = Clock(), Signal(timing), Alerts()
         self.decoder = Decoder(model)
-        self.counters = Counters()
+        self.counters, self.watch = Counters(), Watch()
         self.past = Past(zone)
         self._revising: Work[Day] | None = None
         self.runs: runs.Runs = {}
@@ -139,6 +142,7 @@ class Meter:
             "pieces": self.pieces,
             "clock": self.clock,
             "alerts": self.alerts,
+            "watch": self.watch.save(),
         }
         body = b"".join([orjson.dumps(header), b"\n", *parts])
         return body + zlib.crc32(body).to_bytes(4)
@@ -160,8 +164,9 @@ class Meter:
             meter.past = Past.from_bytes(later[0].tobytes(), zone)
             meter.signal.restore(later[1].tobytes())
             meter.clock, meter.alerts = Clock(**header["clock"]), Alerts(**header["alerts"])
+            meter.watch = Watch.restore(header["watch"])
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
-        meter.runs = {name: run for name, run in header["runs"].items() if name in model.names}
+        meter.runs = runs.restore(header["runs"], model.names)
         _fill(meter.signal.grid.state, grid)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
         _fill(meter.decoder.generation_state, generation)
@@ -183,6 +188,7 @@ class Meter:
         for part in parts:
             if isinstance(part, Window):
                 results.append(("window", self._window(part)))
+                results += [("alert", each) for each in self.watch.settled(self.model, part)]
             else:
                 for minute in zip(*[array.tolist() for array in part], strict=True):
                     results += self._live(*minute)
@@ -194,13 +200,17 @@ class Meter:
         results = [("live", live), *[("alert", alert) for alert in alerts]]
         if self.signal.hold_s > LONG_HOLD_S:
             live["hold_s"] = round(self.signal.hold_s)
-        for appliance, (power_w, state, _) in zip(self.model.appliances, estimate, strict=True):
-            if state or appliance.name in self.runs:
-                for event in runs.track(self.runs, appliance, live["ts"], state > 0, power_w):
+        for appliance, result in zip(
+            self.model.appliances, live["appliances"].values(), strict=True
+        ):
+            if result["on"] or appliance.name in self.runs:
+                kind = kinds_of(self.model)[appliance.name]
+                for event in runs.track(self.runs, appliance, kind, live["ts"], result):
                     results.append(
                         ("event", event | {key: live[key] for key in ("model", "flags")})
                     )
-        return results
+        alerts = self.watch.live(self.model, live, int(row[m.FLAGS]), self.runs)
+        return results + [("alert", alert) for alert in alerts]
 
     def _window(self, window: Window) -> Payload:
         shares = self.counters.add(self.model.names, window)
@@ -208,7 +218,7 @@ class Meter:
 
     def _end_runs(self, names: list[str]) -> list[Result]:
         common = {"model": self.model.id, "flags": ()}
-        return [("event", runs.end(self.runs, name) | common) for name in names]
+        return [("event", each | common) for name in names for each in runs.end(self.runs, name)]
 
 
 def is_intact(saved: bytes) -> bool:

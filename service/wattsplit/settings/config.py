@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 
+from wattsplit.settings.alerts import Alerting, AlertSettings, is_wanted
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.cluster import ClusterSettings
 from wattsplit.settings.fields import MeterId, Seconds, Section, ZoneName, listed, lowered
@@ -47,6 +48,7 @@ class MeterSettings(InputSettings):
     model: Path | None = None
     learn: bool | None = None  # by default it does, unless it has the shared model
     kinds: Annotated[str, BeforeValidator(_as_text)] = ""
+    alerts: AlertSettings = Alerting()
 
 
 class ResultSettings(Section):
@@ -106,8 +108,13 @@ class Config(Section):
     http: HttpSettings = HttpSettings()
     history: HistorySettings = HistorySettings()
     learning: LearningSettings = LearningSettings()
+    alerts: AlertSettings = Alerting()
     tariff: Tariff = Tariff()
     homeassistant: HomeAssistantSettings = HomeAssistantSettings()
+
+    def wants_alert(self, meter: str, kind: str, names: list[str]) -> bool:
+        own = [self.meters[meter].alerts] if meter in self.meters else []
+        return is_wanted(kind, names, *own, self.alerts)
 
     def timezone_of(self, meter: str) -> ZoneInfo:
         own = self.meters.get(meter)
