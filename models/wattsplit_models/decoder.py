@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +24,15 @@ from wattsplit_models.minutes import (
     WINDOW_S,
 )
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import engine_without, most_load_w, overlay, unmeasured
+from wattsplit_models.signals.trust import Trust
 
 SETTLE_S = 2 * WINDOW_S  # a window is settled from the minutes before its start plus this
 _NO_MINUTES = np.empty((0, WIDTH))
 
 
 class Live(NamedTuple):
-    minutes: Array  # (n, WIDTH)
+    minutes: Array  # (n, WIDTH); as they are stepped, with the believed watts of any plugs
     estimate: Array  # (n, appliances, 3)
     other_w: Array  # (n,)
 
@@ -51,13 +54,16 @@ class Decoder:
         "generation_state",
         "match",
         "model",
+        "trust",
     )
 
     def __init__(self, model: Model, *, match: bool = True) -> None:
         self.model, self.match = model, match  # whether windows need their `pattern`
         self.engine_state = model.engine.start()
         self.generation_state = model.generation.start()
-        self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH))  # one buffer leaves no heap holes
+        self.trust = tuple(Trust() for _ in model.plugs)
+        # One buffer leaves no heap holes.
+        self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH + len(model.plugs)))
         self._count = 0
         self._deadline = math.inf  # of the oldest open window
 
@@ -80,6 +86,8 @@ class Decoder:
     def step(self, minutes: Array) -> list[Live | Window]:
         """Take new minutes, and prepare them in place. Windows that cannot wait come too."""
         self.model.generation.prepare(self.generation_state, minutes)
+        if self.trust:
+            self._believe(minutes)
         results: list[Live | Window] = []
         done = 0
         while done < len(minutes):
@@ -92,7 +100,7 @@ class Decoder:
             if minutes.item(-1, TS) >= self._deadline:
                 count = int(minutes[done : done + len(self._rows), TS].searchsorted(self._deadline))
             batch = minutes[done : done + count]
-            estimate = self.model.engine.step(self.engine_state, batch)
+            estimate = self._step(batch)
             self._rows[self._count : self._count + count] = batch
             self._count += count
             done += count
@@ -113,16 +121,47 @@ class Decoder:
         """Go on with another model, which settles what is pending. `past` minutes warm it up."""
         self.model, self.engine_state = model, model.engine.start()
         self.generation_state = model.generation.take_over(self.generation_state)
-        if len(minutes := np.concatenate([past, self.pending])):
+        if len(minutes := np.concatenate([past, unmeasured(self.pending)])):
             model.engine.step(self.engine_state, minutes)
+
+    def replug(self, model: Model, kept: list[int]) -> None:
+        """Go on with other plugs on the same model: those in these places, and then new ones."""
+        pending = self.pending[:, [*range(WIDTH), *(WIDTH + place for place in kept)]]
+        new = [Trust() for _ in model.plugs[len(kept) :]]
+        self.model, self.trust = model, (*(self.trust[place] for place in kept), *new)
+        self._rows = np.full((len(self._rows), WIDTH + len(model.plugs)), np.nan)
+        self._rows[: self._count, : pending.shape[1]] = pending
+
+    def _believe(self, minutes: Array) -> None:
+        evidence = most_load_w(minutes).tolist(), minutes[:, FLAGS].astype(int).tolist()
+        for trust, plug_w in zip(self.trust, minutes[:, WIDTH:].T, strict=True):
+            plug_w[:] = list(map(trust.believed_w, plug_w.tolist(), *evidence))
+
+    def _step(self, minutes: Array) -> Array:
+        if not self.trust:
+            return self.model.engine.step(self.engine_state, minutes)
+        rest, is_measured = unmeasured(minutes), ~np.isnan(minutes[:, WIDTH:])
+        changes = (np.flatnonzero(np.diff(is_measured, axis=0).any(axis=1)) + 1).tolist()
+        estimates = [
+            engine_without(self.model, is_measured[start]).step(self.engine_state, rest[start:stop])
+            for start, stop in pairwise([0, *changes, len(rest)])
+        ]
+        minutes[:, FLAGS] = rest[:, FLAGS]
+        return overlay(self.model, minutes, np.concatenate(estimates))
 
     def _settle(self) -> Window:
         pending = self.pending
         count = int(pending[:, TS].searchsorted(self._deadline - SETTLE_S + WINDOW_S))
-        estimate, coefficients, distance_w = self.model.engine.settle(
-            self.engine_state, pending, count, self.match
+        engine, rest = self.model.engine, pending
+        if self.trust:
+            engine = engine_without(self.model, ~np.isnan(pending[:count, WIDTH:].sum(axis=0)))
+            rest = unmeasured(pending)
+        estimate, coefficients, distance_w = engine.settle(
+            self.engine_state, rest, count, self.match
         )
-        minutes, self.pending = pending[:count].copy(), pending[count:]
+        if self.trust:
+            estimate = overlay(self.model, pending[:count], estimate)
+        minutes, self.pending = pending[:count, :WIDTH].copy(), pending[count:]
         return Window(minutes, estimate, balance(minutes, estimate), coefficients, distance_w)
 
 
@@ -145,7 +184,10 @@ def decode(
     decoder = Decoder(model, match=False)
     shape = (len(minutes), len(model.names), 3)
     decoded = Decoded(
-        *(Live(np.empty_like(minutes), np.empty(shape), np.empty(len(minutes))) for _ in range(2))
+        *(
+            Live(np.empty((len(minutes), width)), np.empty(shape), np.empty(len(minutes)))
+            for width in (minutes.shape[1], WIDTH)
+        )
     )
     filled = [0, 0]
 

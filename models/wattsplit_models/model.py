@@ -34,6 +34,8 @@ class Model:
     generation: Generation
     info: dict[str, Any] = field(default_factory=dict)  # JSON for people: scores, training span
     hindsight: Arrays = field(default_factory=dict)  # how it is revised: see `revision`
+    plugs: tuple[str, ...] = ()  # the appliances that are measured: see `plugs`
+    unplugged: "Model | None" = None  # with those, the model that they were put on
 
     @classmethod
     def blank(cls) -> "Model":
@@ -55,6 +57,8 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A digest of all that shapes the results. Labels and `info` do not."""
+        if self.unplugged:
+            return self.unplugged.id
         shape = [(a.name, a.on_w, a.pause_min) for a in self.appliances]
         digest = hashlib.sha256(json.dumps([self.engine_name, shape]).encode())
         for name, array in sorted(self.arrays.items()):

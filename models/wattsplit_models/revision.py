@@ -1,10 +1,11 @@
 """The third stage: each day of a meter is split again, in hindsight, once it is over."""
 
 import itertools
+import json
 import math
 import struct
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, tzinfo
 from typing import NamedTuple
@@ -20,18 +21,23 @@ from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight import presence, shared, tuned
 from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
 from wattsplit_models.hindsight.guess import Guess, View
-from wattsplit_models.hindsight.record import PackedMinutes
+from wattsplit_models.hindsight.record import PackedMinutes, PackedWatts
 from wattsplit_models.hindsight.said import LACKS, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import overlay, unmeasured, with_plugs
 
 MOST_OPEN = 42 * 60  # minutes that may wait to be revised: a day may be put off for 12 hours
 TUNED_SHARE = 0.6  # for an appliance with a kind; the shared network follows a home that changes
 
 _NO_KIND = -1
 _ENGINE_BATCH = 60
+_MOST_HOLES = 0.005  # of a day that a plug measured
 _NEW_SUMMARY = shared.compress(shared.new_summary())
-_FORMAT = 1
+_FORMAT, _WITH_PLUGS = (
+    1,
+    2,
+)  # the second has a line of their sizes, and their records, after the summary
 _HEADER = struct.Struct("<BddI")  # format, revised until, finished at, bytes of summary
 
 
@@ -39,6 +45,7 @@ class Day(NamedTuple):
     date: date
     revised: Live  # its minutes are rounded, and lack NONACTIVE_VAR, WIND_W and BATTERY_W
     found: tuple[str, ...]  # the model's appliances that the home has shown so far
+    model: Model  # with the plugs that it was given, and any other that measured the day
 
 
 def with_kinds(
@@ -62,11 +69,21 @@ def with_kinds(
 class Past:
     """One meter's recent minutes and its summary. It suits any model."""
 
-    __slots__ = ("_closed", "_due_ts", "_finished_ts", "_record", "_summary", "_until_ts", "zone")
+    __slots__ = (
+        "_closed",
+        "_due_ts",
+        "_finished_ts",
+        "_plugs",
+        "_record",
+        "_summary",
+        "_until_ts",
+        "zone",
+    )
 
     def __init__(self, zone: tzinfo = UTC) -> None:
         self.zone = zone
         self._record = PackedMinutes()
+        self._plugs: tuple[tuple[str, PackedWatts], ...] = ()  # by appliance
         self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
@@ -82,9 +99,19 @@ class Past:
         """Whether a day must be revised before more is added, to keep the state small."""
         return len(self._record) - self._closed > MOST_OPEN and self.is_due
 
-    def add(self, minutes: Array) -> None:
+    @property
+    def plugs(self) -> list[str]:
+        """The appliances that were measured in any of its minutes."""
+        return [name for name, _ in self._plugs]
+
+    def add(self, minutes: Array, plugs: Sequence[str] = ()) -> None:
         """Take prepared minutes. Any that is not later than the last is ignored."""
         self._record.add(minutes)
+        if plugs:
+            records = dict(self._plugs)
+            for name, plug_w in zip(plugs, minutes[:, m.WIDTH :].T, strict=True):
+                records.setdefault(name, PackedWatts()).put(minutes[:, m.TS], plug_w)
+            self._plugs = tuple(sorted(each for each in records.items() if len(each[1])))
         if self._due_ts == math.inf:
             self._plan()
 
@@ -96,10 +123,8 @@ class Past:
 
     def rewind(self, ts: float) -> None:
         """A clock was put right: forget the minutes from `ts` on."""
-        minutes, self._record = self._record.minutes(), PackedMinutes()
-        self._record.add(minutes[minutes[:, m.TS] + m.MINUTE_S <= ts])
         self._until_ts = min(self._until_ts, ts // m.MINUTE_S * m.MINUTE_S)
-        self._plan()
+        self._keep(-math.inf, ts - m.MINUTE_S)
 
     def revise_next(self, model: Model) -> Work[Day]:
         """Revise the oldest day, which must be due. Only the last slice changes the state."""
@@ -110,9 +135,7 @@ class Past:
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
         self._summary, self._until_ts = summary, day.revised.minutes[-1, m.TS] + m.MINUTE_S
-        minutes, self._record = self._record.minutes(), PackedMinutes()
-        self._record.add(minutes[minutes[:, m.TS] >= self._until_ts - BEFORE_S])
-        self._plan()
+        self._keep(self._until_ts - BEFORE_S, math.inf)
         return day
 
     def provisional(self, model: Model) -> Work[list[Day]]:
@@ -124,8 +147,13 @@ class Past:
         return days
 
     def to_bytes(self) -> bytes:
-        header = _HEADER.pack(_FORMAT, self._until_ts, self._finished_ts, len(self._summary))
-        data = header + self._summary + self._record.data
+        version = _WITH_PLUGS if self._plugs else _FORMAT
+        data = _HEADER.pack(version, self._until_ts, self._finished_ts, len(self._summary))
+        data += self._summary
+        if self._plugs:
+            sizes = json.dumps({name: len(record.data) for name, record in self._plugs}).encode()
+            data += b"".join([sizes, b"\n", *(record.data for _, record in self._plugs)])
+        data += self._record.data
         return data + zlib.crc32(data).to_bytes(4)
 
     @classmethod
@@ -135,12 +163,29 @@ class Past:
             raise InputError("a meter's past is damaged")
         past = cls(zone)
         version, past._until_ts, past._finished_ts, size = _HEADER.unpack_from(data)
-        if version != _FORMAT:
+        if version not in (_FORMAT, _WITH_PLUGS):
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
         past._summary = data[_HEADER.size : _HEADER.size + size]
-        past._record = PackedMinutes(data[_HEADER.size + size :])
+        data = data[_HEADER.size + size :]
+        if version == _WITH_PLUGS:
+            sizes, _, data = data.partition(b"\n")
+            for name, size in json.loads(sizes).items():
+                past._plugs, data = (*past._plugs, (name, PackedWatts(data[:size]))), data[size:]
+        past._record = PackedMinutes(data)
         past._plan()
         return past
+
+    def _keep(self, first_ts: float, last_ts: float) -> None:
+        minutes, plugs = self._record.minutes(), self.plugs
+        minutes = minutes[(first_ts <= minutes[:, m.TS]) & (minutes[:, m.TS] <= last_ts)]
+        minutes, self._record, self._plugs = self._measured(minutes, plugs), PackedMinutes(), ()
+        self.add(minutes, plugs)
+        self._plan()
+
+    def _measured(self, minutes: Array, plugs: Sequence[str]) -> Array:
+        records, unknown = dict(self._plugs), PackedWatts()
+        columns = (records.get(name, unknown).at(minutes[:, m.TS]) for name in plugs)
+        return np.column_stack([minutes, *columns])
 
     def _plan(self) -> None:
         ts = self._record.minutes()[:, m.TS]
@@ -154,11 +199,21 @@ class Past:
     def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
         view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
         summary = shared.decompress(self._summary)
-        estimate, found = yield from _estimate(model, view, summary)
+        plugs = sorted({*model.plugs, *self.plugs})
+        model, minutes = with_plugs(model, plugs), self._measured(view.minutes, plugs)
+        estimate, found = yield from _estimate(model, view._replace(minutes=minutes), summary)
         yield
-        minutes = view.minutes[view.wanted].copy()
+        minutes = minutes[view.wanted]
+        if plugs:
+            estimate = overlay(model, minutes, estimate)
+            found += tuple(
+                name
+                for name, plug_w in zip(model.plugs, minutes[:, m.WIDTH :].T, strict=True)
+                if name not in found and not np.isnan(plug_w).all()
+            )
+        minutes = minutes[:, : m.WIDTH].copy()
         revised = Live(minutes, estimate, balance(minutes, estimate))
-        day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found)
+        day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found, model)
         return day, shared.compress(summary)
 
 
@@ -171,13 +226,14 @@ def revise(
     )
     past, done, batch = Past(zone), 0, m.DAY_S // m.MINUTE_S
     for start in range(0, len(minutes), batch):
-        past.add(minutes[start : start + batch])
+        past.add(minutes[start : start + batch], model.plugs)
         if start + batch >= len(minutes):
             past.finish()
         while past.is_due:
-            day = complete(past.revise_next(model)).revised
+            _, day, _, own = complete(past.revise_next(model))
             rows = slice(done, done := done + len(day.minutes))
-            revised.estimate[rows], revised.other_w[rows] = day.estimate, day.other_w
+            revised.estimate[rows] = day.estimate[:, list(map(own.names.index, model.names))]
+            revised.other_w[rows] = day.other_w
             for column in (m.LOAD_W, m.PV_W):
                 revised.minutes[rows, column] = day.minutes[:, column]
             progress(done / len(minutes))
@@ -187,16 +243,27 @@ def revise(
 
 
 def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tuple[str, ...]]]:
-    """The view's estimate, and the appliances found. Splitting by kind adds to `summary`."""
+    """The view's estimate, and the appliances found. Splitting by kind adds to `summary`.
+
+    Both are of the model without its plugs.
+    """
+    plugged, whole = model, view
+    model, view = model.unplugged or model, view._replace(minutes=unmeasured(view.minutes))
     settings = model.hindsight if "kinds" in model.hindsight else with_kinds(model, {}).hindsight
     kinds, said = settings["kinds"], settings["said"]
     has_kind, is_found = kinds != _NO_KIND, np.ones(len(kinds), bool)
+    holes = np.isnan(whole.minutes[view.wanted, m.WIDTH :]).sum(axis=0)
+    gone = list(itertools.compress(plugged.plugs, holes <= _MOST_HOLES * len(view.load_w)))
+    shown = list(itertools.compress(plugged.plugs, holes < len(view.load_w)))
+    summary["presence"]["is_found"][kinds[has_kind & np.isin(model.names, shown)]] = True
+    said = said.copy()
+    said[kinds[has_kind & np.isin(model.names, gone)]] = LACKS  # what is left has none of them
     estimate, own = np.zeros((len(view.load_w), len(kinds), 3)), None
     if tuned.is_tuned(settings) and (has_kind | (settings["engine_share"] < 1)).any():
         weights = yield from tuned.unpack(settings)
         own = yield from tuned.guess(weights, view._replace(utc_offset_s=0))  # as it was tuned
     if not has_kind.all():
-        estimate = yield from _settle(model, view)
+        estimate = (yield from _settle(plugged, whole))[:, : len(kinds)]
         if own:
             estimate = tuned.join(own, estimate, settings["engine_share"])
     if has_kind.any():

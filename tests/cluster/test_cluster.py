@@ -31,6 +31,7 @@ pytestmark = pytest.mark.cluster
 SOURCES = [
     {"preset": "shelly", "topic": "shellypro"},
     {"topic": "roof/inverter", "pv_w": "watts"},
+    {"topic": "plugs/pump", "appliance": "pump"},
 ]
 EMONHUB = {"topic": "emon/emonpi/power1"}
 
@@ -70,9 +71,10 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
     wattsplit("assign", "--remove", "--broker", cluster.url())
     wait_for(lambda: model_of("other") == blank)
 
-    # Both devices reach the partition that has the meter's commands.
+    # All its devices reach the partition that has the meter's commands.
     async def devices(session):
         await session.client.publish("roof.inverter", b'{"watts": 900}')
+        await session.client.publish("plugs.pump", b"120")
         await session.client.publish("shellypro.status.em:0", b'{"total_act_power": -200}')
         # nats-py cannot publish a subject that is not UTF-8, but an MQTT client can.
         await session.client._send_command(b"PUB shellypro.\xff 1\r\n1\r\n")
@@ -83,6 +85,8 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
     wait_for(lambda: worker.metric("readings_total", outcome="ignored") == 1)
     ask(bus, "solar", "settle")
     assert bus.payloads("wattsplit/solar/live")[-1]["load_w"] == pytest.approx(700)
+    pump = bus.payloads("wattsplit/solar/live")[-1]["appliances"]["pump"]
+    assert (pump["power_w"], pump["measured"]) == (120, True)
 
     # Each message counts once, whatever its QoS, and even after its feed was deleted.
     async def cut_feed(session):

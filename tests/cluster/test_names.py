@@ -75,7 +75,6 @@ def test_each_command_says_which_url_it_needs():
         ({"models_dir": "models"}, "wattsplit assign"),
         ({"meters": {"a.b": {"kinds": ["kettle"]}}}, "meters.a.b.kinds"),
         ({"meters": {"home": {"learn": True}}}, "meters.home.learn"),
-        ({"meters": {"home": {"sources": {"topic": "p", "appliance": "tv"}}}}, "0.appliance"),
     ],
 )
 def test_a_setting_that_does_nothing_in_a_cluster_is_refused_by_name(settings, name):

@@ -13,6 +13,7 @@ from serve_support import START
 from support import wait_for
 from wattsplit.core.jobs import SWAP, Saved, make_input
 from wattsplit.outputs.metrics import Metrics
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
@@ -58,7 +59,15 @@ class Spare:
 
     async def open(self):
         config = self.config
-        shared = Shared("test", config, Router.of(config), self.session, self.models, Metrics())
+        shared = Shared(
+            "test",
+            config,
+            Router.of(config),
+            PlugTable(config),
+            self.session,
+            self.models,
+            Metrics(),
+        )
         partition = Partition(self.number, shared)
         await partition.open(lambda: None)
         return partition

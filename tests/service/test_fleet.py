@@ -12,6 +12,7 @@ from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import Job, make_input, numbered
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
@@ -126,7 +127,11 @@ _JSON = st.recursive(
 def test_any_command_is_answered_or_counted(meter, payload):
     config, rejected = Config(), []
     intake = Intake(
-        config.limits, Router.of(config), lambda _: "", lambda *why: rejected.append(why)
+        config.limits,
+        Router.of(config),
+        PlugTable(config),
+        lambda _: "",
+        lambda *why: rejected.append(why),
     )
     for name in (meter, "a"):
         inputs = intake.inputs(f"wattsplit/{name}/command", payload, START, False)

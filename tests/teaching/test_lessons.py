@@ -1,17 +1,14 @@
-"""The learning state's rules, its storage, and reading plugs."""
+"""The learning state's rules and its storage."""
 
-import orjson
 import pytest
 
-from serve_support import START
 from teaching.parts import found
 from wattsplit.learning.folder import Folder
 from wattsplit.learning.lessons import Editor
-from wattsplit.learning.plugs import PlugReader, guesses
 from wattsplit.learning.state import LearningState
 from wattsplit.learning.status import usual_hours
 from wattsplit.learning.taught import Taught
-from wattsplit.settings.config import Config, load_config
+from wattsplit.settings.config import load_config
 from wattsplit.settings.sources import SourceSettings
 from wattsplit_models.catalogue import builtin
 from wattsplit_models.discovery.lessons import parse_kinds
@@ -132,35 +129,3 @@ def test_usual_hours_are_local():
     assert usual_hours(hours, 2 * 3600) == ["23:00-02:00"]
     assert usual_hours(hours, -3 * 3600 - 1800) == ["17:30-20:30"]
     assert usual_hours([2] * 24, 0) == []
-
-
-@pytest.mark.parametrize(
-    ("named", "topic", "payload"),
-    [
-        ("tele/plug", "tele/plug/SENSOR", {"ENERGY": {"Total": 1, "Power": 42}}),
-        ("zigbee2mqtt/plug", "zigbee2mqtt/plug", {"power": 42, "state": "ON"}),
-        ("plug-s", "plug-s/status/switch:0", {"id": 0, "apower": 42}),
-        ("plug-s", "plug-s/events/rpc", {"params": {"switch:0": {"apower": 42}}}),
-        ("shellies/plug", "shellies/plug/relay/0/power", 42),
-        ("plug", "plug/sensor/power/state", 42),
-        ("any/thing", "any/thing", 42),
-        ("any/thing", "any/thing", {"power_w": 42}),
-    ],
-)  # fmt: skip
-def test_a_plug_is_recognised_by_its_topic_alone(named, topic, payload):
-    readers = [PlugReader(s, Config(), "home") for s in guesses(SourceSettings(topic=named), topic)]
-    for reader in readers:
-        reader.read(topic, orjson.dumps(payload), START)
-    assert {reader.last for reader in readers} - {None} == {(START, 42)}
-
-
-def test_a_number_below_the_topic_is_not_taken_for_watts():
-    assert not list(guesses(SourceSettings(topic="plug"), "plug/sensor/voltage/state"))
-
-
-def test_a_quiet_plug_is_off_if_it_was_idle_and_unknown_if_it_was_not():
-    reader = PlugReader(SourceSettings(topic="z/p", preset="zigbee2mqtt"), Config(), "home")
-    minutes = {}
-    for minute, watts in [(0, 0), (300, 2000), (600, 0), (601, 0)]:
-        minutes |= reader.read("z/p", b'{"power": %d}' % watts, START + 60 * minute)
-    assert [minutes.get(START + 60 * each) for each in (299, 300, 599, 600)] == [0, 2000, None, 0]

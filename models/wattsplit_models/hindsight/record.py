@@ -46,6 +46,25 @@ class PackedMinutes:
         return _decode(np.frombuffer(self.data, np.uint8), np.zeros_like(self._last))
 
 
+class PackedWatts(PackedMinutes):
+    """The minutes that one plug measured, to a tenth of a watt."""
+
+    __slots__ = ()
+
+    def put(self, ts: Array, power_w: Array) -> None:
+        is_known = ~np.isnan(power_w)
+        rows = m.make_minutes(ts[is_known], power_w=np.floor(10 * power_w[is_known] + 1e-6))
+        rows[:, m.LOAD_W] = rows[:, m.POWER_W]
+        self.add(rows)
+
+    def at(self, ts: Array) -> Array:
+        """NaN for a minute that it did not measure."""
+        rows, power_w = self.minutes(), np.full(len(ts), np.nan)
+        _, wanted, own = np.intersect1d(ts, rows[:, m.TS], return_indices=True)
+        power_w[wanted] = rows[own, m.LOAD_W] / 10
+        return power_w
+
+
 @kernel
 def _encode(minutes: Array, last: Array) -> Array:
     data, size = np.empty(len(minutes) * _ROW_BYTES, np.uint8), 0

@@ -9,7 +9,7 @@ from wattsplit_models.arrays import Array
 from wattsplit_models.home import Home
 from wattsplit_models.minutes import DAY_S, MINUTE_S, POWER_W, PV_W, TS
 
-_GAIN, _NOISE_W = 1.15, 50  # how far a sound plug and a sound meter may differ
+GAIN, NOISE_W = 1.15, 50  # how far a sound plug and a sound meter may differ
 _SPIKE_W = 4000  # more than a plug could draw between two of the meter's readings
 _NO_LOAD_W = 10  # a home that seems to draw less has a supply that is not metered
 _BATTERY_W = 12_000  # the most that such a supply gives, where the grid shows no export
@@ -24,7 +24,7 @@ def without_impossible(home: Home) -> tuple[Home, dict[str, int]]:
     load_w = home.minutes[:, POWER_W] + np.nansum(np.abs(home.minutes[:, PV_W:]), axis=1)
     reach = round(home.period_s / MINUTE_S) or 1  # minutes by which a plug may be out of step
     most_w = _highest(load_w + _unmetered_w(home.minutes[:, TS], load_w), reach)
-    most_w = _GAIN * most_w + _NOISE_W
+    most_w = GAIN * most_w + NOISE_W
     power_w = home.power_w
     counts: dict[str, int] = {}
     for column, name in enumerate(home.names):

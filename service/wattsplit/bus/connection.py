@@ -41,7 +41,8 @@ class Connection:
         self.is_v5 = is_v5
         self.answer: ReasonCode | None = None  # the broker's, to the request to connect
         self.has_session = False
-        self.grants: list[ReasonCode] | None = None  # its answer to `subscribe`
+        self.grants: dict[str, ReasonCode] = {}  # its answers to `subscribe`, by topic
+        self._asked: dict[int | None, list[str]] = {}
         self.has_answered = False  # the last `probe`
         self.loss: str | None = None  # why the connection is over
         self.window_in = self.window_out = WINDOW if is_v5 else WINDOW_V3
@@ -87,16 +88,16 @@ class Connection:
         own = fresh if self.is_v5 else usual
         wanted = [(t, own if t.startswith("wattsplit/") else usual) for t in topics]
         wanted += [(t, SubscribeOptions(0) if self.is_v5 else 0) for t in watched]
-        self.grants = None
-        self._client.subscribe(wanted)
+        self._asked[self._client.subscribe(wanted)[1]] = [*topics, *watched]
 
     def unsubscribe(self, topics: list[str]) -> None:
         self._client.unsubscribe(topics)
+        self.grants = {topic: code for topic, code in self.grants.items() if topic not in topics}
 
     def probe(self) -> None:
         """Leaving a topic that we never joined is a round trip with no effect."""
         self.has_answered = False
-        self.unsubscribe(["wattsplit/probe"])
+        self._client.unsubscribe(["wattsplit/probe"])
 
     def publish(self, publication: Publication) -> int | None:
         info = self._client.publish(*publication)
@@ -154,9 +155,9 @@ class Connection:
         is_told = flags.is_disconnect_packet_from_server or reason == "Keep alive timeout"
         self.loss = self.loss or (str(reason) if is_told else "the connection was closed")
 
-    def _subscribed(self, _c: Any, _u: Any, _mid: int, grants: list[ReasonCode], _p: Any) -> None:
+    def _subscribed(self, _c: Any, _u: Any, mid: int, grants: list[ReasonCode], _p: Any) -> None:
         self._packets += 1
-        self.grants = grants
+        self.grants = self.grants | dict(zip(self._asked.pop(mid, ()), grants, strict=False))
 
     def _unsubscribed(self, *_: Any) -> None:
         self._packets += 1

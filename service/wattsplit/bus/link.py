@@ -14,10 +14,11 @@ from wattsplit.bus.connection import WINDOW, Connection
 from wattsplit.bus.dialer import Dialer
 from wattsplit.bus.presence import STRAGGLE_S, Look, Presence
 from wattsplit.bus.queues import Delivery, Inbox, Outbox
-from wattsplit.bus.topics import SERVICE, STATUS
+from wattsplit.bus.topics import SERVICE, STATUS, covers, without_overlaps
 from wattsplit.settings.broker import BrokerSettings
 
 KEPT_BYTES = 1 << 20  # of one payload; more than any parser takes
+SUBSCRIBING = "subscribing"
 
 _NEVER_TAKEN = ("Not authorized", "Topic name invalid", "Payload format invalid")
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -47,11 +48,10 @@ class Link:
         self.is_subscribed = False
         self.is_caught_up = False
         self.has_session = False  # the broker knew us when we last connected
-        self.denied: list[str] = []  # subscriptions that the broker refused
         self._settings, self._events = settings, events
         self._client_id = settings.client_id or own_id
         self._look_id = self._client_id if settings.exact_client_id else f"{own_id}-l"
-        self.topics: list[str] = []  # to subscribe to; set before the first `pump`
+        self.topics: list[str] = []  # that it listens to
         self._former_topics = former_topics  # a persistent session still has these
         self._connection: Connection | None = None
         self._number = 0  # of the connection
@@ -60,6 +60,36 @@ class Link:
         self._has_looked = False  # so the next connection is the session's own
         self._is_accepted = self._is_skipping = self._is_closing = False
         self._probed_s = 0.0
+
+    @property
+    def denied(self) -> list[str]:
+        """The subscriptions that the broker refused."""
+        refused = {topic for topic, grant in self._grants.items() if grant.is_failure}
+        return [topic for topic in self.topics if topic in refused]
+
+    def why_unheard(self, topics: list[str]) -> str | None:
+        """Why these are not listened to, if so. Safe on any thread."""
+        if not self.is_subscribed:
+            return f"not connected to {self._settings.url}"
+        grants = [g for wide, g in self._grants.items() if any(covers(wide, t) for t in topics)]
+        if grants and all(grant.is_failure for grant in grants):
+            return f"the broker's ACL denies reading {topics[0]}"
+        return None if grants else SUBSCRIBING
+
+    def listen(self, topics: list[str]) -> None:
+        """To these from now on, and to no others."""
+        former, self.topics = self.topics, without_overlaps(topics)
+        if self._connection and self._is_accepted:
+            if new := [topic for topic in self.topics if topic not in former]:
+                self._connection.subscribe(new, [])
+            if unwanted := [topic for topic in former if topic not in self.topics]:
+                self._connection.unsubscribe(unwanted)
+        self._former_topics = list({*self._former_topics, *former})
+
+    @property
+    def _grants(self) -> dict[str, ReasonCode]:
+        connection = self._connection
+        return connection.grants if connection and self._is_accepted else {}
 
     def pump(self, timeout_s: float, wake: Sequence[Any] = (), *, must_read: bool) -> None:
         """Send and receive, waiting until that is possible or one of `wake` is readable.
@@ -163,8 +193,8 @@ class Link:
 
     def _watch_session(self, connection: Connection) -> None:
         now_s = time.monotonic()
-        if not self.is_subscribed and connection.grants is not None:
-            self._begin(connection, connection.grants)
+        if not self.is_subscribed and connection.grants:
+            self._begin(connection)
         elif self._is_skipping and not self.inbox.waiting and not len(self.outbox):
             connection.loss = "asking again for messages that found no room"
         elif min(self.outbox.stuck_s, now_s - connection.opened_s) > self._settings.keepalive_s:
@@ -173,9 +203,8 @@ class Link:
             self._probed_s = now_s
             connection.probe()
 
-    def _begin(self, connection: Connection, grants: list[ReasonCode]) -> None:
+    def _begin(self, connection: Connection) -> None:
         self.is_subscribed, self._dialer.trouble = True, ""
-        self.denied = [t for t, g in zip(self.topics, grants, strict=False) if g.is_failure]
         if self.denied:
             log.error("the broker's ACL denies reading %s", ", ".join(self.denied))
         version = "5" if connection.is_v5 else "3.1.1"

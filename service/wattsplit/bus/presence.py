@@ -87,7 +87,7 @@ class Look:
             )
         now_s = time.monotonic()
         if self._step is _Step.SUBSCRIBING:
-            if self._connection.grants is not None:
+            if self._connection.grants:
                 self._presence.ask(self._connection)
                 self._connection.probe()
                 self._step = _Step.ASKING

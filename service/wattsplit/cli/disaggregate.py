@@ -35,6 +35,12 @@ def command(
             metavar="KIND,...", help="With no model: kinds that the home has, and no others."
         ),
     ] = None,
+    plugs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN,...", help="Appliances that plugs measured: only the rest is estimated."
+        ),
+    ] = None,
     stage: Annotated[
         str,
         typer.Option(
@@ -52,18 +58,18 @@ def command(
     ] = False,
 ) -> None:
     from wattsplit.importing.gather import data_files
-    from wattsplit.importing.homes import read_minutes
+    from wattsplit.importing.homes import read_measured
     from wattsplit.library.splitting import Splitter
     from wattsplit.outputs.tables import check_output, write_table
     from wattsplit.store.model_files import load_model
 
     check_output(output, [*data_files(data), *filter(None, [model])])
-    splitter = Splitter(load_model(model) if model else None, kinds, stage, adapt, details)
+    splitter = Splitter(load_model(model) if model else None, kinds, stage, adapt, details, plugs)
     with progress_bar("Reading") as progress:
-        minutes = read_minutes(data, options, progress)
+        home = read_measured(data, options, splitter.plugs, progress)
     with progress_bar("Disaggregating") as progress:
-        parts = splitter.split(minutes, options.timezone, progress)
+        parts = splitter.split(home, options.timezone, progress)
     write_table(parts.columns, output)
-    print(f"Wrote {output}: {len(minutes):,} {stage} minutes", file=sys.stderr)
+    print(f"Wrote {output}: {len(home.minutes):,} {stage} minutes", file=sys.stderr)
     for line in (*parts.warnings, *parts.reviews):
         print(line, file=sys.stderr)

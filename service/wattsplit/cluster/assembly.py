@@ -19,6 +19,7 @@ from wattsplit.cluster.unused import refuse_unused
 from wattsplit.cluster.worker import Worker
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config, HistorySettings
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit.store.history.recorder import History
 from wattsplit.store.models import try_out
@@ -41,7 +42,9 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             await feeds.connect(session, config, count)
             await models.upload_named(session)
             name = secrets.token_hex(6)
-            shared = Shared(name, config, Router.of(config), session, models, metrics)
+            shared = Shared(
+                name, config, Router.of(config), PlugTable(config), session, models, metrics
+            )
             worker = health.worker = Worker(shared, count)
             log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
             on_ready(worker)

@@ -17,6 +17,7 @@ from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Json, Session, explain
 from wattsplit.cluster.subjects import INPUT, KEPT, subjects_of
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
@@ -83,10 +84,10 @@ async def keep_apart(session: Session, stream: Json) -> None:
 
 async def _subjects(session: Session, config: Config, count: int) -> dict[str, set[str]]:
     """By input stream."""
-    router, meters = Router.of(config), list(config.meters)
+    router, plugs, meters = Router.of(config), PlugTable(config), list(config.meters)
     filters: dict[int, list[str]] = defaultdict(list)
     for meter, number in zip(meters, await session.patiently(locate, session, meters), strict=True):
-        filters[number] += router.topics_of(meter)
+        filters[number] += router.topics_of(meter) + plugs.topics_of(meter)
     filters = {number: without_overlaps(own) for number, own in filters.items()}
     for ours, theirs in combinations(filters.values(), 2):
         kept = set(without_overlaps(ours + theirs))

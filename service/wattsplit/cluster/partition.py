@@ -32,6 +32,7 @@ from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput, swaps
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
@@ -51,6 +52,7 @@ class Shared:
     worker: str
     config: Config
     router: Router
+    plugs: PlugTable
     session: Session
     models: Models
     metrics: Metrics
@@ -64,7 +66,9 @@ class Partition:
         self.output = JobOutput()  # the last job's
         self.is_open = False
         self.journal = JournalStream(session, number, shared.worker)
-        self.intake = Intake(config.limits, shared.router, self._given_key, metrics.reject)
+        self.intake = Intake(
+            config.limits, shared.router, shared.plugs, self._given_key, metrics.reject
+        )
         self.publisher = Publisher(config, partial(metrics.warn, "mqtt"), self.journal.check)
         self.waited_s = 0.0  # how long the last message was in the stream
         self.dropped_s = -math.inf  # when the stream was last found to have dropped unread ones

@@ -17,7 +17,6 @@ _USED = (
     *(f"broker/{name}_file" for name in ("ca", "cert", "key")),
     *(f"meters/+/{name}/#" for name in ("model", *InputSettings.model_fields)),
 )
-_PLUG = "meters/+/sources/+/appliance"
 # These values say what a cluster does anyway.
 _TRUE = {
     "workers": 1,
@@ -45,7 +44,7 @@ def refuse_unused(config: Config) -> None:
 def _is_unused(path: str, value: Any) -> bool:
     if value is None or any(covers(each, path) and value == _TRUE[each] for each in _TRUE):
         return False
-    return covers(_PLUG, path) or not any(covers(each, path) for each in _USED)
+    return not any(covers(each, path) for each in _USED)
 
 
 def _leaves(value: Any, *levels: str) -> Iterator[tuple[str, Any]]:

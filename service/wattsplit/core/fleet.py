@@ -158,6 +158,10 @@ class Fleet:
                 return member.silence()
             case jobs.SWAP:
                 return self._swap(member, meter, values["model"])
+            case jobs.PLUG:
+                return meter.measure(values["appliance"], sample)
+            case jobs.UNPLUG:
+                return meter.unplug(values["appliance"])
             case jobs.COUNTERS:
                 return self._raise(member.name, meter, values["counters"].encode())
             case jobs.COMMAND:

@@ -9,6 +9,7 @@ from wattsplit.core.jobs import Input, make_input
 from wattsplit.settings.config import Limits
 from wattsplit.settings.fields import is_meter_id
 from wattsplit.sources.limits import REASONS, Rejected
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
 
@@ -28,11 +29,12 @@ class Intake:
         self,
         limits: Limits,
         router: Router,
+        plugs: PlugTable,
         model_key: Callable[[str], str | None],
         reject: Callable[[str, str], None],
         first_inputs: Callable[[str], list[Input]] = lambda meter: [],
     ) -> None:
-        self._first_inputs = first_inputs
+        self._plugs, self._first_inputs = plugs, first_inputs
         self.models: dict[str, str] = {}  # every known meter, and the key of its model
         self.age_s = 0.0  # of the newest reading, when it arrived
         # Is told what became of each message, but for native readings that were accepted.
@@ -49,19 +51,21 @@ class Intake:
         """If a callback raises, nothing has changed and the message can be given again."""
         if topic.endswith("/command") and topic.startswith("wattsplit/"):
             return self._command(topic, payload, arrival_s, retained)
+        samples, reports = [], []
         try:
+            if not retained:  # its age is unknown
+                reports = self._plugs.parse(topic, payload, arrival_s)
             samples = self._router.parse(topic, payload, arrival_s, retained)
+            if not samples or samples[0].piece:
+                self.watch(topic, payload, arrival_s, samples)
+            if not (samples or reports):
+                self._reject("ignored", "")
         except Rejected as error:
             self._reject(error.reason, f"{topic!r}: {error}")
             self.watch(topic, payload, arrival_s, error)
-            return []
         except Exception as error:
             self._reject("error", f"{topic!r}: {error!r}")
-            return []
-        if not samples or samples[0].piece:
-            self.watch(topic, payload, arrival_s, samples)
-        if not samples:
-            self._reject("ignored", "")
+        samples = reports + samples if reports else samples
         inputs: list[Input] = []
         firsts = {
             s.meter: self._first_inputs(s.meter) for s in samples if s.meter not in self.models
@@ -79,8 +83,11 @@ class Intake:
                     self.models[meter] = key or jobs.BLANK
                     inputs.append(make_input(jobs.SWAP, meter, arrival_s, model=self.models[meter]))
                     inputs += firsts.pop(meter, [])
-                self.age_s = arrival_s - ts
-                inputs.append(Input(jobs.READING, sample))
+                if sample in reports:
+                    inputs.append(Input(jobs.PLUG, sample))
+                else:
+                    self.age_s = arrival_s - ts
+                    inputs.append(Input(jobs.READING, sample))
         return inputs
 
     def _command(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:

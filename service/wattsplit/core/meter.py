@@ -1,6 +1,7 @@
 """One meter's pipeline, with no I/O: readings in, results out, state to save.
 
-The results depend only on the order of the calls to `read`, `tick`, `silence` and `swap`.
+The results depend only on the order of the calls to `read`, `measure`, `tick`, `silence`, `swap`
+and `unplug`.
 """
 
 import zlib
@@ -17,7 +18,9 @@ from wattsplit.core.clock import Clock
 from wattsplit.core.counters import Counters
 from wattsplit.core.kinds import kinds_of
 from wattsplit.core.payloads import Payload, day_payload, live_payload, window_payload
+from wattsplit.core.plugs import MeterPlugs
 from wattsplit.core.watch import Watch
+from wattsplit.sources.sample import Sample
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoder, Live, Window
@@ -25,12 +28,15 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing, reading_row
 from wattsplit_models.hindsight.work import Work
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import with_plugs
 from wattsplit_models.revision import Day, Past
 from wattsplit_models.signals.signal import COLUMNS, Signal
+from wattsplit_models.signals.trust import Trust
 
 STATE_VERSION = 2  # 1 has no past, checks, clock or alerts
 
 LONG_HOLD_S = 180  # a longer one is told in `live`, so that a slow meter is not taken for silent
+_NO_MINUTES = np.empty((0, m.WIDTH))
 
 Result = tuple[str, Payload]  # the topic's last level, and the payload
 
@@ -44,6 +50,7 @@ class Meter:
         "decoder",
         "past",
         "pieces",
+        "plugs",
         "runs",
         "signal",
         "watch",
@@ -51,7 +58,8 @@ class Meter:
 
     def __init__(self, model: Model, timing: Timing, zone: tzinfo = UTC) -> None:
         self.clock, self.signal, self.alerts = Clock(), Signal(timing), Alerts()
-        self.decoder = Decoder(model)
+        self.decoder = Decoder(model.unplugged or model)
+        self.plugs: MeterPlugs | None = None
         self.counters, self.watch = Counters(), Watch()
         self.past = Past(zone)
         self._revising: Work[Day] | None = None
@@ -70,14 +78,43 @@ class Meter:
     def read(self, ts: float, values: dict[str, float], flags: int = 0) -> list[Result] | None:
         """Take one reading of any of COLUMNS. None means that its minute is already answered."""
         minutes, late = self.signal.push(reading_row(ts, values, COLUMNS), flags=flags)
-        return None if late and not len(minutes) else self._step(minutes)
+        if late and not len(minutes):
+            return None
+        if not self.plugs:
+            return self._step(minutes)
+        if "power_w" in values:
+            self.plugs.follow(ts, self.clock)
+        results = self._step(self._measured(minutes))
+        for name in self.plugs.forgotten():
+            results += self.unplug(name)
+        return results
+
+    def measure(self, name: str, report: Sample) -> list[Result]:
+        """Take what a plug says. Its appliance is measured from then on."""
+        results = self.settle()
+        plugs = self.plugs = self.plugs or MeterPlugs()
+        plugs.take(name, report, self.clock)
+        if len(plugs.by_name) > (count := len(self.model.plugs)):
+            self.decoder.replug(with_plugs(self.model, plugs.by_name), list(range(count)))
+        return results + self._step(self._measured(_NO_MINUTES)) if plugs.waiting else results
+
+    def unplug(self, name: str) -> list[Result]:
+        """A plug was taken back. What it has measured is settled first."""
+        if not (self.plugs and name in self.plugs.by_name):
+            return []
+        results = self._finish(_NO_MINUTES)
+        kept = [place for place, each in enumerate(self.plugs.by_name) if each != name]
+        del self.plugs.by_name[name]
+        self.decoder.replug(with_plugs(self.model, self.plugs.by_name), kept)
+        self.plugs = self.plugs if kept else None
+        return results + self._end_runs([n for n in self.runs if n not in self.model.names])
 
     def rewind(self, ts: float) -> list[Result]:
         """A clock was put right. The minutes from `ts` on are new ones, and count."""
         results = self.silence() + self.revise_all()
         self.signal.rewind()
         self.past.rewind(ts)
-        self.decoder = Decoder(self.model)
+        self.decoder, self.plugs = Decoder(with_plugs(self.model, ())), None
         self.counters.counted_until = min(self.counters.counted_until, int(ts) - m.MINUTE_S)
         return results
 
@@ -91,7 +128,7 @@ class Meter:
             next(self._revising)
         except StopIteration as end:
             self._revising = None
-            return [("day", day_payload(self.model, end.value))]
+            return [("day", day_payload(end.value))]
         except Exception:
             self._revising = None
             self.past = Past(self.past.zone)  # or the same day would fail every input from now on
@@ -110,12 +147,12 @@ class Meter:
 
     def silence(self) -> list[Result]:
         """The source has stopped: answer what is open, settle it, and end the runs."""
-        results = self._step(self.signal.finish()) + self._results(self.decoder.finish())
-        return results + self._end_runs(list(self.runs))
+        return self._finish(self.signal.finish()) + self._end_runs(list(self.runs))
 
     def swap(self, model: Model) -> list[Result]:
         """Carry on with another model. Counters, open windows and open runs carry over."""
-        if model.id == self.model.id:
+        model = with_plugs(model, self.plugs.by_name if self.plugs else ())
+        if model.id == self.model.id and model.names == self.model.names:
             self.decoder.model = model
             return []
         results = self.settle() + self.revise_all()
@@ -144,6 +181,8 @@ class Meter:
             "alerts": self.alerts,
             "watch": self.watch.save(),
         }
+        if self.plugs:
+            header |= {"plugs": self.plugs, "trust": decoder.trust}
         body = b"".join([orjson.dumps(header), b"\n", *parts])
         return body + zlib.crc32(body).to_bytes(4)
 
@@ -165,10 +204,15 @@ class Meter:
             meter.signal.restore(later[1].tobytes())
             meter.clock, meter.alerts = Clock(**header["clock"]), Alerts(**header["alerts"])
             meter.watch = Watch.restore(header["watch"])
+        if "plugs" in header:
+            meter.plugs = MeterPlugs.restore(header["plugs"])
+            meter.decoder = Decoder(model := with_plugs(model, meter.plugs.by_name))
+            meter.decoder.trust = tuple(Trust(**each) for each in header["trust"])
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = runs.restore(header["runs"], model.names)
         _fill(meter.signal.grid.state, grid)
-        meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, m.WIDTH)
+        width = m.WIDTH + len(model.plugs)
+        meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, width)
         _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
             _fill(meter.decoder.engine_state, engine)
@@ -176,11 +220,21 @@ class Meter:
             meter.decoder.swap(model)
         return meter
 
+    def _measured(self, minutes: Array, *, may_wait: bool = True) -> Array:
+        if not self.plugs:
+            return minutes
+        arrival_s = self.clock.arrival_s if may_wait else None
+        return self.plugs.measure(minutes, self.signal.period_s >= m.MINUTE_S, arrival_s)
+
+    def _finish(self, minutes: Array) -> list[Result]:
+        results = self._step(self._measured(minutes, may_wait=False))
+        return results + self._results(self.decoder.finish())
+
     def _step(self, minutes: Array) -> list[Result]:
         if not len(minutes):
             return []
         results = self._results(self.decoder.step(minutes))
-        self.past.add(minutes)  # which the decoder has prepared
+        self.past.add(minutes, self.model.plugs)  # which the decoder has prepared
         return results + self.revise_all() if self.past.is_urgent else results
 
     def _results(self, parts: Iterable[Live | Window]) -> list[Result]:

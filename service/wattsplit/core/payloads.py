@@ -26,7 +26,7 @@ _FLOW_COLUMNS = np.array(list(_FLOWS.values()))
 def live_payload(
     model: Model, counters: Counters, row: list[float], estimate: list[list[float]], other_w: float
 ) -> Payload:
-    payload = {
+    payload: Payload = {
         "ts": int(row[m.TS]),
         "load_w": row[m.LOAD_W],
         "other_w": other_w,
@@ -38,6 +38,9 @@ def live_payload(
         "model": model.id,
         "flags": m.flag_names(int(row[m.FLAGS])),
     }
+    for column, name in enumerate(model.plugs, m.WIDTH):
+        if row[column] == row[column]:
+            payload["appliances"][name]["measured"] = True
     for name, column in _METERED:
         if row[column] == row[column]:  # not NaN
             payload[name] = round(row[column] * 1000) / 1000  # several times faster than round(, 3)
@@ -79,8 +82,8 @@ def window_payload(
     return payload
 
 
-def day_payload(model: Model, day: Day) -> Payload:
-    minutes, estimate, other_w = day.revised
+def day_payload(day: Day) -> Payload:
+    model, (minutes, estimate, other_w) = day.model, day.revised
     powers_w = dict(zip(model.appliances, estimate[:, :, WATTS].T, strict=True))
 
     def kwh(power_w: Array) -> float:

@@ -66,10 +66,33 @@ def read_home(data: Tables, options: FileOptions = _NO_OPTIONS) -> Home:
 
 
 def read_minutes(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> Array:
-    return load(data, _mains_only(options), progress).home.minutes
+    return read_measured(data, options, (), progress).minutes
+
+
+def read_measured(
+    data: Tables, options: FileOptions, plugs: tuple[str, ...], progress: Progress = lambda _: None
+) -> Home:
+    """With these appliances alone, as their columns give them: a decoder does its own doubting."""
+    if not plugs:
+        home = _load(data, _mains_only(options), progress).home
+        return Home(home.minutes, (), home.power_w[:, :0])
+    if options.columns.get("power_w") == "appliances":
+        raise InputError("--plugs needs a meter's own column, not a sum of the appliances")
+    try:
+        return _load(data, replace(options, appliances=plugs), progress).home
+    except InputError as error:
+        raise InputError(str(error).replace("--appliances", "--plugs")) from None
 
 
 def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> Loaded:
+    loaded = _load(data, options, progress)
+    home, impossible = labels.without_impossible(loaded.home)
+    for name, count in impossible.items():
+        log.warning("%s: %s", name, labels.explain(count))
+    return loaded._replace(home=home)
+
+
+def _load(data: Tables, options: FileOptions, progress: Progress) -> Loaded:
     roles = assign(gather(data, options, progress), options)
     fields, timing = _timed_fields(roles, options)
     further = [*roles.appliances.values(), *roles.beside.values()]
@@ -90,9 +113,6 @@ def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None
         if name in roles.appliances:
             beside[what][name], taken[f"{name}.{what}"] = values[one], one.header
     home = Home(minutes, tuple(roles.appliances), power_w, period_s=timing.period_s, **beside)
-    home, impossible = labels.without_impossible(home)
-    for name, count in impossible.items():
-        log.warning("%s: %s", name, labels.explain(count))
     return Loaded(home, taken, roles.left)
 
 

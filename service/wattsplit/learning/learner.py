@@ -114,6 +114,7 @@ class Learner(Observer):
     def teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         """Returns once it is stored. Raises InputError or OSError, and then changes nothing."""
         self._thread.submit(self._teach, meter, lesson).result()
+        self.plugs.await_subscriptions(meter)
 
     def ask(self, meter: str) -> None:
         """Review the model now."""
@@ -128,6 +129,7 @@ class Learner(Observer):
     def on_result(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         if kind == "live":
             self._heard_ts[meter] = payload["ts"] + MINUTE_S
+            self.plugs.note_live(meter, payload)
 
     def on_expire(self, meters: list[str]) -> None:
         self._thread.submit(self._drop, meters)
@@ -140,7 +142,7 @@ class Learner(Observer):
         self._closing.set()
         self.process.close()
         self._waiter.shutdown()
-        self._thread.submit(self.plugs.close)
+        self._thread.submit(self.plugs.store)
         self._thread.shutdown()
 
     def _notice(self, meter: str, keeps_history: bool) -> Future[None]:
@@ -260,7 +262,7 @@ class Learner(Observer):
         self.meters[meter] = replace(old, turn=old.turn._replace(**changes))
 
     def _tick(self) -> None:
-        self.plugs.take_messages()
+        self.plugs.store()
         if time.monotonic() >= self._mend_at_s:
             self._mend_at_s = time.monotonic() + MEND_S
             for meter in [meter for meter, each in self.meters.items() if each.folder.trouble]:

@@ -10,6 +10,7 @@ from wattsplit.learning.state import Watch
 from wattsplit.learning.taught import ADDING, RANGES, Action, ApplianceRecord, Taught
 from wattsplit.settings.config import MeterSettings
 from wattsplit.settings.sources import SourceSettings
+from wattsplit.sources.plug import is_same_device
 from wattsplit_models.appliance import title
 from wattsplit_models.catalogue import lookup
 from wattsplit_models.discovery.lessons import Lesson, parse_kinds
@@ -115,7 +116,8 @@ class Editor(Names):
         self._add_range("switch", *self.new_or_known(watch.appliance), (watch.on_ts, ts))
 
     def lend(self, appliance: str, plug: SourceSettings) -> None:
-        name, label = self.new_or_known(appliance)
+        twin = self.found_like(appliance)
+        name, label = (twin, checked(appliance)) if twin else self.new_or_known(appliance)
         if self._has_plug(name, plug):
             return
         for other, record in self.state.entries.items():
@@ -219,7 +221,3 @@ def _added(taught: list[Taught]) -> set[str]:
 
 def _lent(settings: MeterSettings, appliance: str) -> SourceSettings:
     return settings.plugs[appliance].model_copy(update={"appliance": None})
-
-
-def is_same_device(one: SourceSettings, other: SourceSettings) -> bool:
-    return (one.topic, one.channel, one.paths) == (other.topic, other.channel, other.paths)

@@ -7,7 +7,7 @@ from wattsplit.importing.names import OUTPUT_NAMES
 from wattsplit.learning.state import LearningState
 from wattsplit.learning.taught import ADDING, ApplianceRecord
 from wattsplit_models.appliance import Appliance, title
-from wattsplit_models.catalogue import Catalogue, key
+from wattsplit_models.catalogue import Catalogue, key, lookup
 from wattsplit_models.discovery.lessons import ID_PREFIX, Lesson
 from wattsplit_models.errors import InputError
 from wattsplit_models.kinds import KINDS
@@ -71,6 +71,16 @@ class Names:
             names = (f"appliance_{n}" for n in count(1))
             name = next(n for n in names if not (self.find(n) or n in state.former_labels))
         return name, "" if label == name else label
+
+    def found_like(self, appliance: str) -> str | None:
+        """What a new name means, if that is known already: "Washer", or a discovery of its kind."""
+        kind = lookup(self.catalogue, appliance)
+        if self.find(appliance) or not kind:
+            return None
+        if not (name := self.find(kind.name)):
+            return self.unnamed_like(Lesson(name=kind.name, kind=kind.name))
+        record = self.record(name)
+        return name if record.is_active and not (record.plug or record.lesson.label) else None
 
     def unnamed_like(self, lesson: Lesson) -> str | None:
         """Under a given model, a kind that was already found keeps its id and its counter."""

@@ -74,6 +74,7 @@ def disaggregate(
     model: Model | FilePath | None = None,
     *,
     kinds: Names | None = None,
+    plugs: Names | None = None,
     stage: str = "settled",
     adapt: bool = False,
     details: bool = False,
@@ -82,14 +83,15 @@ def disaggregate(
     """A row for each minute: the watts of each appliance, and of `other`.
 
     With no model, the appliances are the built-in kinds, or those of them in `kinds`.
+    The columns in `plugs` are taken as measured, and only the rest is estimated.
     """
     with worded_for_python():
-        splitter = Splitter(_model(model), _listed(kinds), stage, adapt, details)
+        splitter = Splitter(_model(model), _listed(kinds), stage, adapt, details, _listed(plugs))
         given, options = UserFrame(frame), _options(reading)
-        minutes = homes.read_minutes(given.table, options)
-        parts = splitter.split(minutes, options.timezone)
+        home = homes.read_measured(given.table, options, splitter.plugs)
+        parts = splitter.split(home, options.timezone)
     for line in parts.warnings:
-        log.warning("%s minutes: %s", f"{len(minutes):,}", line)
+        log.warning("%s minutes: %s", f"{len(home.minutes):,}", line)
     for line in parts.reviews:
         log.info("%s", line)
     return given.timed_alike(parts.columns, options)

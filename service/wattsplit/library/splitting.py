@@ -14,8 +14,10 @@ from wattsplit_models.decoder import Decoded, Live, decode
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.hindsight.tuned import is_outdated
+from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import with_plugs
 
 if TYPE_CHECKING:
     from wattsplit_models.adaptation.replay import WeeklyReview
@@ -30,6 +32,7 @@ _WARNINGS = {
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
 _UNTUNED = "lack the model's tuning, which was made for another release: train it again"
+_DOUBTED = "its plug is stuck or above the load, or the meter is at fault"
 
 
 class Parts(NamedTuple):
@@ -42,7 +45,13 @@ class Splitter:
     """How to split. It is checked when it is made, so that a mistake is told before any reading."""
 
     def __init__(
-        self, model: Model | None, kinds: str | None, stage: str, adapt: bool, details: bool
+        self,
+        model: Model | None,
+        kinds: str | None,
+        stage: str,
+        adapt: bool,
+        details: bool,
+        plugs: str | None = None,
     ) -> None:
         check_stage(stage)
         if model and kinds is not None:
@@ -51,6 +60,9 @@ class Splitter:
             raise InputError("--adapt follows drift in a trained model: give --model")
         if adapt and stage == "revised":
             raise InputError("--adapt changes the live and settled stages: choose one of those")
+        self.plugs = split_names(plugs or "")
+        if adapt and self.plugs:
+            raise InputError("--adapt learns from the meter alone: leave --plugs out")
         self.model = model or builtin_model()
         self.names = self.model.names
         if kinds is not None:
@@ -58,16 +70,19 @@ class Splitter:
         self.stage, self.adapt, self.details = stage, adapt, details
 
     def split(
-        self, minutes: Array, timezone: str | None, progress: Progress = lambda share: None
+        self, home: Home, timezone: str | None, progress: Progress = lambda share: None
     ) -> Parts:
-        """Days are revised in `timezone`."""
+        """The home's appliances are those with plugs. Days are revised in `timezone`."""
+        model, minutes = with_plugs(self.model, home.names), home.minutes
+        if model.plugs:
+            minutes = np.hstack([minutes, home.power_w.astype(float).round(3)])
         stages = 2 if self.stage == "revised" else 1
-        decoded, told = self._decode(minutes, lambda share: progress(share / stages))
+        decoded, told = self._decode(model, minutes, lambda share: progress(share / stages))
         if self.stage == "revised":
             from wattsplit_models.revision import revise
 
             zone = zone_of(timezone)
-            result = revise(self.model, decoded.live.minutes, zone, lambda s: progress((1 + s) / 2))
+            result = revise(model, decoded.live.minutes, zone, lambda s: progress((1 + s) / 2))
         else:
             result = getattr(decoded, self.stage)
         flags = result.minutes[:, m.FLAGS].astype(int)
@@ -78,17 +93,24 @@ class Splitter:
         ]
         if self.stage == "revised" and is_outdated(self.model.hindsight):
             warnings.append(f"{len(minutes):,} of them {_UNTUNED}")
-        is_wanted = np.isin(self.model.names, self.names)
+        is_doubted = np.isnan(decoded.live.minutes[:, m.WIDTH :]) > np.isnan(minutes[:, m.WIDTH :])
+        for name, count in zip(home.names, is_doubted.sum(axis=0), strict=True):
+            if count:
+                warnings.append(f"{count:,} of them have an estimate for {name}: {_DOUBTED}")
+        names = tuple(name for name in model.names if name in self.names or name in model.plugs)
+        is_wanted = np.isin(model.names, names)
         other_w = result.other_w + result.estimate[:, ~is_wanted, WATTS].sum(axis=1)
         result = Live(result.minutes, result.estimate[:, is_wanted], other_w.round(2))
-        return Parts(_columns(self.names, result, self.details), warnings, told)
+        return Parts(_columns(names, result, self.details), warnings, told)
 
-    def _decode(self, minutes: Array, progress: Progress) -> tuple[Decoded, list[str]]:
+    def _decode(
+        self, model: Model, minutes: Array, progress: Progress
+    ) -> tuple[Decoded, list[str]]:
         if not self.adapt:
-            return decode(self.model, minutes, progress), []
+            return decode(model, minutes, progress), []
         from wattsplit_models.adaptation.replay import decode_adapting  # loads all of training
 
-        decoded, reviews = decode_adapting(self.model, minutes, progress)
+        decoded, reviews = decode_adapting(model, minutes, progress)
         return decoded, _told(reviews)
 
 

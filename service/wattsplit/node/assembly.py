@@ -92,10 +92,20 @@ def run(
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [learner, *observers, starter]
         service = Service(
-            config, journal, custody, given, learner.model_key, workers, metrics, everyone, history
+            config,
+            journal,
+            custody,
+            given,
+            learner.model_key,
+            learner.plugs.table,
+            workers,
+            metrics,
+            everyone,
+            history,
         )
         service.intake.watch = sources.take
         service.intake.has_moved = learner.has_moved
+        learner.plugs.why_unheard = service.link.why_unheard
         health.watch(service, history)
         metrics.registry.register(sources)
         metrics.registry.register(meter_metrics)

@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from wattsplit.bus.queues import Outbox
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.store.checkpoints import Checkpoints
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import with_plugs
 
 
 class ServiceContext:
@@ -19,9 +21,10 @@ class ServiceContext:
         checkpoints: Checkpoints,
         keys: Mapping[str, str],
         load: Callable[[str], Model],
+        plugs: PlugTable,
     ) -> None:
         self._outbox, self._checkpoints, self._keys = outbox, checkpoints, keys
-        self._load = lru_cache(4)(load)
+        self._load, self._plugs = lru_cache(4)(load), plugs
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         if not topic or set(topic) & set("+#\0"):
@@ -36,6 +39,8 @@ class ServiceContext:
 
     def model(self, meter: str) -> Model | None:
         try:
-            return self._load(self._keys[meter])
+            model = self._load(self._keys[meter])
         except (KeyError, InputError):
             return None
+        plugs = self._plugs
+        return with_plugs(model, plugs.readers.get(meter, ()), plugs.labels.get(meter, {}))

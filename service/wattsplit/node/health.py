@@ -26,7 +26,7 @@ def unhealthy(service: Service, history: History) -> str | None:
 def unready(service: Service, history: History, learner: Learner) -> str | None:
     if not service.link.is_subscribed:
         return "not connected to the broker" if service.is_recovered else "replaying the journal"
-    if service.link.denied:
+    if set(service.link.denied) & set(service.fixed_topics):  # a plug's is told where it was lent
         return "the broker denied a subscription"
     return unhealthy(service, history) or learner.problem  # a restart would not mend that
 

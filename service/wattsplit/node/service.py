@@ -24,7 +24,7 @@ from wattsplit.bus import topics
 from wattsplit.bus.link import Link
 from wattsplit.bus.queues import Delivery, Publication
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import EXPIRE, Input, Job, JobOutput, Message, make_input, swaps
+from wattsplit.core.jobs import EXPIRE, UNPLUG, Input, Job, JobOutput, Message, make_input, swaps
 from wattsplit.node.admission import BATCH, Admission
 from wattsplit.node.context import ServiceContext
 from wattsplit.node.custody import Custody, raising
@@ -36,6 +36,7 @@ from wattsplit.node.workers import Workers
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit.store.checkpoints import Checkpoints
 from wattsplit.store.history.recorder import History
@@ -65,6 +66,7 @@ class Service:
         custody: Custody,
         given: GivenModels,
         model_key: Callable[[str], str | None],
+        plugs: PlugTable,
         workers: Workers,
         metrics: Metrics,
         observers: Sequence[Observer],
@@ -84,11 +86,13 @@ class Service:
         self._applied = journal.last
         self._retry_at_s = self._tidy_at_s = 0.0
         router = Router.of(config)
-        self.intake = Intake(config.limits, router, model_key, metrics.reject, custody.first_inputs)
+        self.intake = Intake(
+            config.limits, router, plugs, model_key, metrics.reject, custody.first_inputs
+        )
         self._session, models = custody.session, self.intake.models
         self.link = Link(config.broker, self._session["id"], self._session.get("topics", []), self)
         self.context = ServiceContext(
-            self.link.outbox, self._checkpoints, models, given.archive.load
+            self.link.outbox, self._checkpoints, models, given.archive.load, plugs
         )
         warn = partial(metrics.error, "observer")
         self._observers = Observers(observers, self.context, warn, history.note)
@@ -102,8 +106,9 @@ class Service:
         )
         custody.clock_s = self._expiry.now_s
         self._admission = Admission(self.link, journal, metrics, self._inputs_of)
-        wanted = [*router.topics, topics.COMMANDS, *self._observers.topics]
-        self.link.topics = topics.without_overlaps(wanted)
+        self._plugs = plugs
+        self.fixed_topics = [*router.topics, topics.COMMANDS, *self._observers.topics]
+        self.link.listen([*self.fixed_topics, *plugs.topics])
 
     def run(self, stop: threading.Event) -> None:
         assert self._recovery
@@ -146,9 +151,7 @@ class Service:
         if "topics" in self._session and not has_session:
             self.metrics.count("sessions_lost")
             log.warning("the broker had lost our session: readings sent meanwhile are gone")
-        if self._session.get("topics") != self.link.topics:
-            self._session = self._session | {"topics": self.link.topics}
-            self._checkpoints.remember(0, "session", self._session)
+        self._remember_topics()
         self._observers.tell("on_connect")
 
     def on_refused(self, topic: str, reason: str) -> None:
@@ -157,6 +160,24 @@ class Service:
 
     def on_overload(self, topic: str) -> None:
         self.metrics.reject("overload", f"{topic!r}: at QoS 0 it cannot wait with the broker")
+
+    def _remember_topics(self) -> None:
+        if self._session.get("topics") != self.link.topics:
+            self._session = self._session | {"topics": self.link.topics}
+            self._checkpoints.remember(0, "session", self._session)
+
+    def _follow_plugs(self) -> None:
+        """Take in what was lent or taken back."""
+        while self._plugs.changes:
+            meter, lost = self._plugs.changes.popleft()
+            if meter in self.intake.models:
+                self._admission.add(
+                    [make_input(UNPLUG, meter, 0, appliance=n) for n in sorted(lost)]
+                )
+                self._observers.show_model(meter)
+            self.link.listen([*self.fixed_topics, *self._plugs.topics])
+            if self.link.is_subscribed:
+                self._remember_topics()
 
     def _do(self, job: Job) -> JobOutput:
         self._workers.submit(job)
@@ -202,6 +223,7 @@ class Service:
         return bool(self._admission.has_inputs or is_due)
 
     def _next_job(self) -> Job | None:
+        self._follow_plugs()
         clock_s = self.link.clock.now_s
         has_inputs = self._admission.has_inputs
         if self.output.windows_due and (self._last_job.entries or not has_inputs):

@@ -172,7 +172,12 @@ class HomeAssistant(Observer):
         assert model
         hidden = set(model.info.get("lacks", ()))
         if model.info.get("builtin"):
-            found = {*meter.found, *self._found.get(name, ()), *meter.record["labels"]}
+            found = {
+                *meter.found,
+                *self._found.get(name, ()),
+                *meter.record["labels"],
+                *model.plugs,
+            }
             hidden |= hidden_kinds(model.names, found)
         meter.found.clear()
         return {each.name: each.label for each in model.appliances if each.name not in hidden}

@@ -23,6 +23,7 @@ from wattsplit_models import minutes as m
 from wattsplit_models.engine import WATTS
 from wattsplit_models.hindsight.work import Work
 from wattsplit_models.model import Model
+from wattsplit_models.plugs import with_plugs
 from wattsplit_models.revision import Day, Past
 
 EVERY_S = 3 * 3600
@@ -134,13 +135,16 @@ class Reviser(Observer):
         until = min(max(start, next_ts) + STEP_S, stop)
         minutes, days = reader.minutes(meter, start, until)[0], []
         model.generation.prepare(generation, minutes)
-        past.add(minutes)
+        measured, unknown = reader.measured(meter, minutes[:, m.TS]), np.full(len(minutes), np.nan)
+        model = with_plugs(model, plugs := sorted({*measured, *past.plugs}))
+        columns = (measured.get(name, unknown) for name in plugs)
+        past.add(np.column_stack([minutes, *columns]), model.plugs)
         while past.is_due:
             days.append(self._do(past.revise_next(model)))
         if until == stop:
             days += self._do(past.provisional(model))
         revision = Revision(basis, until, 0, generation.tobytes(), past.to_bytes())
-        revised = _gather(model, days, revision)
+        revised = _gather(days, revision)
         if until == stop and (days or since_ts):
             self.found[meter] = days[-1].found if days else ()
             revised = revised._replace(found=self.found[meter])
@@ -176,7 +180,7 @@ class Reviser(Observer):
         return revised._replace(runs_from=runs_from, runs=finished)
 
 
-def _gather(model: Model, days: list[Day], revision: Revision) -> Revised:
+def _gather(days: list[Day], revision: Revision) -> Revised:
     """The days' minutes that have enough of their future."""
     if not days:
         return Revised(revision, np.zeros(0, int), ({}, {}), revision.read_until, [], None)
@@ -187,6 +191,6 @@ def _gather(model: Model, days: list[Day], revision: Revision) -> Revised:
     columns = {"load_w": minutes[rows, m.LOAD_W], "other_w": other_w[rows]}
     is_estimated = minutes[:, m.FLAGS].astype(int) & m.PV_ESTIMATED > 0
     columns["estimated_pv_w"] = np.where(is_estimated, minutes[:, m.PV_W], np.nan)[rows]
-    power_w = dict(zip(model.names, estimate[rows, :, WATTS].T, strict=True))
+    power_w = dict(zip(days[0].model.names, estimate[rows, :, WATTS].T, strict=True))
     ts, revision = minutes[rows, m.TS].astype(int), revision._replace(revised_until=until)
     return Revised(revision, ts, (columns, power_w), until, [], None)

@@ -159,7 +159,7 @@ class Router:
     def readers(self, topic: str) -> list[Source]:
         return [
             source
-            for parent in _lineage(topic)
+            for parent in lineage(topic)
             for source in self._by_topic.get(parent, ())
             if parent == topic or source.is_below
         ]
@@ -220,7 +220,7 @@ def _blamed(error: Rejected, source: Source) -> Rejected:
     return error
 
 
-def _lineage(topic: str) -> list[str]:
+def lineage(topic: str) -> list[str]:
     """`a`, `a/b` and `a/b/c` for `a/b/c`."""
     levels = topic.split("/", 32)
     return ["/".join(levels[: count + 1]) for count in range(len(levels))]
@@ -233,5 +233,5 @@ def _filters(sources: Iterable[Source]) -> list[str]:
         (trees if source.is_below else single).update(source.trees)
         if source.availability:
             single.add(source.availability)
-    filters = [f"{topic}/#" for topic in trees if trees.isdisjoint(_lineage(topic)[:-1])]
-    return sorted(filters + [topic for topic in single if trees.isdisjoint(_lineage(topic))])
+    filters = [f"{topic}/#" for topic in trees if trees.isdisjoint(lineage(topic)[:-1])]
+    return sorted(filters + [topic for topic in single if trees.isdisjoint(lineage(topic))])

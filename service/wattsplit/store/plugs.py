@@ -25,12 +25,11 @@ class PlugMinutes:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def add(self, appliance: str, rows: list[tuple[float, float]]) -> None:
+    def add(self, appliance: str, rows: list[tuple[float, float]], replace: bool = True) -> None:
         """`rows` are times and watts."""
+        query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO minutes VALUES (?, ?, ?)"
         with self._open() as db:
-            db.executemany(
-                "REPLACE INTO minutes VALUES (?, ?, ?)", [(appliance, *row) for row in rows]
-            )
+            db.executemany(query, [(appliance, *row) for row in rows])
             if any(ts % 3600 == 0 for ts, _ in rows):
                 db.execute(
                     "DELETE FROM minutes WHERE appliance = :name AND ts <= (SELECT ts FROM minutes"

@@ -15,6 +15,7 @@ from wattsplit.learning import status
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.lessons import LEAST_SWITCH_S, LONGEST_RUN_S, Editor
 from wattsplit.settings.sources import SourceSettings, presets
+from wattsplit.sources.plug import check_one_device
 from wattsplit.store.history.blocks import LOAD_W
 from wattsplit.web.api import seconds
 from wattsplit.web.endpoint import MeterView, P, Parameters, route
@@ -140,6 +141,7 @@ def switch_off(editor: Editor, meter: MeterView, asked: Off) -> None:
 
 
 def lend(editor: Editor, _: MeterView, asked: Lend) -> None:
+    check_one_device(str(asked.plug.get("topic")))
     try:
         plug = SourceSettings.model_validate(asked.plug)
     except ValidationError as error:

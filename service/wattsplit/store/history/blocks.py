@@ -2,10 +2,12 @@
 
 An hour's block has a row per minute. A UTC day's block has a row per quarter hour, with the sums of
 its settled or revised minutes: every time zone's days are made of whole quarters. Both have
-COLUMNS, and then one column per appliance. NaN means not known.
+COLUMNS, and then one column per appliance. NaN means not known. An hour's block also has a column
+for each plug, with the live watts that it measured: every revision starts from those.
 """
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -27,6 +29,7 @@ FIRST_APPLIANCE = len(COLUMNS)
 _ESTIMATED = LOAD_W, OTHER_W, PV_W  # a later stage changes these
 STAGES = "live", "settled", "revised"
 LIVE, SETTLED, REVISED = range(3)
+PLUG = "\t"  # before the name of a plug's column
 
 FLAG_BITS = {name: 1 << bit for bit, name in enumerate(m.FLAG_NAMES)}
 
@@ -79,6 +82,10 @@ class Block:
         else:
             self._put_appliances(row, {n: a["power_w"] for n, a in live["appliances"].items()})
         self.values[row, :FIRST_APPLIANCE] = values
+        if is_news:
+            parts = live["appliances"].items()
+            measured = {PLUG + n: a["power_w"] for n, a in parts if "measured" in a}
+            self._put_appliances(row, measured, of_plugs=True)
         return is_news
 
     def put_window(self, window: dict[str, Any]) -> None:
@@ -116,16 +123,23 @@ class Block:
         settled = np.where(hour.values[:, [STAGE]] >= SETTLED, hour.values, np.nan)
         cap_always_on(settled)
         sums = add_up(settled, np.arange(0, 60, 15))
-        self._put_appliances(rows, dict(zip(hour.names, sums.T[FIRST_APPLIANCE:], strict=True)))
+        power_w = dict(zip(hour.names, sums.T[FIRST_APPLIANCE:], strict=True))
+        self._put_appliances(rows, {name: power_w[name] for name in appliances(power_w)})
         self.values[rows, :FIRST_APPLIANCE] = sums[:, :FIRST_APPLIANCE]
 
-    def _put_appliances(self, rows: Any, power_w: dict[str, Any]) -> None:
+    def _put_appliances(self, rows: Any, power_w: dict[str, Any], of_plugs: bool = False) -> None:
         if new := [name for name in power_w if name not in self.names]:
             self.names += new
             more = np.full((len(self.values), len(new)), np.nan, np.float32)
             self.values = np.hstack((self.values, more))
         for column, name in enumerate(self.names, FIRST_APPLIANCE):
-            self.values[rows, column] = power_w.get(name, np.nan)
+            if name.startswith(PLUG) == of_plugs:
+                self.values[rows, column] = power_w.get(name, np.nan)
+
+
+def appliances(columns: Iterable[str]) -> tuple[str, ...]:
+    """Each once, and without the plugs' columns."""
+    return tuple(name for name in dict.fromkeys(columns) if not name.startswith(PLUG))
 
 
 def names_in(text: str) -> list[str]:

@@ -15,7 +15,7 @@ from wattsplit.store.history import blocks as b
 from wattsplit.store.history.database import connect
 from wattsplit.store.history.revisions import Revision
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array
+from wattsplit_models.arrays import Array, Arrays
 
 _KEY = "key = (SELECT key FROM kept WHERE meter = :meter)"
 END_OF_TIME = 2**40
@@ -114,8 +114,16 @@ class HistoryReader:
 
     def names(self, meter: str, start: int, stop: int) -> tuple[str, ...]:
         """The appliances that `rows` would give for these minutes."""
-        found = self._blocks("DISTINCT names", meter, m.MINUTE_S, start, stop)
-        return tuple(dict.fromkeys(name for (names,) in found for name in b.names_in(names)))
+        return b.appliances(self._columns(meter, start, stop))
+
+    def measured(self, meter: str, ts: Array) -> Arrays:
+        """By appliance, what its plug measured in these minutes, which are kept; else NaN."""
+        span = (int(ts[0]), int(ts[-1]) + 1) if len(ts) else (0, 0)
+        if not (plugs := {n for n in self._columns(meter, *span) if n.startswith(b.PLUG)}):
+            return {}
+        rows = self.rows(meter, m.MINUTE_S, *span, tuple(plugs))
+        plug_w = rows.values[rows.ts.searchsorted(ts), b.FIRST_APPLIANCE :].astype(float).round(1)
+        return {n.removeprefix(b.PLUG): w for n, w in zip(rows.names, plug_w.T, strict=True)}
 
     def rows(
         self, meter: str, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
@@ -124,7 +132,7 @@ class HistoryReader:
         found = self._blocks("start, names, data", meter, step_s, start, stop)
         blocks = [b.Block.unpack(step_s, *row) for row in found]
         if names is None:
-            names = tuple(dict.fromkeys(name for block in blocks for name in block.names))
+            names = b.appliances(name for block in blocks for name in block.names)
         offsets = np.arange(0, b.SPAN_S[step_s], step_s)
         width = b.FIRST_APPLIANCE + len(names)
         values = np.full((len(blocks), len(offsets), width + 1), np.nan, np.float32)
@@ -182,6 +190,10 @@ class HistoryReader:
                         "live": live,
                         "found": b.names_in(found),
                     }
+
+    def _columns(self, meter: str, start: int, stop: int) -> Iterator[str]:
+        found = self._blocks("DISTINCT names", meter, m.MINUTE_S, start, stop)
+        return (name for (names,) in found for name in b.names_in(names))
 
     def _blocks(self, what: str, meter: str, step_s: int, start: int, stop: int) -> list[Any]:
         return self._ask(
