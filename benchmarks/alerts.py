@@ -55,7 +55,8 @@ def finished(results, name, truth):
     is_near = (delay_s >= 0) & (delay_s <= WITHIN_S)
     ends = [e for e in of(results, "event") if (e["appliance"], e["kind"]) == (name, "end")]
     empty = [
-        not ((truth[:, 0] < e["ts"]) & (truth[:, 1] > e["ts"] - e["duration_s"])).any() for e in ends
+        not ((truth[:, 0] < e["ts"]) & (truth[:, 1] > e["ts"] - e["duration_s"])).any()
+        for e in ends
     ]
     is_late = ((delay_s > WITHIN_S) & (delay_s <= 2 * WITHIN_S)).any(axis=1) & ~is_near.any(axis=1)
     delay = f"{np.median(delay_s[is_near]) / 60:.0f}" if is_near.any() else "-"

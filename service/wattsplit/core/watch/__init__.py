@@ -1,6 +1,8 @@
 """Watches a meter's appliances, for what a person should hear of. docs/alerts.md has the rules."""
 
 from dataclasses import fields, is_dataclass
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +17,7 @@ from wattsplit.core.watch.floor import Floor
 from wattsplit.core.watch.fridge import Fridge, Spell
 from wattsplit.core.watch.heater import Heater
 from wattsplit.core.watch.programme import Programme
+from wattsplit.core.watch.watched import SORTS, Watched, Watcher, watched
 from wattsplit.core.watch.watcher import Finding
 from wattsplit_models import minutes as m
 from wattsplit_models.adaptation.exemplars import recall
@@ -30,41 +33,6 @@ HEATING_W = 800
 _HIDDEN = m.UNSPLIT | m.BATTERY_SUSPECTED | m.WRONG_UNIT | m.NO_SIGN | m.NEGATIVE_LOAD
 _GUESSED = m.PV_ESTIMATED | m.INVERTER_SILENT | m.PV_WRONG | m.WRONG_SIGN
 _LONG_RUNNING = ("", "water_heater", "ev_charger", "heat_pump", "space_heater")
-
-Watcher = Programme | Heater | Fridge
-_SORTS: dict[str, type[Watcher]] = {
-    **dict.fromkeys(programme.RULES, Programme),
-    **dict.fromkeys(heater.RULES, Heater),
-    "fridge": Fridge,
-}
-
-
-class Watched(NamedTuple):
-    place: int
-    name: str
-    kind: str
-    rule: Any
-
-
-_watched: WeakKeyDictionary[Model, list[Watched]] = WeakKeyDictionary()
-
-
-def watched(model: Model) -> list[Watched]:
-    if model not in _watched:
-        _watched[model] = [
-            Watched(place, name, kind, _rule(model, name, kind))
-            for place, (name, kind) in enumerate(kinds_of(model).items())
-            if kind in _SORTS
-        ]
-    return _watched[model]
-
-
-def _rule(model: Model, name: str, kind: str) -> programme.Rule | heater.Rule | None:
-    if not (rule := programme.RULES.get(kind)):
-        return heater.RULES.get(kind)
-    taught = tuple(map(programme.marks_of, recall(model.info, name)[: programme.KEPT_RUNS]))
-    rule = rule._replace(taught=taught, heats=min([rule.heats, *(len(run) - 1 for run in taught)]))
-    return rule if model.info.get("builtin") else rule._replace(usual_percent=0)
 
 
 class Watch:
@@ -86,27 +54,29 @@ class Watch:
                     watcher.doubt(ts)
         self.now = now = ts + m.MINUTE_S
         for each in self._follow(model):
-            name, result = each.name, live["appliances"][each.name]
-            if (is_measured := "measured" in result) != (name in self.measured):
-                self._change_source(each, is_measured)
-            own = self.by_name.get(name)
-            if each.kind not in programme.RULES or not (name in open_runs or (own and own.is_open)):
+            name = each.name
+            if model.plugs or self.measured:
+                self._note_source(each, "measured" in live["appliances"][name])
+            if each.sort is not Programme:
                 continue
+            if name not in open_runs and not ((own := self.by_name.get(name)) and own.is_open):
+                continue
+            result = live["appliances"][name]
             own = self._watcher(each)
             own.live(now, result, each.rule)
-            if found := own.finish(now, self.until, each.rule, is_measured):
+            if found := own.finish(now, self.until, each.rule, "measured" in result):
                 alerts.append(self._alert(found, model, each))
             elif left := own.time_left(now, runs.started(open_runs, name), each.rule):
                 result["remaining_s"], result["progress"] = left
         return alerts
 
     def settled(self, model: Model, window: Window) -> list[Payload]:
-        times, flags, load_w = window.minutes[:, : m.LOAD_W + 1].T.tolist()
-        times, flags = list(map(int, times)), list(map(int, flags))
+        times, flags = window.minutes[:, : m.LOAD_W].T.astype(int).tolist()
+        load_w, flags = window.minutes[:, m.LOAD_W].tolist(), reduce(or_, flags)
         self.until = times[-1] + m.MINUTE_S
-        if any(each & _HIDDEN for each in flags):
+        if flags & _HIDDEN:
             return []
-        is_guessed = any(each & _GUESSED for each in flags)
+        is_guessed = bool(flags & _GUESSED)
         is_on, alerts = window.estimate[:, :, STATE].max(axis=0).tolist(), []
         for each in self._follow(model):
             own = self.by_name.get(each.name)
@@ -120,7 +90,7 @@ class Watch:
                 found = own.settled(minutes, each.rule)
                 self.load.is_told |= own.is_told and bool(self.load.start)
             elif each.name in self.measured or not (is_guessed or max(load_w) > LOUD_W):
-                found = own.settled(minutes)
+                found = own.settled(minutes, each.name in self.measured)
             if found:
                 alerts.append(self._alert(found, model, each))
         if found := self.floor.settled(times[0], sorted(load_w)[len(load_w) // 2], not is_guessed):
@@ -142,14 +112,14 @@ class Watch:
         for name, (sort, *values) in own.items():
             if sort == "Fridge":
                 values[:2] = (Spell(*each) for each in values[:2])
-            watch.by_name[name] = {s.__name__: s for s in _SORTS.values()}[sort](*values)
+            watch.by_name[name] = {s.__name__: s for s in SORTS.values()}[sort](*values)
         return watch
 
     def _watch_load(
         self, model: Model, window: Window, times: list[int], load_w: list[float]
     ) -> Finding | None:
         """A model may have no oven, or take it for something else."""
-        floor_w = self.floor.today_w
+        floor_w = self.floor.recent_w
         if not self.load.start and max(load_w) < floor_w + HEATING_W:
             return None
         is_usual = [kind in _LONG_RUNNING for kind in kinds_of(model).values()]
@@ -169,15 +139,17 @@ class Watch:
                 own.doubt(self.now)
         return watched(model)
 
-    def _change_source(self, each: Watched, is_measured: bool) -> None:
+    def _note_source(self, each: Watched, is_measured: bool) -> None:
+        if is_measured == (each.name in self.measured):
+            return
         (self.measured.append if is_measured else self.measured.remove)(each.name)
         if each.name in self.by_name:
             self._watcher(each).doubt(self.now)
 
     def _watcher(self, each: Watched) -> Any:
         """A new label may have changed its kind."""
-        if type(self.by_name.get(each.name)) is not _SORTS[each.kind]:
-            self.by_name[each.name] = _SORTS[each.kind]()
+        if type(self.by_name.get(each.name)) is not each.sort:
+            self.by_name[each.name] = each.sort()
         return self.by_name[each.name]
 
     def _alert(self, found: Finding, model: Model, each: Watched | None = None) -> Payload:

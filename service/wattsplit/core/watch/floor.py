@@ -17,6 +17,10 @@ class Floor:
     today_w: int = 0
     days_w: list[int] = field(default_factory=list)
 
+    @property
+    def recent_w(self) -> int:
+        return min(filter(None, (self.today_w, *self.days_w[-1:])), default=0)
+
     def settled(self, ts: int, load_w: float, is_clear: bool) -> Finding | None:
         """Take a window's median. One that is not clear has a guess in its load."""
         finding = None
