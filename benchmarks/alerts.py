@@ -90,11 +90,10 @@ def time_left(results, model, name, truth, usual_s):
                 swarm = window and by_swarm(model, name, window, now)
                 answers = own["remaining_s"], swarm or usual, usual, usual_s - (now - start)
                 errors.append(np.abs(np.maximum(answers, 0) - (end - now)) / 60)
+    ours, swarm, usual, exact = np.median(errors, axis=0)
     print(
-        "    time left: {:.1f} min; swarm {:.1f}; usual {:.1f}; usual from the true start {:.1f};".format(
-            *np.median(errors, axis=0)
-        ),
-        f"given in {len(errors) * 60 / np.diff(truth).sum():.0%} of the minutes",
+        f"    time left: {ours:.1f} min; swarm {swarm:.1f}; usual {usual:.1f}, or {exact:.1f} from "
+        f"the true start; given in {len(errors) * 60 / np.diff(truth).sum():.0%} of the minutes"
     )
 
 

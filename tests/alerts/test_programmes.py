@@ -5,7 +5,9 @@ import pytest
 
 from alerts.scripted import DISHES, START, WASH, Script, told
 from wattsplit.core.meter import Meter
+from wattsplit.sources.sample import Sample
 from wattsplit_models.grid import Timing
+from wattsplit_models.model import Model
 
 
 def washes(*starts, **info):
@@ -89,6 +91,22 @@ def test_a_new_model_that_cannot_see_the_wash_does_not_end_it():
     results = washes(30).play(range(80), meter)
     results += meter.swap(washes(30).run("washer", 80, [0] * 25).model(pause_min=9))
     assert not told(results + washes(30).play(range(80, 180), meter))
+
+
+@pytest.mark.parametrize(("reports", "texts"), [(180, ["after 75 minutes and 0.7 kWh"]), (80, [])])
+def test_a_plug_tells_of_a_wash_unless_it_goes_quiet_first(reports, texts):
+    meter, results = Meter(Model.blank(), Timing()), []
+    script = washes(30)
+    for minute, (ts, load_w) in enumerate(script.readings()):
+        if minute < reports:
+            report = {"power_w": script.table[minute, 0, 0], "hold_s": 180}
+            results += meter.measure("Waschmaschine", Sample("home", ts, report, ts + 0.1))
+        meter.clock.place(ts, ts + 0.2, {"power_w": load_w}, 300, False)
+        results += meter.read(ts, {"power_w": load_w})
+    alerts = [each["text"] for topic, each in results if topic == "alert"]
+    assert alerts == [f"Waschmaschine has finished, {text}." for text in texts]
+    assert events(results)[0] == ("start", 30)
+    assert min(time_left(results, "Waschmaschine")) == 33
 
 
 def test_a_restart_at_any_minute_changes_nothing():

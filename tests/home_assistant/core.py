@@ -1,5 +1,6 @@
 """Runs Home Assistant Core for a test, under its own Python: core.py FOLDER MQTT_PORT PREFIX.
 
+A blueprint `alerts.yaml` in FOLDER is put to use.
 Each line on stdin is a list of energy sensors for the dashboard. The answer is what it now knows.
 """
 
@@ -7,6 +8,7 @@ import asyncio
 import json
 import socket
 import sys
+from pathlib import Path
 
 from homeassistant import auth, bootstrap, config_entries, core, core_config, loader
 from homeassistant.components.energy import data, validate
@@ -44,6 +46,10 @@ async def start(folder, port, prefix):
             subentries_data=None,
         )
         await hass.config_entries.async_add(entry)
+    if Path(folder, "blueprints").exists():
+        inputs = {"meters": ["event.home_alert"], "phones": ["notify.phone"]}
+        config = {"automation": [{"use_blueprint": {"path": "alerts.yaml", "input": inputs}}]}
+        assert await async_setup_component(hass, "automation", config)
     return hass
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.settings.config import HomeAssistantSettings
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.kinds import KINDS
+from wattsplit_models.model import Model
 
 FRIDGE = "homeassistant/device/wattsplit-home-fridge/config"
 HOME = "homeassistant/device/wattsplit-home/config"
@@ -48,9 +50,8 @@ class Service:
 
     def model(self, info=None, **labels):
         appliances = [Appliance(name, 10, 3, label) for name, label in labels.items()]
-        self.discovery.on_model(
-            "home", SimpleNamespace(appliances=appliances, names=[*labels], info=info or {})
-        )
+        model = replace(Model.blank(), appliances=tuple(appliances), info=info or {})
+        self.discovery.on_model("home", model)
 
     def window(self, ts, **kwh):
         appliances = {name: {"energy_kwh": value} for name, value in kwh.items()}
@@ -87,7 +88,19 @@ def states(messages):
         for topic, config in messages.items()
         if topic.endswith("/config")
         for entity in config["components"].values()
+        if entity["platform"] != "event"
     }
+
+
+def test_only_a_programme_has_a_time_left():
+    service = Service()
+    service.model(fridge="", load_3="Washer", dryer="")
+    washing = {"on": True, "power_w": 90, "remaining_s": 1500}
+    payload = {"load_w": 9, "other_w": 8, "always_on_w": 7, "ts": CLOCK.s}
+    service.discovery.on_result("home", "live", payload | {"appliances": {"load_3": washing}})
+    service.window(600)
+    left = {name: state for name, state in states(service.take()).items() if "left" in name}
+    assert left == {"Washer Time left": "25", "Dryer Time left": "None"}
 
 
 def test_each_appliance_has_power_energy_and_running():

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from alerts.scripted import WASH
 from serve_support import InProcess, ask, readings, send
-from support import Listener, wait_for
+from support import Listener, wait_for, wattsplit
 from wattsplit.store.models import RECHECK_S
 
 HERE = Path(__file__).parent
@@ -80,8 +81,9 @@ def test_home_assistant_core(mosquitto, tmp_path, model_path, model, rows, monke
 
     def is_showing(look, devices):
         seen = look()
-        has_values = not {"unknown", "unavailable"} & {*seen["states"].values()}
-        return has_values and len(seen["devices"]) == devices and len(seen["states"]) == 3 * devices
+        states = [v for k, v in seen["states"].items() if not k.endswith(("_alert", "_time_left"))]
+        has_values = not {"unknown", "unavailable"} & {*states}
+        return has_values and len(seen["devices"]) == devices and len(states) == 3 * devices
 
     def changes(look, entity):
         return [state for name, state in look()["changes"] if name == entity]
@@ -117,7 +119,7 @@ def test_home_assistant_core(mosquitto, tmp_path, model_path, model, rows, monke
                 shutil.copy(FEWER, given)
                 time.sleep(RECHECK_S)
                 send(bus, "home", rows[1420:1430])
-                wait_for(lambda: len(look()["entities"]) == 4 + 3 * 3)
+                wait_for(lambda: len(look()["entities"]) == 5 + 3 * 3)
                 wait_for(lambda: len(look()["devices"]) == 4)
 
         monkeypatch.delenv("WATTSPLIT_HOMEASSISTANT__METERS")
@@ -125,3 +127,45 @@ def test_home_assistant_core(mosquitto, tmp_path, model_path, model, rows, monke
             wait_for(lambda: bus.raw(ENERGY)[-1] == b"")
             with core() as look:
                 wait_for(lambda: not (look()["entities"] or look()["devices"]))
+
+
+@pytest.mark.skipif(not PYTHON, reason="HOME_ASSISTANT_PYTHON is not set")
+def test_the_blueprint_sends_an_alert_to_a_phone_once(mosquitto, tmp_path, monkeypatch):
+    monkeypatch.setenv("WATTSPLIT_HOMEASSISTANT__METERS", "home")
+    monkeypatch.setenv("WATTSPLIT_HOMEASSISTANT__DISCOVERY_PREFIX", "custom")
+    (blueprints := tmp_path / "core/blueprints/automation").mkdir(parents=True)
+    shutil.copy(HERE.parents[1] / "deploy/homeassistant/alerts.yaml", blueprints)
+    # One wash ended hours ago. When the other has, the meter's time is the present.
+    watts = [0] * 30 + WASH + [0] * 150 + WASH + [0] * 22
+    start = int(time.time()) // 60 * 60 - 60 * len(watts)
+    rows = [{"ts": start + 60 * i, "power_w": 100 + i % 7 + w} for i, w in enumerate(watts)]
+    model = tmp_path / "home.model"
+    columns = "".join(f"{r['ts']},{r['power_w']},{w}\n" for r, w in zip(rows, watts, strict=True))
+    (tmp_path / "home.csv").write_text("ts,power_w,washer\n" + columns)
+    wattsplit("train", tmp_path / "home.csv", "-o", model, "--engine", "bphmm")
+    service = InProcess(mosquitto.url, tmp_path / "state", "--model", model)
+
+    def state(look, entity):
+        return look()["states"].get(entity, "unavailable")
+
+    with Listener(mosquitto.url, "#") as bus:
+        phone = {"name": "phone", "command_topic": "phone"}
+        bus.client.publish("custom/notify/phone/config", json.dumps(phone), 1, retain=True)
+        with home_assistant(tmp_path / "core", mosquitto) as look:
+            with service:
+                wait_for(lambda: state(look, "notify.phone") == "unknown")
+                send(bus, "home", rows[:-62])
+                wait_for(lambda: state(look, "sensor.home_washer_time_left") == "40")
+                assert state(look, "event.home_alert") == "unknown"
+                send(bus, "home", rows[-62:])
+                wait_for(lambda: bus.raw("phone"))
+                wait_for(lambda: state(look, "sensor.home_washer_time_left") == "unknown")
+            wait_for(lambda: state(look, "event.home_alert") == "unavailable")
+            with service:
+                wait_for(lambda: state(look, "event.home_alert") != "unavailable")
+                ask(bus, "home")
+        with service, home_assistant(tmp_path / "core", mosquitto) as look:
+            wait_for(lambda: state(look, "event.home_alert")[0].isdigit())
+            assert state(look, "automation.automation_0") == "on"
+        assert len({each["id"] for each in bus.payloads("wattsplit/home/alert")}) == 2
+        assert bus.raw("phone") == [b"Washer has finished."]

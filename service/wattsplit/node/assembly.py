@@ -20,6 +20,7 @@ from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
 from wattsplit.outputs.hearing import Hearing
 from wattsplit.outputs.homeassistant import HomeAssistant
+from wattsplit.outputs.homeassistant_alerts import HomeAssistantAlerts
 from wattsplit.outputs.meter_metrics import MeterMetrics
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
@@ -90,7 +91,7 @@ def run(
         starter = _Starter(lambda: on_ready(running))
         everyone = [hearing, sources, _Historian(history), reviser, meter_metrics]
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
-        everyone += [learner, *observers, starter]
+        everyone += [HomeAssistantAlerts(config.homeassistant), learner, *observers, starter]
         service = Service(
             config,
             journal,

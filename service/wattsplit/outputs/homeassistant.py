@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 import orjson
 
 from wattsplit.core.evidence import hidden_kinds
+from wattsplit.core.kinds import kinds_of
 from wattsplit.core.timers import silence_after_s
+from wattsplit.core.watch.programme import RULES as PROGRAMMES
 from wattsplit.outputs import homeassistant_messages as messages
 from wattsplit.outputs.homeassistant_messages import Json, state_topic
 from wattsplit.outputs.observer import Context, Observer
@@ -30,8 +32,8 @@ _BIRTH = "homeassistant/status"  # a new discovery prefix does not move it
 
 @dataclass
 class _Meter:
-    # Remembered: "labels" by name, config "topics", the last "energy" state and its "place", and
-    # whether it "keeps_time", as a replayed file does not.
+    # Remembered: "labels" by name, which are "timed", config "topics", the last "energy" state and
+    # its "place", and whether it "keeps_time", as a replayed file does not.
     record: Json = field(default_factory=lambda: {"labels": {}, "topics": []})
     model: Model | None = None
     found: set[str] = field(default_factory=set)
@@ -147,8 +149,9 @@ class HomeAssistant(Observer):
     def _send_due(self, name: str, meter: _Meter) -> None:
         record, due = meter.record, meter.due
         labels = self._labels(name, meter) if "labels" in due else record["labels"]
-        if "devices" in due or labels != record["labels"]:
-            self._announce(name, labels)
+        timed = self._timed(meter, labels) if "labels" in due else record.get("timed", [])
+        if "devices" in due or (labels, timed) != (record["labels"], record.get("timed", [])):
+            self._announce(name, labels, timed)
         due -= {"labels", "devices"}
         if time.monotonic() - max(meter.heard_s, self._connected_s) < HOLD_S:
             return
@@ -182,13 +185,19 @@ class HomeAssistant(Observer):
         meter.found.clear()
         return {each.name: each.label for each in model.appliances if each.name not in hidden}
 
-    def _announce(self, name: str, labels: dict[str, str]) -> None:
+    def _timed(self, meter: _Meter, labels: dict[str, str]) -> list[str]:
+        """Those with a time left. One keeps it under a new label, so that none is orphaned."""
+        assert meter.model
+        kinds, before = kinds_of(meter.model), meter.record.get("timed", ())
+        return [name for name in labels if kinds[name] in PROGRAMMES or name in before]
+
+    def _announce(self, name: str, labels: dict[str, str], timed: list[str]) -> None:
         """Retained, so that Home Assistant finds them whatever its birth message is."""
-        devices = messages.configs(name, labels, self._settings_of(name))
+        devices = messages.configs(name, labels, timed, self._settings_of(name))
         self._retire(name, keep=devices)
         for topic, config in devices.items():
             self._publish(topic, config, retain=True)
-        self._meters[name].record.update(labels=labels, topics=list(devices))
+        self._meters[name].record.update(labels=labels, timed=timed, topics=list(devices))
         self._remember(name)
 
     def _withdraw(self, name: str) -> None:
@@ -200,7 +209,8 @@ class HomeAssistant(Observer):
 
     def _retire(self, name: str, keep: Collection[str]) -> None:
         record = self._meters[name].record
-        configs = messages.configs(name, record["labels"], self._settings).values()
+        timed = record.get("timed", ())
+        configs = messages.configs(name, record["labels"], timed, self._settings).values()
         gone = {t: c for t, c in zip(record["topics"], configs, strict=False) if t not in keep}
         for topic in reversed(gone):
             self._context.publish(topic, b"", retain=True)

@@ -6,12 +6,18 @@ from collections.abc import Collection
 from importlib.metadata import version
 from typing import Any
 
+from wattsplit.settings.alerts import ALERT_KINDS
 from wattsplit.settings.config import HomeAssistantSettings
 from wattsplit_models.appliance import title
 
 Json = dict[str, Any]
 
 _POWER = {"device_class": "power", "state_class": "measurement", "unit_of_measurement": "W"}
+_MINUTES = {
+    "device_class": "duration",
+    "unit_of_measurement": "min",
+    "suggested_display_precision": 0,
+}
 _ENERGY = {
     "device_class": "energy",
     "state_class": "total_increasing",
@@ -19,11 +25,17 @@ _ENERGY = {
 }
 
 
-def configs(meter: str, labels: dict[str, str], settings: HomeAssistantSettings) -> dict[str, Json]:
-    """Each device's discovery payload, by topic. `labels` are by appliance name, and may be ""."""
+def configs(
+    meter: str, labels: dict[str, str], timed: Collection[str], settings: HomeAssistantSettings
+) -> dict[str, Json]:
+    """Each device's discovery payload, by topic. `labels` are by appliance name, and may be "".
+
+    The `timed` appliances run programmes.
+    """
     power = {"state_topic": state_topic(meter, "power"), "expire_after": settings.expire_after_s}
     watts = {"platform": "sensor", **power, **_POWER, "suggested_display_precision": 0}
     kwh = {"platform": "sensor", "state_topic": state_topic(meter, "energy"), **_ENERGY}
+    minutes = {"platform": "sensor", **power, **_MINUTES}
     running = {"platform": "binary_sensor", **power, "device_class": "running"}
 
     def entity(kind: Json, name: str, expression: str) -> Json:
@@ -37,6 +49,12 @@ def configs(meter: str, labels: dict[str, str], settings: HomeAssistantSettings)
         # The Energy dashboard works out the untracked rest itself.
         "other_energy": entity(kwh, "Other energy", "value_json.other")
         | {"enabled_by_default": False},
+        "alert": {
+            "platform": "event",
+            "name": "Alert",
+            "state_topic": state_topic(meter, "alert"),
+            "event_types": ALERT_KINDS,
+        },
     }
     devices = {home: _device(home, {"name": f"wattsplit {meter}", "model": "Meter"}, entities)}
     for name, label in labels.items():
@@ -47,6 +65,8 @@ def configs(meter: str, labels: dict[str, str], settings: HomeAssistantSettings)
             "energy": entity(kwh, "Energy", f"value_json.appliances.get('{key}', '')"),
             "running": entity(running, "Running", f"'ON' if '{key}' in value_json.on else 'OFF'"),
         }
+        if name in timed:  # "None" makes it unknown
+            entities["time_left"] = entity(minutes, "Time left", f"value_json.left.get('{key}')")
         about = {"name": title(name, label), "model": "Estimated appliance", "via_device": home}
         devices[f"{home}-{key}"] = _device(f"{home}-{key}", about, entities)
     return {f"{settings.discovery_prefix}/device/{key}/config": devices[key] for key in devices}
@@ -87,6 +107,11 @@ def power_state(live: Json, shown: Collection[str]) -> Json:
         "always_on": live["always_on_w"],
         "appliances": {key: result["power_w"] for key, result in appliances.items()},
         "on": [key for key, result in appliances.items() if result["on"]],
+        "left": {
+            key: round(result["remaining_s"] / 60)
+            for key, result in appliances.items()
+            if "remaining_s" in result
+        },
     }
 
 

@@ -3,8 +3,7 @@
 from dataclasses import fields, is_dataclass
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from wattsplit.core import runs
 from wattsplit.core.alerts import alert
 from wattsplit.core.kinds import kinds_of
 from wattsplit.core.payloads import Payload
-from wattsplit.core.watch import heater, programme
+from wattsplit.core.watch import heater
 from wattsplit.core.watch.floor import Floor
-from wattsplit.core.watch.fridge import Fridge, Spell
+from wattsplit.core.watch.fridge import Spell
 from wattsplit.core.watch.heater import Heater
 from wattsplit.core.watch.programme import Programme
 from wattsplit.core.watch.watched import SORTS, Watched, Watcher, watched
 from wattsplit.core.watch.watcher import Finding
 from wattsplit_models import minutes as m
-from wattsplit_models.adaptation.exemplars import recall
 from wattsplit_models.appliance import title
 from wattsplit_models.decoder import Window
 from wattsplit_models.engine import STATE, WATTS

@@ -16,14 +16,15 @@ class Rule(NamedTuple):
     least_min: int  # no limit is shorter
     known_runs: int
     first_min: float = math.inf  # the same, until it has had that many
+    too_long_min: int = 0  # no limit is longer, unless its runs come within an hour of this
 
 
 RULES = {
-    "cooking": Rule(20, 180, 5, 240),
+    "cooking": Rule(20, 180, 5, 240, 320),
     "iron": Rule(10, 90, 5, 120),
     "space_heater": Rule(20, 240, 8),  # some are meant to run all day
 }
-LOAD = Rule(10, 270, 10)
+LOAD = Rule(10, 270, 10, too_long_min=320)
 
 
 @dataclass(slots=True)
@@ -50,7 +51,10 @@ class Heater(Records):
                 self.start, self.end = self.start or ts, ts + MINUTE_S
                 self.watt_minutes += round(power_w)
         least_min = rule.least_min if self.spells >= rule.known_runs else rule.first_min
-        is_long = self.length_min >= max(self.limit_min(0), least_min)
+        limit_min = self.limit_min(0)
+        if self.second_min + 60 <= rule.too_long_min:
+            limit_min = min(limit_min, rule.too_long_min)
+        is_long = self.length_min >= max(limit_min, least_min)
         if self.is_told or not is_long or self.watt_minutes < LEAST_W * self.length_min:
             return None
         self.is_told = True
