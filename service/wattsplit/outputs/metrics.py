@@ -109,7 +109,8 @@ class Metrics:
             self.reject(outcome, f"meter {meter}: {_DROPS[outcome]}")
         for meter, alert in output.alerts:
             self.count("lost_kwh", amount=alert.get("lost_kwh", 0))
-            log.warning("meter %s: %s (%s)", meter, alert["text"], alert["fault"])
+            if "fault" in alert:  # the others are for the household, not the operator
+                log.warning("meter %s: %s (%s)", meter, alert["text"], alert["fault"])
         self.observe("step_seconds", *output.step_s)
         if output.window_s:
             self.observe("window_seconds", *output.window_s)
