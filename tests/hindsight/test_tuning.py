@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from wattsplit.library.splitting import Splitter
 from wattsplit_models import minutes as m
+from wattsplit_models.adaptation.retraining import with_columns
+from wattsplit_models.adaptation.review import review
 from wattsplit_models.engine import WATTS
 from wattsplit_models.hindsight import tuned
 from wattsplit_models.hindsight.guess import Guess
@@ -69,6 +72,20 @@ def test_it_trains_further_and_repeats_itself(tuned_model, odd_home):
     first, second = (briefly(odd_home, 5, start=tuned_model) for _ in range(2))
     assert first.id == second.id != tuned_model.id
     assert (error(first, odd_home) < 0.35).all()
+
+
+def test_a_tuning_of_other_shared_weights_is_told_of_and_made_again(
+    tuned_model, odd_home, monkeypatch
+):
+    old = replace(tuned_model, hindsight=tuned_model.hindsight | {"tuned.base": np.uint32(1)})
+    for model, told in ((tuned_model, []), (old, [tuned.LOST_TUNING])):
+        splitter = Splitter(model, None, "revised", adapt=False, details=False)
+        assert splitter.split(odd_home.minutes[:60].copy(), None).warnings == told
+    monkeypatch.setattr(ensemble, "STEPS", 1)
+    monkeypatch.setattr(hindsight, "STEPS", 2)
+    outcome = review(with_columns(odd_home.rows(slice(1440)), {}), current=old)
+    assert outcome.verdict.accepted and tuned.is_tuned(outcome.model.hindsight)
+    assert outcome.model.engine is old.engine
 
 
 @pytest.mark.parametrize("options", [{"effort": 0.4}, {"hindsight": False}])

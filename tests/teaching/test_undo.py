@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
 
@@ -84,6 +85,16 @@ def test_a_round_is_dropped_if_one_of_its_lessons_is_undone_meanwhile(tmp_path):
     editor.unmark("Sauna")
     assert take_result("home", before, Result(reason="", model="a"), editor.state) == "unchanged"
     assert editor.state.learned is None
+
+
+def test_a_review_is_due_at_once_when_the_shared_weights_have_changed(tmp_path):
+    month = {"given": "", "now_ts": START, "minutes": 40_000}
+    before = Learning(Folder(tmp_path, "home"), LearningSettings(), LearningState(), **month)
+    after = replace(before, state=LearningState())
+    take_result("home", before, Result(reason=""), after.state)
+    assert not after.is_due
+    after.state.review.weights += 1
+    assert after.is_due
 
 
 def test_an_appliance_goes_with_its_last_lesson_and_frees_its_name():
@@ -199,11 +210,12 @@ def test_a_new_home_gets_nothing_of_the_old_whose_history_stays(embedded, state_
     with learning_service(embedded, state_dir, home) as s:
         s.feed(20)
         before, window = old_days(s), last_window(s)
-        assert "kettle" in s.appliances()
+        assert s.appliances()["kettle"]["last_week"]["runs"] > 10
         s.teach("mark", "Tea", "5:00", "9:00")
         with pytest.raises(InputError, match="add --yes"):
             s.teach("fresh-start")
         assert "Undone: Tea ran" in s.teach("fresh-start", "--yes")
+        assert s.appliances() == {}
     with learning_service(embedded, state_dir, home, s.sent) as s:  # before its next reading
         assert s.feed(380)["always_on_w"] == 51
         assert old_days(s) == before

@@ -16,6 +16,7 @@ from wattsplit_models.hindsight.network import run, shared_weights
 from wattsplit_models.hindsight.work import Work
 
 HEAD = ("head.weight", "head.bias")
+LOST_TUNING = "the model was tuned for another release, so `revised` does without: train it again"
 _LARGE = 16_000  # a matrix of this many weights averages its rounding errors out
 _COARSE, _FINE = 3.0, 0.1  # the step between levels, in deviations of the change
 _SUREST = 6.0  # the engine's confidence is rounded, and says nothing past these log odds

@@ -152,5 +152,5 @@ class Learning:
                 )
             if self.has_model:
                 return Phase(name, "review", "it has a model, which is reviewed as history grows")
-            return Phase(name, "appliances", "no appliance is found yet: wait, or teach it one")
+            return Phase(name, "appliances", "it keeps the built-in model until the next review")
         return None

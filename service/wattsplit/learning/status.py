@@ -12,6 +12,7 @@ from wattsplit.learning.schedule import Learning
 from wattsplit.learning.taught import ApplianceRecord, Finding
 from wattsplit_models.appliance import stretches, title
 from wattsplit_models.discovery.lessons import Lesson
+from wattsplit_models.hindsight.tuned import LOST_TUNING, is_outdated
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 
@@ -27,6 +28,8 @@ def describe(
     """`model` is the one that the meter has now."""
     learning, model = learner.meters[meter], model or Model.blank()
     state, phase = learning.state, learning.phase
+    if state.since_ts >= max(learning.now_ts, 1) and not learning.given:
+        hidden = set(KINDS)  # the new home has shown nothing yet
     entries = {
         name: ApplianceRecord(lesson=Lesson(name=name))
         for name in model.names
@@ -40,6 +43,8 @@ def describe(
         and phase.waiting_for == "review"
     ):
         phase = phase._replace(text="its new model takes over at the next reading")
+    if learning.why_fixed and is_outdated(model.hindsight):
+        phase = phase._replace(text=f"{phase.text}; and {LOST_TUNING}")
     appliances = [
         _appliance(learning, record, model, zone)
         | {"plug": _plug(learning, record, learner.plugs.text(meter, name))}

@@ -13,7 +13,7 @@ from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import Decoded, Live, decode
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
-from wattsplit_models.hindsight.tuned import is_outdated
+from wattsplit_models.hindsight.tuned import LOST_TUNING, is_outdated
 from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
@@ -31,7 +31,6 @@ _WARNINGS = {
     "new_pv": "show panels that the model does not know",
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
-_UNTUNED = "lack the model's tuning, which was made for another release: train it again"
 _DOUBTED = "its plug is stuck or above the load, or the meter is at fault"
 
 
@@ -91,8 +90,8 @@ class Splitter:
             for name, meaning in _WARNINGS.items()
             if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
         ]
-        if self.stage == "revised" and is_outdated(self.model.hindsight):
-            warnings.append(f"{len(minutes):,} of them {_UNTUNED}")
+        if is_outdated(self.model.hindsight):
+            warnings.append(LOST_TUNING)
         is_doubted = np.isnan(decoded.live.minutes[:, m.WIDTH :]) > np.isnan(minutes[:, m.WIDTH :])
         for name, count in zip(home.names, is_doubted.sum(axis=0), strict=True):
             if count:

@@ -37,7 +37,7 @@ class About(Parameters):
 
 
 class Name(About):
-    label: Text
+    label: str = Field(max_length=256)
 
 
 class Merge(About):

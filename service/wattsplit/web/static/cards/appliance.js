@@ -49,7 +49,7 @@ export function dismissedTile(page, { id, label }, old) {
 }
 
 const lastWeek = ({ runs, minutes, energy_kwh }) =>
-  `Last 7 days: ${count(runs, "run")} of about ${duration(minutes * 60)}, ${kwh(energy_kwh)}`;
+  `Last 7 days: ${kwh(energy_kwh)}, ${count(runs, "run")} of about ${duration(minutes * 60)}`;
 
 function describe(page, found, isUnnamed, colour) {
   const hours = found.usual_hours.join(", ").replaceAll("-", "\u2060–\u2060");
