@@ -9,6 +9,7 @@ import numpy as np
 
 from wattsplit_models.arrays import Array
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.hybrid.cycling import MOST_WH, cut_bursts
 from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import (
     BATTERY_SUSPECTED,
@@ -54,6 +55,7 @@ class Decoder:
         "generation_state",
         "match",
         "model",
+        "recent_wh",
         "trust",
     )
 
@@ -61,6 +63,7 @@ class Decoder:
         self.model, self.match = model, match  # whether windows need their `pattern`
         self.engine_state = model.engine.start()
         self.generation_state = model.generation.start()
+        self.recent_wh = np.zeros((2, len(MOST_WH)))  # live and settled
         self.trust = tuple(Trust() for _ in model.plugs)
         # One buffer leaves no heap holes.
         self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH + len(model.plugs)))
@@ -139,7 +142,7 @@ class Decoder:
 
     def _step(self, minutes: Array) -> Array:
         if not self.trust:
-            return self.model.engine.step(self.engine_state, minutes)
+            return self._cut(self.model.engine.step(self.engine_state, minutes), 0)
         rest, is_measured = unmeasured(minutes), ~np.isnan(minutes[:, WIDTH:])
         changes = (np.flatnonzero(np.diff(is_measured, axis=0).any(axis=1)) + 1).tolist()
         estimates = [
@@ -147,7 +150,12 @@ class Decoder:
             for start, stop in pairwise([0, *changes, len(rest)])
         ]
         minutes[:, FLAGS] = rest[:, FLAGS]
-        return overlay(self.model, minutes, np.concatenate(estimates))
+        return overlay(self.model, minutes, self._cut(np.concatenate(estimates), 0))
+
+    def _cut(self, estimate: Array, stage: int) -> Array:
+        if self.model.info.get("builtin") and estimate.shape[1] >= len(MOST_WH):
+            cut_bursts(estimate, self.recent_wh[stage])
+        return estimate
 
     def _settle(self) -> Window:
         pending = self.pending
@@ -159,6 +167,7 @@ class Decoder:
         estimate, coefficients, distance_w = engine.settle(
             self.engine_state, rest, count, self.match
         )
+        estimate = self._cut(estimate, 1)
         if self.trust:
             estimate = overlay(self.model, pending[:count], estimate)
         minutes, self.pending = pending[:count, :WIDTH].copy(), pending[count:]

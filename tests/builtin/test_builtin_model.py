@@ -6,6 +6,7 @@ from wattsplit_models import minutes as m
 from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
+from wattsplit_models.generation.remix import with_load
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.simulate import Plant, simulate_home
 from wattsplit_models.simulate.metering import Metering
@@ -63,3 +64,13 @@ def test_current_with_no_voltage_is_not_guessed_at():
     with_current = decode(builtin_model(), minutes).live.estimate
     minutes[:, m.CURRENT_A] = np.nan
     np.testing.assert_array_equal(decode(builtin_model(), minutes).live.estimate, with_current)
+
+
+@pytest.mark.parametrize(("watts", "on_min", "off_min"), [(2750, 3, 8), (2400, 2, 5), (1250, 3, 3)])
+def test_an_oven_that_cycles_for_hours_is_no_kettle_or_microwave(watts, on_min, off_min):
+    minutes, added_w = simulate_home(2).minutes, np.zeros(2880)
+    at_min = np.arange(660 * 60) / 60
+    is_heating = (at_min < 12) | ((at_min - 12.3) % (on_min + off_min) > off_min)
+    added_w[1920:2580] = watts * is_heating.reshape(-1, 60).mean(axis=1)
+    for stage in decode(builtin_model(), with_load(minutes, added_w)):
+        assert stage.estimate[1920:2580, :2, WATTS].sum() < 0.2 * added_w.sum()

@@ -180,6 +180,7 @@ class Meter:
             "clock": self.clock,
             "alerts": self.alerts,
             "watch": self.watch.save(),
+            "recent_wh": decoder.recent_wh.tolist(),
         }
         if self.plugs:
             header |= {"plugs": self.plugs, "trust": decoder.trust}
@@ -213,6 +214,7 @@ class Meter:
         _fill(meter.signal.grid.state, grid)
         width = m.WIDTH + len(model.plugs)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, width)
+        meter.decoder.recent_wh[:] = header.get("recent_wh", 0)
         _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
             _fill(meter.decoder.engine_state, engine)
