@@ -28,7 +28,7 @@ REPEATS = 5
 
 
 def results(home: Home) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Shaped like the service's, with the true watts in place of estimates, and a run a window."""
+    """Shaped like the service's, with the true watts in place of estimates."""
     fields = ("grid_w", *m.FIELDS[1:])
     for first in range(0, len(home.minutes), 10):
         minutes = home.minutes[first : first + 10]
@@ -45,8 +45,6 @@ def results(home: Home) -> Iterator[tuple[str, dict[str, Any]]]:
             live.update(zip(fields, metered[i], strict=True), always_on_w=60, flags=())
             yield "live", live | appliances(home, watts)
         yield "window", window | appliances(home, power_w.T.tolist())
-        end = {"kind": "end", "duration_s": 600, "energy_kwh": 0.02, "appliance": "fridge"}
-        yield "event", end | {"ts": live["ts"]}
 
 
 def appliances(home: Home, watts: list[Any]) -> dict[str, Any]:
@@ -64,7 +62,9 @@ def queries(stop: int) -> dict[str, str]:
         "Chart, a month": chart(30),
         "Chart, a year": chart(DAYS),
         "Energy and cost by day, a year": f"/home/days?days={DAYS}",
-        "Recent runs of an appliance that never ran": f"/home/runs?days={DAYS}&appliance=sauna",
+        "A week in words": "/home/week",
+        "Recent runs, with nothing revised": f"/home/runs?days={DAYS}&limit=9",
+        "The same of an appliance that never ran": f"/home/runs?days={DAYS}&appliance=sauna",
         "Meter list, last page": f"?offset={METERS - 50}",
         "Meter search": "?search=9876",
         "CSV of days, a year": f"/home/days.csv?days={DAYS}",

@@ -53,6 +53,7 @@ def test_a_killed_services_state_folder_opens_whole(folder, embedded, tmp_path, 
         span = f"start={START}&stop={START + 4 * 86_400}"
         days, runs = api(f"days?{span}"), api(f"runs?{span}")["runs"]
         assert not any(days.pop("revised_minutes"))
+        del days["expected_minutes"], days["unidentified_kwh"]
         assert {run.pop("stage") for run in runs} == {"live"}
         assert numbers(days) == pytest.approx(numbers(stored["days"]), abs=0.02)
         assert runs[5:] == stored["runs"][5:]  # the last are made again

@@ -43,11 +43,6 @@ def window(ts, watts=None, other_w=100):
     }
 
 
-def run(start, appliance="fridge"):
-    end = {"kind": "end", "ts": start + 600, "duration_s": 600, "energy_kwh": 0.01}
-    return "event", end | {"appliance": appliance}
-
-
 def steady(start, stop, watts=None, other_w=100, **fields):
     """Live and settled results for a constant load."""
     for ts in range(start, stop, 600):

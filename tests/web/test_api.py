@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pytest import approx
 
 from wattsplit.settings.web import Tariff
-from web.parts import START, live, record, results_of, run, serve, steady
+from web.parts import START, live, record, results_of, serve, steady, window
 
 HOUR, DAY = 3600, 86_400
 
@@ -109,6 +109,7 @@ def test_quality_counts_gaps_and_flags(history, ask):
         "minutes": 3,
         "expected_minutes": 5,
         "gaps": 1,
+        "unidentified_share": 0.625,
         "other_share": 0.625,
         "faults": {},
         "flag_minutes": {"held": 1},
@@ -116,9 +117,58 @@ def test_quality_counts_gaps_and_flags(history, ask):
 
 
 def test_runs_come_latest_first_and_by_appliance(history, ask):
-    record(history, "home", [live(START + HOUR), run(START), run(START + 900, "kettle")])
+    record(history, "home", steady(START, START + 600))
+    record(
+        history, "home", [live(START + 900, {"kettle": 2000}), live(START + HOUR, {"oven": 900})]
+    )
     assert [r["appliance"] for r in ask("/home/runs").json()["runs"]] == ["kettle", "fridge"]
     assert [r["start"] for r in ask("/home/runs", appliance="fridge").json()["runs"]] == [START]
+    download = ask("/home/runs.csv", appliance="kettle")
+    assert [row["appliance"] for row in rows_of(download)] == ["kettle"]
+    assert download.headers["content-disposition"].endswith("home-kettle-runs-2026-01-01.csv")
+
+
+def test_runs_are_those_of_the_chart_also_after_a_corrected_replay(history, ask):
+    def runs():
+        found = ask("/home/runs", days=30).json()["runs"]
+        return [(each["start"], each["energy_kwh"], each["stage"]) for each in found]
+
+    last = live(START + 20 * DAY, {"fridge": 0})
+    record(history, "home", [live(START, {"fridge": 600}), last])
+    assert runs() == [(START, 0.01, "live")]
+    record(history, "home", [window(START, {"fridge": 0}), *steady(START + 600, START + 1200)])
+    record(history, "home", [last])
+    assert runs() == [(START + 600, 0.01, "settled")]
+    record(history, "home", [*steady(START, START + 1200, {"fridge": 120}), last])
+    assert runs() == [(START, 0.04, "settled")]
+
+
+def test_a_long_gap_shows_in_the_quality_and_in_its_days(history, ask):
+    record(history, "home", steady(START, START + 20 * HOUR))
+    record(history, "home", steady(START + 45 * HOUR, START + 46 * HOUR, {}, 0, flags=["left_out"]))
+    record(history, "home", steady(START + 46 * HOUR, START + 48 * HOUR))
+    quality = ask("/home").json()["quality"]
+    assert [quality[name] for name in ("minutes", "expected_minutes", "gaps")] == [120, 1440, 1]
+    days = ask("/home/days", days=2).json()
+    assert (days["minutes"], days["expected_minutes"]) == ([1200, 120], [1440, 1440])
+
+
+def test_the_parts_and_the_flows_of_a_day_add_up(history, ask):
+    for hour, (grid_w, pv_w, battery_w) in enumerate([(-840, 3000, -2000), (60, 0, 100)]):
+        fields = {"grid_w": grid_w, "pv_w": pv_w, "battery_w": battery_w, "always_on_w": 70}
+        record(history, "home", steady(START + hour * HOUR, START + (hour + 1) * HOUR, **fields))
+    [day] = rows_of(ask("/home/days.csv", other=False))
+    kwh = {name.removesuffix("_kwh"): float(day[name]) for name in day if name.endswith("kwh")}
+    assert kwh == {
+        "load": 0.32, "always_on": 0.14, "unidentified": 0.06, "fridge.kwh": 0.12,
+        "generation": 3, "import": 0.06, "discharge": 0.1, "export": 0.84, "charge": 2,
+    }  # fmt: skip
+
+
+def test_always_on_is_steady_while_a_guess_takes_too_much(history, ask):
+    boiling = live(START + 60, {"kettle": 2000}, other_w=10, always_on_w=10)
+    record(history, "home", [live(START, other_w=150, always_on_w=118), boiling])
+    assert ask("/home").json()["always_on_w"] == 118
 
 
 def test_search_is_literal_in_any_case_and_paged(history, ask):
@@ -131,7 +181,11 @@ def test_search_is_literal_in_any_case_and_paged(history, ask):
 
 def test_names_stay_text_in_a_spreadsheet(history, ask):
     name = '=SUM(1,"2")'
-    record(history, "home", [*steady(START, START + 600, {name: 60}, grid_w=-5), run(START, name)])
+    record(
+        history,
+        "home",
+        [*steady(START, START + 600, {name: 60}, grid_w=-5), live(START + HOUR, {})],
+    )
     minute = rows_of(ask("/home/minutes.csv"))[0]
     assert (minute[f"'{name}"], minute["power_w"], minute["current_a"]) == ("60.0", "-5.0", "")
     assert rows_of(ask("/home/days.csv"))[0][f"'{name}.kwh"] == "0.01"
@@ -169,6 +223,8 @@ def test_a_meter_without_history_has_empty_answers(history, ask):
         ("/home/series", {"start": 0}, 400, "at most 3660 days"),
         ("/home/series", {"points": 0}, 400, "points"),
         ("/home/days", {"price": "nan"}, 400, "price"),
+        ("/home/days", {"price": -0.3}, 400, "price"),
+        ("/home/week", {"date": "May"}, 400, "date must be"),
         ("/home/days", {"form": 1}, 400, "form"),
         ("", {"limit": 10**6}, 400, "limit"),
     ],

@@ -74,8 +74,10 @@ def test_faults_alerts_plugs_and_time_left(page, history):
         record(history, "home", [live(now["ts"] + 60, flags=("wrong_unit", "left_out"))])
         expect(attention).to_have_text("Wrong unit" + FAULTS["wrong_unit"].replace("`", ""))
         expect(page.locator("#supplies")).to_contain_text("Home is using\u2013")
+        page.set_viewport_size({"width": 375, "height": 700})
         page.get_by_role("link", name="Meters").click()
         expect(page.locator("#fleet .badge.fair")).to_have_text("wrong unit")
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 @pytest.mark.browser

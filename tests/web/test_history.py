@@ -18,7 +18,7 @@ from wattsplit.store.history.recorder import History
 from wattsplit_models import minutes as m
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
-from web.parts import START, live, record, results_of, run, steady, window
+from web.parts import START, live, record, results_of, steady, window
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_an_estimate_of_pv_is_not_given_back_as_a_reading(history):
 @pytest.mark.parametrize("repeated", [slice(0, None), slice(3, 9), slice(8, None)])
 def test_repeated_results_change_nothing(history, path, repeated):
     results = [live(ts, always_on_w=90) for ts in range(START, START + 900, 60)]
-    results += [window(START, {"fridge": 80}, other_w=80), run(START)]
+    results += [window(START, {"fridge": 80}, other_w=80)]
     record(history, "home", results)
     before = contents(path)
     record(history, "home", results[repeated])
@@ -121,14 +121,15 @@ def test_retention_counts_from_the_newest_minute(path):
     with opened(path, retention_days=2) as history:
         for day in range(5):
             start = START + day * m.DAY_S
-            for result in [*steady(start, start + 600), run(start)]:
+            for result in steady(start, start + 600):
                 history.record("home", *result)
+            history.record("home", "alert", {"id": str(day), "ts": start})
     with opened(path, retention_days=2) as history:
         record(history, "home", [live(start)])
     reader, first = history.reader, START + 2 * m.DAY_S
     assert reader.first_ts("home") == first
     assert reader.rows("home", blocks.QUARTER_S, 0, END_OF_TIME).ts[0] == first
-    assert reader.runs("home", 0, END_OF_TIME)[-1]["start"] == first
+    assert reader.alerts("home", 0, END_OF_TIME, 9)[-1]["ts"] == first
 
 
 def test_nothing_is_pruned_on_the_wall_clocks_word(path, monkeypatch):

@@ -6,21 +6,24 @@ import orjson
 import pytest
 from playwright.sync_api import expect
 
+from support import wait_for
 from wattsplit.settings.web import HttpSettings, Tariff
 from wattsplit.web.server import STATIC
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model
-from web.parts import START, TOKEN, live, record, run, serve, steady
+from web.parts import START, TOKEN, live, record, serve, steady
 
 pytestmark = pytest.mark.browser
 
 NOON = START + 12 * 3600
 ZOOMED = re.compile(r"04:[23]\d to 1 Jan, 07:[23]\d")
 KETTLE_RED = [239, 93, 96]
+PALE_GREY = [235, 238, 242]
 COUNT_PIXELS = """(canvas, [r, g, b]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    const isColour = (v, i) => i % 4 == 0 && v == r && data[i + 1] == g && data[i + 2] == b;
+    const isNear = (i) => (level, k) => Math.abs(data[i + k] - level) <= 1;
+    const isColour = (v, i) => i % 4 == 0 && [r, g, b].every(isNear(i));
     return data.filter(isColour).length;
 }"""
 
@@ -33,8 +36,10 @@ def model_with(name, label="", reason=""):
 
 @pytest.fixture
 def site(history):
-    watts = {"fridge": 100, "kettle": 1800}
-    record(history, "home", [*steady(START, NOON, watts, pv_w=500, grid_w=1500), run(START + 7200)])
+    for ts in range(START, NOON, 600):
+        fridge_w = 100 * (ts == START + 7200)
+        watts = {"fridge": fridge_w, "kettle": 1800}
+        record(history, "home", steady(ts, ts + 600, watts, 200 - fridge_w, pv_w=500, grid_w=1500))
     model = model_with("kettle", reason="too like the oven")
     tariff, zone = Tariff(currency="EUR", price=0.25), ZoneInfo("Europe/Berlin")
     with serve(history, tariff=tariff, model=lambda _: model, time_zone=lambda _: zone) as server:
@@ -45,10 +50,11 @@ def test_shows_a_home_and_follows_it_live(page, site, history):
     page.goto(site)
     expect(page.locator(".title")).to_contain_text("1 Jan 2026, 12:59 (Europe/Berlin)")
     expect(page.locator("#supplies")).to_contain_text("Grid1.50 kWimportingSolar500 W")
+    expect(page.locator("#supplies")).to_contain_text("Today so far€4.5024.0 kWh used")
     expect(page.locator("#now")).to_contain_text("Kettle90% sure1.80 kW")
     expect(page.locator("#energy")).to_contain_text("Kettle90%21.6 kWh€5.40")
     expect(page.locator("#energy")).to_contain_text("Net bill€4.50")
-    expect(page.locator("#runs")).to_contain_text("Fridgeunrevised1 Jan, 03:0010 min")
+    expect(page.locator("#runs")).to_contain_text("Fridge *1 Jan, 03:0010 min")
     expect(page.locator("#model")).to_contain_text("Too like the ovenpoor0.5540%")
     expect(page.locator("#quality")).to_contain_text("Minutes read100%")
     record(history, "home", [live(NOON, {"fridge": 70, "kettle": 0}, flags=("battery_suspected",))])
@@ -82,12 +88,35 @@ def test_the_chart_draws_hides_zooms_and_exports(page, site):
     expect(caption).to_contain_text("12:20 to 1 Jan, 13:00")
 
 
+def test_any_day_week_or_month_can_be_picked(page, history):
+    day_s = 86_400
+    for day, hours in ((0, 24), (2, 2), (35, 1)):
+        start = START + day * day_s
+        record(history, "home", steady(start, start + hours * 3600, {"oven": 900}))
+    with serve(history) as server:
+        page.goto(server.url)
+        energy = page.locator("#energy")
+        expect(energy).to_contain_text(re.compile(r"2\W+8 Feb 2026Used1.00 kWh"))
+        energy.get_by_role("button", name="Month").click()
+        energy.get_by_role("button", name="Earlier").click()
+        expect(energy).to_contain_text(re.compile(r"1\W+31 Jan 2026Used26.0 kWh"))
+        expect(energy).to_contain_text("pale: 3 Jan (8%). Nothing was read on 1 day.")
+        with page.expect_download() as download:
+            energy.get_by_role("button", name="CSV").click()
+        assert download.value.suggested_filename == "home-days-2026-01-01-to-2026-01-31.csv"
+        energy.get_by_role("button", name="Day").click()
+        energy.get_by_label("Date").fill("2026-01-02")
+        expect(energy).to_contain_text("No readings in this time")
+        page.locator("#power").get_by_label("Date").fill("2026-01-03")
+        expect(page.locator("#power > .note")).to_contain_text("3 Jan, 00:00 to 4 Jan, 00:00")
+
+
 def test_fits_a_phone_in_dark_and_light(page, site):
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size({"width": 375, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.goto(site)
     expect(page.locator("#energy canvas")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
     plot, touch = page.locator("#power .u-over").first, page.context.new_cdp_session(page)
     plot.scroll_into_view_if_needed()
     box = plot.bounding_box()
@@ -95,8 +124,14 @@ def test_fits_a_phone_in_dark_and_light(page, site):
         points = [{"x": box["x"] + box["width"] * hour / 12, "y": box["y"] + 50}] if hour else []
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     expect(page.locator("#power > .note")).to_contain_text(ZOOMED)
+    page.mouse.move(box["x"] + box["width"] * 0.35, box["y"] + 50)
+    tip = page.locator("#power .tip").first
+    expect(tip).to_be_visible()
+    assert 0 <= tip.bounding_box()["x"] <= 375 - tip.bounding_box()["width"]
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 18, 25)")
     page.locator("#theme").click()
+    bars = page.locator("#energy canvas")
+    wait_for(lambda: bars.evaluate(COUNT_PIXELS, PALE_GREY))  # dark grey would not give it
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(243, 245, 248)")
 
@@ -118,9 +153,24 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
             expect(page.get_by_text(words)).to_be_visible()
         expect(page.locator("#model")).to_contain_text("Its file cannot be used")
         record(history, "home", steady(START, START + 3600, {}, other_w=1000))
-        page.get_by_label("Price per kWh").fill("0.4")
+        page.get_by_label("Price per kWh").fill("0,40")
         expect(page.locator("#energy")).to_contain_text("Cost0.40")
+        page.get_by_label("Price per kWh").fill("-0.3")
+        expect(page.locator("#energy")).to_contain_text("Type a price such as 0.30")
+        expect(page.locator("#energy .figures")).not_to_contain_text("Cost")
+        page.get_by_label("Price per kWh").fill("0.4")
+        page.locator("#model").scroll_into_view_if_needed()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    settings = HttpSettings(port=server.port, token=TOKEN)
+    with serve(history, settings, tariff=Tariff(currency="GBP", price=2)):
+        expect(page.locator("#energy")).to_contain_text("Cost£2.00")
+        record(history, "a flat", [live(START)])
+        page.goto(f"{server.url}/#token=old&meter=a%20flat")
+        expect(page.locator("h1")).to_have_text("a flat")
+        assert page.url.endswith("/#meter=a%20flat")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.locator("main")).to_contain_text("This page needs its token")
 
 
 def test_a_fleet_is_searched_and_paged(page, history):
@@ -143,7 +193,7 @@ def test_a_fleet_is_searched_and_paged(page, history):
 
 def test_users_text_stays_text(page, history):
     text = "<i>x & y#?"
-    record(history, text, [*steady(START, START + 600, {text: 60}), run(START, text)])
+    record(history, text, [*steady(START, START + 600, {text: 60}), live(START + 3600, {text: 0})])
     with serve(history, model=lambda _: model_with(text, text, text)) as server:
         page.goto(f"{server.url}/#search=")
         page.get_by_role("link", name=text).click()

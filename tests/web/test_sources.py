@@ -9,6 +9,7 @@ from wattsplit.core.intake import Intake
 from wattsplit.outputs import sources
 from wattsplit.outputs.hearing import Hearing
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 
 NATIVE = "wattsplit/home/reading"
@@ -26,7 +27,9 @@ class Service:
         self.recall, self.remember = self.memory.get, self.memory.__setitem__
         self.watch = sources.SourceWatch(router, self.hearing, None, lambda: self.now_s, self.alert)
         self.watch.start(self)
-        self.intake = Intake(config.limits, router, lambda _: None, lambda *_: None)
+        self.intake = Intake(
+            config.limits, router, PlugTable(config), lambda _: None, lambda *_: None
+        )
         self.intake.watch = self.watch.take
 
     def alert(self, meter, payload):

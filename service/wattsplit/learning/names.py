@@ -15,7 +15,7 @@ from wattsplit_models.kinds import KINDS
 MAX_LABEL = 60
 MAX_APPLIANCES = 40  # that users add or name
 SAME_WATTS = 0.15
-TAKEN = {"other", "always_on", "unexplained", *OUTPUT_NAMES}  # by the page and the results
+TAKEN = {"other", "always_on", "unidentified", *OUTPUT_NAMES}  # by the page and the results
 
 
 class Names:

@@ -124,8 +124,10 @@ class Service:
     def alert(self, meter: str, payload: dict[str, Any]) -> None:
         """Raise one that no reading brought about."""
         output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
-        self._send(output.messages, ())
         self.metrics.record(output)
+        if not self.config.wants_alert(meter, payload["kind"], ()):
+            return
+        self._send(output.messages, ())
         if meter in self.intake.models:  # or a stray would take a place in history
             self._roster.after(output)
 

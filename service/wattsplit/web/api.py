@@ -10,20 +10,21 @@ from urllib.parse import quote
 from pydantic import Field, FiniteFloat
 from starlette.responses import Response, StreamingResponse
 
+from wattsplit.settings.web import Tariff
 from wattsplit.store.folder import identity
 from wattsplit.store.history.blocks import QUARTER_S
-from wattsplit.web import export, summaries
+from wattsplit.web import export, summaries, weeks
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import MeterView, Parameters, route
 from wattsplit.web.localtime import midnight
+from wattsplit.web.runs import finished
 from wattsplit_models.errors import InputError
-from wattsplit_models.minutes import DAY_S, MINUTE_S
+from wattsplit_models.minutes import DAY_S
 from wattsplit_models.model import Model
 
 MAX_DAYS = 3660
 LAST_TS = 2**33  # in the year 2242, so that milliseconds are refused
 SHOWN_SOURCES, SHOWN_ALERTS = 50, 20
-MAX_EXPORTED_RUNS = 1_000_000
 SHOWN_INFO = ("first_ts", "last_ts", "minutes", "period_s", "scores", "labels")
 
 
@@ -56,16 +57,32 @@ class SeriesSpan(Span):
     points: int = Field(1500, ge=1, le=5000)
 
 
-class Days(Span):
-    price: FiniteFloat | None = None  # in place of the tariff's
+class Priced(Parameters):
+    price: FiniteFloat | None = Field(None, ge=0)  # in place of the tariff's
+
+    def tariff(self, meter: MeterView) -> Tariff:
+        flat = {} if self.price is None else {"price": self.price, "periods": ()}
+        return meter.backend.tariff.model_copy(update=flat)
+
+
+class Days(Span, Priced):
+    other: bool = True  # without it, the load's parts are each there once
+
+
+class Week(Priced):
+    date: str | None = None  # any time in it
 
 
 class Alerts(Span):
     limit: int = Field(1000, ge=1, le=10_000)
 
 
-class Runs(Alerts):
-    appliance: str | None = None
+class OfAppliance(Span):
+    appliance: str | None = Field(None, max_length=256)
+
+
+class Runs(Alerts, OfAppliance):
+    pass
 
 
 def seconds(name: str, text: str, zone: tzinfo) -> int:
@@ -102,17 +119,16 @@ def locate_state(backend: Backend, _: Parameters) -> dict[str, Any]:
 
 def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
     model, tariff = meter.model, meter.backend.tariff
-    last_day = meter.rows(MINUTE_S, meter.now - DAY_S, meter.now)
     return {
         **meter.shown,
         **_service(meter.backend),
         "sources": meter.sources,
         "alerts": meter.reader.alerts(meter.id, 0, LAST_TS, SHOWN_ALERTS),
         "edition": meter.reader.edition(meter.id),
-        "always_on_w": summaries.always_on_w(last_day, meter.listing["live"]),
+        "always_on_w": summaries.always_on_w(meter),
         "time_zone": str(meter.zone),
         "first_ts": meter.reader.first_ts(meter.id),
-        "quality": summaries.quality(last_day, meter.now),
+        "quality": summaries.quality(meter),
         "labels": meter.labels,
         "tariff": {"currency": tariff.currency, "price": tariff.price},
         "model": model
@@ -131,20 +147,18 @@ def series(meter: MeterView, query: SeriesSpan) -> dict[str, Any]:
 
 
 def days(meter: MeterView, query: Days) -> dict[str, Any]:
-    tariff = meter.backend.tariff
-    if query.price is not None:
-        tariff = tariff.model_copy(update={"price": query.price, "periods": ()})
     quarters = meter.rows(QUARTER_S, *query.of(meter))
-    return summaries.days(quarters, meter.zone, tariff)
+    found = summaries.days(quarters, meter.zone, query.tariff(meter), meter.present)
+    return {key: found[key] for key in found if query.other or not key.startswith("other_")}
+
+
+def week(meter: MeterView, query: Week) -> dict[str, Any]:
+    ts = meter.now - 1 if query.date is None else seconds("date", query.date, meter.zone)
+    return weeks.describe(meter, ts, query.tariff(meter))
 
 
 def runs(meter: MeterView, query: Runs) -> dict[str, Any]:
-    span = query.of(meter)
-    return {
-        "runs": meter.reader.runs(
-            meter.id, *span, query.appliance, query.limit, meter.hidden, meter.since_ts
-        )
-    }
+    return {"runs": finished(meter, *query.of(meter), query.appliance, query.limit)}
 
 
 def alerts(meter: MeterView, query: Alerts) -> dict[str, Any]:
@@ -154,19 +168,17 @@ def alerts(meter: MeterView, query: Alerts) -> dict[str, Any]:
 
 
 def minutes_csv(meter: MeterView, query: Span) -> Response:
-    chunks = export.minutes_csv(meter, *query.of(meter))
-    return _download(f"{meter.id}-minutes.csv", chunks)
+    return _download(meter, "minutes", query, export.minutes_csv(meter, *query.of(meter)))
 
 
 def days_csv(meter: MeterView, query: Days) -> Response:
-    return _download(f"{meter.id}-days.csv", [export.days_csv(days(meter, query))])
+    return _download(meter, "days", query, [export.days_csv(days(meter, query))])
 
 
-def runs_csv(meter: MeterView, query: Span) -> Response:
-    found = meter.reader.runs(
-        meter.id, *query.of(meter), None, MAX_EXPORTED_RUNS, meter.hidden, meter.since_ts
-    )
-    return _download(f"{meter.id}-runs.csv", [export.runs_csv(found[::-1], meter.zone)])
+def runs_csv(meter: MeterView, query: OfAppliance) -> Response:
+    found = finished(meter, *query.of(meter), query.appliance)
+    what = f"{query.appliance}-runs" if query.appliance else "runs"
+    return _download(meter, what, query, [export.runs_csv(found[::-1], meter.zone)])
 
 
 def _origin(model: Model) -> str:
@@ -181,7 +193,13 @@ def _service(backend: Backend) -> dict[str, Any]:
     return {"server_ts": time.time(), "problem": problem or backend.ready()}
 
 
-def _download(name: str, chunks: Iterable[bytes]) -> Response:
+def _download(meter: MeterView, what: str, span: Span, chunks: Iterable[bytes]) -> Response:
+    """Its name says what it holds, so that one download does not replace another."""
+    start, stop = span.of(meter)
+    start = max(start, min(meter.reader.first_ts(meter.id) or start, stop - 1))
+    style = "%Y-%m-%dT%H%M" if what == "minutes" else "%Y-%m-%d"
+    ends = (datetime.fromtimestamp(ts, meter.zone).strftime(style) for ts in (start, stop - 1))
+    name = f"{meter.id}-{what}-{'-to-'.join(dict.fromkeys(ends))}.csv"
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return StreamingResponse(chunks, 200, {"Content-Disposition": disposition}, "text/csv")
 
@@ -192,9 +210,10 @@ ROUTES = [
     route("/meters/{meter}", describe_meter, Parameters),
     route("/meters/{meter}/series", series, SeriesSpan),
     route("/meters/{meter}/days", days, Days),
+    route("/meters/{meter}/week", week, Week),
     route("/meters/{meter}/runs", runs, Runs),
     route("/meters/{meter}/alerts", alerts, Alerts),
     route("/meters/{meter}/minutes.csv", minutes_csv, Span),
     route("/meters/{meter}/days.csv", days_csv, Days),
-    route("/meters/{meter}/runs.csv", runs_csv, Span),
+    route("/meters/{meter}/runs.csv", runs_csv, OfAppliance),
 ]

@@ -1,5 +1,6 @@
 """What every API route shares: checked parameters, the meter in the path, JSON and errors."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -127,6 +128,12 @@ class MeterView:
     def now(self) -> int:
         """The end of its latest minute. That is the meter's present, in a replay too."""
         return self.listing["live"]["ts"] + MINUTE_S
+
+    @property
+    def present(self) -> int:
+        """As `now`, but it goes on while the meter is silent."""
+        quiet_s = max(int(time.time() - self.heard_ts), 0) if self.is_silent else 0
+        return self.now + quiet_s // MINUTE_S * MINUTE_S
 
 
 def route(

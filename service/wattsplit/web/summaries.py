@@ -1,21 +1,21 @@
 """From history's rows to what the page shows: the chart's series, the days and the data quality."""
 
-from datetime import time, tzinfo
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 
-from wattsplit.settings.web import WEEKDAYS, Tariff
+from wattsplit.settings.web import Tariff
 from wattsplit.store.history import blocks as b
 from wattsplit.store.history.reader import Rows
 from wattsplit.web.endpoint import MeterView
-from wattsplit.web.localtime import offset_s, offsets_s
+from wattsplit.web.localtime import midnight, offset_s, offsets_s
+from wattsplit.web.prices import prices_at
 from wattsplit_models.arrays import Array
 from wattsplit_models.faults import FAULTS
-from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
+from wattsplit_models.minutes import DAY_S, FILLED, LEFT_OUT, MINUTE_S, WATT_MINUTES_PER_KWH
 
 STEPS_S = tuple(MINUTE_S * n for n in (1, 2, 5, 15, 30, 60, 120, 180, 360, 720, 1440))
-QUARTERS_PER_DAY = DAY_S // b.QUARTER_S
 CHARTED = ("load_w", "other_w", "always_on_w", "grid_w", "pv_w", "wind_w", "battery_w")
 
 
@@ -26,6 +26,9 @@ def series(meter: MeterView, start: int, stop: int, points: int) -> dict[str, An
     ts = np.arange(start - (start + offset_s(stop, meter.zone)) % step_s, stop, step_s)
     level_s = MINUTE_S if step_s < b.QUARTER_S else b.QUARTER_S
     rows = meter.rows(level_s, int(ts[0]), stop)
+    if level_s == MINUTE_S:  # quarter hours never had them
+        is_counted = ~b.is_left_out(rows.values)
+        rows = Rows(rows.ts[is_counted], rows.names, rows.values[is_counted])
     steps, firsts = np.unique((rows.ts - ts[0]) // step_s, return_index=True)
     sums = b.add_up(rows.values, firsts)
     means = np.full((sums.shape[1], len(ts)), np.nan)
@@ -43,13 +46,14 @@ def series(meter: MeterView, start: int, stop: int, points: int) -> dict[str, An
     }
 
 
-def days(quarters: Rows, zone: tzinfo, tariff: Tariff) -> dict[str, Any]:
-    """Energy and cost for each local day that has settled minutes."""
+def days(quarters: Rows, zone: tzinfo, tariff: Tariff, stop: int) -> dict[str, Any]:
+    """Energy and cost for each local day that has settled minutes. None are due from `stop` on."""
     local_s = quarters.ts + offsets_s(quarters.ts, zone)
     day_numbers, firsts = np.unique(local_s // DAY_S, return_index=True)
     kwh = np.nan_to_num(quarters.values.astype(float)) / WATT_MINUTES_PER_KWH
     import_kwh, load_kwh = kwh[:, b.IMPORT_W], kwh[:, b.LOAD_W]
     export_kwh = np.maximum(import_kwh - kwh[:, b.GRID_W], 0)
+    unidentified_kwh = kwh[:, b.OTHER_W] - kwh[:, b.ALWAYS_ON_W]
 
     def by_day(values: Array) -> Array:
         return b.add_up(values, firsts).round(4)
@@ -57,6 +61,10 @@ def days(quarters: Rows, zone: tzinfo, tariff: Tariff) -> dict[str, Any]:
     result: dict[str, Any] = {
         "date": day_numbers.astype("datetime64[D]").astype(str).tolist(),
         "minutes": by_day(quarters.values[:, b.MINUTES]).astype(int),
+        "expected_minutes": [
+            (min(midnight(ts, zone, 1), stop) - midnight(ts, zone)) // MINUTE_S
+            for ts in quarters.ts[firsts].tolist()
+        ],
         # The sum of stages counts a settled minute once, and a revised one twice.
         "revised_minutes": by_day(np.diff(quarters.values[:, : b.STAGE + 1])[:, 0]).astype(int),
         "load_kwh": by_day(load_kwh),
@@ -64,56 +72,52 @@ def days(quarters: Rows, zone: tzinfo, tariff: Tariff) -> dict[str, Any]:
         "export_kwh": by_day(export_kwh),
         "generation_kwh": by_day(kwh[:, b.PV_W] + kwh[:, b.WIND_W]),
         "always_on_kwh": by_day(kwh[:, b.ALWAYS_ON_W]),
+        "unidentified_kwh": by_day(unidentified_kwh),
         "other_kwh": by_day(kwh[:, b.OTHER_W]),
     }
+    if kwh[:, b.BATTERY_W].any():
+        result["charge_kwh"] = by_day(np.maximum(-kwh[:, b.BATTERY_W], 0))
+        result["discharge_kwh"] = by_day(np.maximum(kwh[:, b.BATTERY_W], 0))
     parts = dict(zip(quarters.names, kwh.T[b.FIRST_APPLIANCE :], strict=True))
     result["appliances"] = {name: {"kwh": by_day(part)} for name, part in parts.items()}
     if tariff.price is not None:
-        prices = _prices(tariff, local_s)
+        prices = prices_at(tariff, local_s)
         result["cost"] = by_day(import_kwh * prices - export_kwh * tariff.export_price)
         result["always_on_cost"] = by_day(kwh[:, b.ALWAYS_ON_W] * prices)
+        result["unidentified_cost"] = by_day(unidentified_kwh * prices)
         result["other_cost"] = by_day(kwh[:, b.OTHER_W] * prices)
         for name, part in parts.items():
             result["appliances"][name]["cost"] = by_day(part * prices)
     return result
 
 
-def quality(minutes: Rows, stop: int) -> dict[str, Any]:
-    """How complete these minutes are, from the first of them until `stop`."""
+def quality(meter: MeterView) -> dict[str, Any]:
+    """How complete the last 24 hours are, or all since the meter's first minute."""
+    stop = meter.present
+    first_ts = meter.reader.first_ts(meter.id) or stop
+    minutes = meter.rows(MINUTE_S, stop - DAY_S, stop)
+    is_new = first_ts > stop - DAY_S - 3600 and len(minutes.ts) and minutes.ts[0] < first_ts + 3600
+    start = int(minutes.ts[0]) if is_new else max(first_ts, stop - DAY_S)
     values = np.nan_to_num(minutes.values.astype(float))
     flags = values[:, b.FLAGS].astype(int)
     counts = {name: np.count_nonzero(flags & bit) for name, bit in b.FLAG_BITS.items()}
-    load_w = values[:, b.LOAD_W].sum()
+    read_ts = minutes.ts[flags & (LEFT_OUT | FILLED) == 0]
+    load_w, other_w, always_on_w = values[:, [b.LOAD_W, b.OTHER_W, b.ALWAYS_ON_W]].sum(0).tolist()
     return {
-        "minutes": len(values),
-        "expected_minutes": int(stop - minutes.ts[0]) // MINUTE_S if len(values) else 0,
-        "gaps": int(np.count_nonzero(np.diff(minutes.ts) > MINUTE_S)),
-        "other_share": round(values[:, b.OTHER_W].sum() / load_w, 4) if load_w else None,
+        "minutes": len(read_ts),
+        "expected_minutes": (stop - start) // MINUTE_S,
+        "gaps": int((np.diff(read_ts, prepend=start - MINUTE_S, append=stop) > MINUTE_S).sum()),
+        "other_share": round(other_w / load_w, 4) if load_w else None,
+        "unidentified_share": round((other_w - always_on_w) / load_w, 4) if load_w else None,
         "faults": {name: text for name, text in FAULTS.items() if counts[name]},
         "flag_minutes": {name: int(count) for name, count in counts.items() if count},
     }
 
 
-def always_on_w(minutes: Rows, live: dict[str, Any]) -> float | None:
+def always_on_w(meter: MeterView) -> float | None:
     """A minute's figure is cut down to its `other`, which a guess that is too high makes small."""
+    live = meter.listing["live"]
     if live["always_on_w"] < live["other_w"]:
         return live["always_on_w"]
-    recent_w = minutes.values[minutes.ts > live["ts"] - 3 * 3600, b.ALWAYS_ON_W]
+    recent_w = meter.rows(MINUTE_S, meter.now - 3 * 3600, meter.now).values[:, b.ALWAYS_ON_W]
     return float(np.nan_to_num(recent_w).max()) if len(recent_w) else None
-
-
-def _prices(tariff: Tariff, local_s: Array) -> Array:
-    """The price of a kWh in the quarter hours that start at these local times."""
-    week = np.full(7 * QUARTERS_PER_DAY, tariff.price, float)
-    for period in tariff.periods:
-        first = _quarter(period.start)
-        length = (_quarter(period.end) - first) % QUARTERS_PER_DAY or QUARTERS_PER_DAY
-        for day in period.days:
-            quarters = WEEKDAYS.index(day) * QUARTERS_PER_DAY + first + np.arange(length)
-            week[quarters % len(week)] = period.price
-    since_a_monday_s = local_s + 3 * DAY_S  # 1 January 1970 was a Thursday
-    return week[since_a_monday_s // b.QUARTER_S % len(week)]
-
-
-def _quarter(clock: time) -> int:
-    return clock.hour * 4 + clock.minute // 15

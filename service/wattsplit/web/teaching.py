@@ -19,6 +19,7 @@ from wattsplit.sources.plug import check_one_device
 from wattsplit.store.history.blocks import LOAD_W
 from wattsplit.web.api import seconds
 from wattsplit.web.endpoint import MeterView, P, Parameters, route
+from wattsplit.web.runs import finished
 from wattsplit_models.catalogue.kind import WATTS_LIMITS
 from wattsplit_models.errors import InputError, first_fault
 from wattsplit_models.minutes import DAY_S, MINUTE_S
@@ -87,7 +88,7 @@ def describe(meter: MeterView, _: Parameters) -> status.Json:
         watch["rise_w"] = round(meter.listing["live"]["load_w"] - watch["before_w"])
         watch["until_ts"] = watch["on_ts"] + LEAST_SWITCH_S
     week = max(meter.now - 7 * DAY_S, learner.since_ts(meter.id)), meter.now
-    runs = meter.reader.runs(meter.id, *week, limit=-1)
+    runs = finished(meter, *week)
     for each in answer["appliances"]:
         each["last_week"] = _summed([run for run in runs if run["appliance"] == each["id"]])
     return answer | {"kinds": list(learner.catalogue), "presets": list(presets())}

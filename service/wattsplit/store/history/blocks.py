@@ -120,7 +120,8 @@ class Block:
         """Sum an hour's settled minutes into this day's quarters."""
         first = (hour.start - self.start) // QUARTER_S
         rows = slice(first, first + 4)
-        settled = np.where(hour.values[:, [STAGE]] >= SETTLED, hour.values, np.nan)
+        counts = (hour.values[:, STAGE] >= SETTLED) & ~is_left_out(hour.values)
+        settled = np.where(counts[:, None], hour.values, np.nan)
         cap_always_on(settled)
         sums = add_up(settled, np.arange(0, 60, 15))
         power_w = dict(zip(hour.names, sums.T[FIRST_APPLIANCE:], strict=True))
@@ -148,6 +149,11 @@ def names_in(text: str) -> list[str]:
         return list(orjson.loads(text))
     except (TypeError, ValueError):
         return []
+
+
+def is_left_out(values: Array) -> Array:
+    """Of minutes. Such a one has a load of 0, which is no reading."""
+    return np.nan_to_num(values[:, FLAGS]).astype(int) & m.LEFT_OUT > 0
 
 
 def cap_always_on(values: Array) -> None:

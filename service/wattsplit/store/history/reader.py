@@ -15,10 +15,12 @@ from wattsplit.store.history import blocks as b
 from wattsplit.store.history.database import connect
 from wattsplit.store.history.revisions import Revision
 from wattsplit_models import minutes as m
+from wattsplit_models.appliance import PAUSE_LIMITS_MIN
 from wattsplit_models.arrays import Array, Arrays
 
 _KEY = "key = (SELECT key FROM kept WHERE meter = :meter)"
 END_OF_TIME = 2**40
+_PAUSE_S = PAUSE_LIMITS_MIN[1] * m.MINUTE_S  # the longest that it takes to see a run's end
 _IN_LIVE = {"ts", "other_w", "appliances", "flags"}
 
 
@@ -77,10 +79,15 @@ class HistoryReader:
         hidden: Collection[str] = (),
         hidden_since_ts: int = 0,
     ) -> list[dict[str, Any]]:
-        """Finished runs that began in this time, the latest first."""
+        """Stored runs that began in this time, the latest first.
+
+        Live ones are from format 1, and stay until they are revised.
+        """
         fields = "start", "appliance", "duration_s", "energy_kwh"
         rows = self._ask(
             f"SELECT {', '.join(fields)}, is_revised FROM runs WHERE {_KEY} AND start >= :start"
+            " AND (NOT is_revised OR start + duration_s <="
+            f" (SELECT revised_until FROM revisions WHERE {_KEY}))"
             " AND start < :stop AND (:appliance IS NULL OR appliance = :appliance)"
             " AND (start < :since OR appliance NOT IN (SELECT value FROM json_each(:hidden)))"
             " ORDER BY start DESC LIMIT :limit",
@@ -96,6 +103,12 @@ class HistoryReader:
             dict(zip(fields, row, strict=True), stage="revised" if is_revised else "live")
             for *row, is_revised in rows
         ]
+
+    def runs_until(self, meter: str) -> int:
+        """Runs that ended later are not among the stored ones."""
+        revised = f"SELECT revised_until AS ts FROM revisions WHERE {_KEY}"
+        live = f"SELECT start + duration_s + {_PAUSE_S} FROM runs WHERE {_KEY} AND NOT is_revised"
+        return self._ask(f"SELECT max(ts) FROM ({revised} UNION {live})", meter=meter)[0][0] or 0
 
     def alerts(self, meter: str, start: int, stop: int, limit: int) -> list[dict[str, Any]]:
         """The latest first."""

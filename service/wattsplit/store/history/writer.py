@@ -44,7 +44,6 @@ def write(
         write_heard(db, {meter: heard_s[meter] for meter in part if meter in heard_s})
     keys = places.enrol(db, [meter for meter, kind, _ in entries if kind == "live"])
     hours: dict[int, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    runs = []
     for entry in entries:
         meter, kind, payload = entry
         if meter not in keys:
@@ -57,18 +56,7 @@ def write(
         elif kind == "alert":
             alert = keys[meter], payload["id"], payload["ts"], orjson.dumps(payload).decode()
             db.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", alert)
-        elif kind == "event" and payload["kind"] == "end":
-            duration_s = payload["duration_s"]
-            start = payload["ts"] - duration_s
-            runs.append(
-                (keys[meter], start, payload["appliance"], duration_s, payload["energy_kwh"])
-            )
     _write_results(db, hours)
-    db.executemany(
-        "REPLACE INTO runs SELECT ?1, ?2, ?3, ?4, ?5, 0 WHERE NOT EXISTS"
-        " (SELECT * FROM revisions WHERE key = ?1 AND revised_until >= ?2 + ?4)",
-        runs,
-    )
     return keys
 
 

@@ -8,17 +8,25 @@ const TIMEOUT_MS = 30_000;
 
 export const saveToken = (token) => localStorage.setItem(TOKEN, token.trim());
 export const hasToken = () => Boolean(localStorage.getItem(TOKEN));
+export const forgetToken = () => localStorage.removeItem(TOKEN);
 export const meterPath = (id, rest = "") => `meters/${encodeURIComponent(id)}${rest}`;
 
+/** A link's token replaces the saved one only if the server does not refuse it. */
+export async function offerToken(token) {
+  const answer = await get("meters", { limit: 1 }, token).catch((error) => error);
+  const isRefused = answer instanceof Error && (answer.status ?? 401) === 401;
+  if (!isRefused || !hasToken()) saveToken(token);
+}
+
 /** Throws an Error, with `status` if the server refused. `options` are those of `fetch`. */
-export async function request(path, query = {}, { headers, ...options } = {}) {
+export async function request(path, query = {}, { headers, token, ...options } = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null);
-  const token = localStorage.getItem(TOKEN)?.replace(/[^ -~]/g, "?");
+  token = (token ?? localStorage.getItem(TOKEN))?.replace(/[^ -~]/g, "?");
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     headers: { ...(token && { Authorization: `Bearer ${token}` }), ...headers },
     ...options,
   }).catch(() => {
-    throw new Error("the service does not answer. Trying again…");
+    throw new Error("the service does not answer");
   });
   if (response.ok) return response;
   const { error } = await response
@@ -27,8 +35,8 @@ export async function request(path, query = {}, { headers, ...options } = {}) {
   throw Object.assign(new Error(error), { status: response.status });
 }
 
-export const get = async (path, query) =>
-  (await request(path, query, { signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
+export const get = async (path, query, token) =>
+  (await request(path, query, { token, signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
 
 /** A `get` that asks again only when the question or `version` is new. Otherwise it gives null,
  * as it does for an answer that a later question has overtaken. */
@@ -49,8 +57,9 @@ export function freshGetter() {
 }
 
 export async function download(id, name, query) {
-  const file = await (await request(meterPath(id, `/${name}`), query)).blob();
-  const href = URL.createObjectURL(file);
-  el("a", { href, download: `${id}-${name}` }).click();
+  const response = await request(meterPath(id, `/${name}`), query);
+  const href = URL.createObjectURL(await response.blob());
+  const fileName = response.headers.get("Content-Disposition").split("''")[1];
+  el("a", { href, download: decodeURIComponent(fileName) }).click();
   setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
 }

@@ -4,12 +4,14 @@ import { button, dot, el, fill } from "./dom.js";
 import { paint } from "./theme.js";
 
 const TAP_PX = 12;
+const TICK_PX = 48; // the widest label, which may stand at the very end
 const FONT = "12px system-ui, sans-serif";
 
 /**
  * `xTick(x, step)` and `title(x)` give text, and `onRange(start, stop)` hears of a drag.
- * `draw` takes {xs, range, series, isGap(i), yTick(y), format(y), least, shadeFrom}. A series is
- * {label, colour, values, isLine}. The tooltip leaves out what is under `least`.
+ * `draw` takes {xs, range, series, isGap(i), yTick(y), format(y), least, pale, remark(i)}. A
+ * series is {label, colour, values, isLine}. The tooltip leaves out what is under `least`, and the
+ * ranges in `pale` are veiled.
  */
 export function stackedChart({ signal, timeZone, bars, xTick, title, onRange }) {
   const tip = el("div", { class: "tip", hidden: true });
@@ -74,7 +76,7 @@ export function stackedChart({ signal, timeZone, bars, xTick, title, onRange }) 
     const days = [1, 2, 7, 14, 28, 56, 112].map((n) => n * 86_400);
     return {
       ...size(),
-      padding: [10, 14, 0, 0],
+      padding: [10, TICK_PX / 2, 0, 0],
       tzDate: (ts) => uPlot.tzDate(new Date(ts * 1000), timeZone),
       legend: { show: false },
       cursor: {
@@ -117,10 +119,12 @@ export function stackedChart({ signal, timeZone, bars, xTick, title, onRange }) 
     fill(
       tip,
       el("strong", {}, title(latest.xs[i])),
+      latest.remark?.(i) && el("div", { class: "unsure" }, latest.remark(i)),
       shown.filter(({ values }) => Math.abs(values[i]) >= latest.least).map(row),
     );
     const x = over.offsetLeft + cursor.left;
-    tip.style.left = `${Math.max(0, x > canvas.clientWidth / 2 ? x - tip.offsetWidth - 14 : x + 14)}px`;
+    const left = x > canvas.clientWidth / 2 ? x - tip.offsetWidth - 14 : x + 14;
+    tip.style.left = `${Math.max(0, Math.min(left, canvas.clientWidth - tip.offsetWidth))}px`;
   }
 
   function select() {
@@ -142,7 +146,7 @@ export function stackedChart({ signal, timeZone, bars, xTick, title, onRange }) 
       self.ctx.fillRect(from, top, Math.max(0, to - from), height);
       self.ctx.restore();
     };
-    if (latest.shadeFrom != null) cover([latest.shadeFrom, latest.range[1]], paint("var(--veil)"));
+    for (const range of latest.pale) cover(range, paint("var(--veil)"));
     if (band) cover(band, `${paint("var(--accent)")}33`);
   }
 
@@ -184,7 +188,11 @@ export function stackedChart({ signal, timeZone, bars, xTick, title, onRange }) 
   resizing.observe(canvas);
   canvas.addEventListener("mousedown", (event) => (isDragging = event.button === 0));
   addEventListener("mouseup", endDrag, { signal });
-  addEventListener("themechange", () => plot?.redraw(false, true), { signal });
+  const repaint = () => {
+    shape = null; // uPlot keeps the colours of bars with their paths
+    if (latest) draw(latest);
+  };
+  addEventListener("themechange", repaint, { signal });
   signal.addEventListener("abort", () => {
     resizing.disconnect();
     plot?.destroy();

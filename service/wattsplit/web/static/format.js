@@ -47,6 +47,7 @@ export function clock(timeZone) {
     day: style(day),
     date: style({ ...day, year: "numeric" }),
     weekday: style({ ...day, weekday: "short" }),
+    dayName: style({ weekday: "short" }),
     moment: style({ ...day, ...time }),
   };
 }

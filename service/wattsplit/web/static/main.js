@@ -1,6 +1,6 @@
 // Picks the view from the address, and keeps it fresh. A view is {element, refresh()}.
 
-import { get, hasToken, saveToken } from "./api.js";
+import { forgetToken, get, hasToken, offerToken, saveToken } from "./api.js";
 import { sourceList } from "./cards/attention.js";
 import { el, empty, fill, note } from "./dom.js";
 import { fleetView } from "./fleet.js";
@@ -11,6 +11,7 @@ import { followTheme } from "./theme.js";
 const REFRESH_MS = 2000;
 const main = document.querySelector("main");
 const banner = document.getElementById("problem");
+const signOut = document.getElementById("sign-out");
 let view, leaving, timer;
 
 function show(makeView) {
@@ -19,21 +20,24 @@ function show(makeView) {
   document.title = "wattsplit";
   view = makeView(leaving.signal);
   fill(main, view.element);
+  signOut.hidden = !hasToken() || makeView === tokenView;
   refresh();
 }
 
 /** A view's `refresh` may give a problem to show. A view without one is left alone. */
 async function refresh() {
   const asked = view;
-  let problem;
+  let problem, isLost;
   try {
     problem = await asked.refresh?.();
   } catch (error) {
     if (error.status === 401 && asked === view) return show(tokenView);
-    problem = error.message;
+    isLost = !error.status || error.status >= 500;
+    problem = isLost ? `${error.message}. What is shown may be old. Trying again…` : error.message;
   }
   if (asked !== view) return;
   showProblem(problem);
+  main.classList.toggle("old", Boolean(isLost));
   clearTimeout(timer);
   timer = setTimeout(() => document.hidden || refresh(), REFRESH_MS);
 }
@@ -43,11 +47,14 @@ function showProblem(problem) {
   banner.textContent = sentence(problem ?? "");
 }
 
-function route() {
+async function route() {
   const address = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   if (address.has("token")) {
-    saveToken(address.get("token"));
-    history.replaceState(null, "", location.pathname);
+    const token = address.get("token");
+    address.delete("token");
+    const rest = `${address}`.replaceAll("+", "%20");
+    history.replaceState(null, "", rest ? `#${rest}` : location.pathname);
+    await offerToken(token);
   }
   if (address.get("meter")) show((signal) => meterView(address.get("meter"), signal));
   else if (address.has("search")) show(() => fleetView(address.get("search")));
@@ -104,6 +111,10 @@ function tokenView() {
 }
 
 followTheme(document.getElementById("theme"));
+signOut.addEventListener("click", () => {
+  forgetToken();
+  route();
+});
 addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => showProblem(event.reason.message));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

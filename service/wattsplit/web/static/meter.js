@@ -1,7 +1,7 @@
 // One meter's page. A card is made by `make(page)`, and is {element, update(meter)}.
 
 import { get, meterPath } from "./api.js";
-import { attentionCard, pastAlertsCard } from "./cards/attention.js";
+import { attentionCard, pastAlertsCard, sourceList } from "./cards/attention.js";
 import { energyCard } from "./cards/energy.js";
 import { learningCard } from "./cards/learning.js";
 import { modelCard } from "./cards/model.js";
@@ -9,6 +9,7 @@ import { nowCard, suppliesCard } from "./cards/now.js";
 import { powerCard } from "./cards/power.js";
 import { qualityCard } from "./cards/quality.js";
 import { runsCard } from "./cards/runs.js";
+import { weekCard } from "./cards/week.js";
 import { el, empty, fill } from "./dom.js";
 import { ago, clock } from "./format.js";
 import { applianceStyles } from "./names.js";
@@ -18,9 +19,10 @@ const WITH_HISTORY = [
   suppliesCard,
   nowCard,
   powerCard,
-  learningCard,
   energyCard,
+  weekCard,
   runsCard,
+  learningCard,
   pastAlertsCard,
   qualityCard,
   modelCard,
@@ -39,7 +41,7 @@ export function meterView(id, signal) {
     el("div", { class: "title" }, el("h1", {}, id), status, when),
     grid,
   );
-  const styles = applianceStyles();
+  const [styles, faulty] = [applianceStyles(), sourceList()];
   const page = {
     id,
     signal, // aborted when the user leaves
@@ -48,14 +50,23 @@ export function meterView(id, signal) {
     version: null, // changes when history's answers may
     clock: null,
     events: new EventTarget(), // between cards
+    renew: () => Promise.all(cards.map(async (card) => card.update(page.meter))),
     appliance: (name) => styles(page.meter, name),
   };
   let cards;
   document.title = `${id} · wattsplit`;
 
+  async function showUnheard() {
+    const { sources } = await get("meters", { search: id, limit: 1 });
+    faulty.show(sources.filter(({ meter }) => meter === id));
+    if (!faulty.element.isConnected) fill(grid, faulty.element);
+    page.meter = null;
+  }
+
   async function refresh() {
-    const meter = await get(meterPath(id)).catch((error) => {
+    const meter = await get(meterPath(id)).catch(async (error) => {
       status.textContent = status.className = "";
+      if (error.status === 404) await showUnheard();
       throw error;
     });
     const isNew = ["has_history", "time_zone"].some((key) => meter[key] !== page.meter?.[key]);
@@ -67,6 +78,7 @@ export function meterView(id, signal) {
       meter.tariff,
       meter.model?.id,
       meter.model?.labels,
+      meter.labels,
       names,
     ];
     if (isNew) {
@@ -81,7 +93,7 @@ export function meterView(id, signal) {
     status.className = meter.health === "ok" && !meter.problem ? "status" : "status stale";
     status.textContent = `${meter.health === "silent" ? "Silent, last heard" : "Updated"} ${age}`;
     when.textContent = `${page.clock.date(meter.live.ts)}, ${page.clock.time(meter.live.ts)} (${meter.time_zone})`;
-    await Promise.all(cards.map(async (card) => card.update(meter)));
+    await page.renew();
     return meter.problem;
   }
 
@@ -91,7 +103,7 @@ export function meterView(id, signal) {
 function noHistoryCard() {
   const advice = empty(
     "This meter keeps no history",
-    "Its figures here are renewed every ten minutes. For charts, energy and runs,",
+    "Its watts here are renewed every ten minutes. For charts, energy and runs,",
     "add it to `history.meters` or raise `history.max_meters`.",
   );
   return { element: el("section", { id: "no-history", class: "card" }, advice), update() {} };

@@ -18,7 +18,7 @@ const PALETTE = [
 ];
 
 export const ALWAYS_ON = { label: "Always on", colour: "var(--always-on)" };
-export const OTHER = { label: "Other", colour: "var(--other)" };
+export const UNIDENTIFIED = { label: "Unidentified", colour: "var(--other)" };
 export const SUPPLIES = {
   grid_w: { label: "Grid", colour: "var(--grid)" },
   pv_w: { label: "Solar", colour: "var(--solar)" },

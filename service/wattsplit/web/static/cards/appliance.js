@@ -43,7 +43,12 @@ export function dismissedTile(page, { id, label }, old) {
   return el(
     "article",
     { class: "tile dismissed", "aria-label": label, style: { minHeight: `${old.offsetHeight}px` } },
-    el("div", {}, el("h3", {}, label), el("small", {}, "Dismissed: its load counts as Other.")),
+    el(
+      "div",
+      {},
+      el("h3", {}, label),
+      el("small", {}, "Dismissed: its load counts as unidentified."),
+    ),
     undo,
   );
 }
@@ -84,7 +89,9 @@ function describe(page, found, isUnnamed, colour) {
 const links = (page, spans) =>
   spans
     .slice(-EXAMPLES)
-    .map((span) => button(page.clock.moment(span[0]), () => showSpan(page, span), { class: "link" }));
+    .map((span) =>
+      button(page.clock.moment(span[0]), () => showSpan(page, span), { class: "link" }),
+    );
 
 export function showSpan(page, [start, stop]) {
   const margin = Math.max(900, Math.round((stop - start) / 2));

@@ -1,8 +1,10 @@
 // The latest minute: where the power comes from, and where it goes.
 
+import { freshGetter, meterPath } from "../api.js";
 import { bar, card, dot, el, figure, fill, note } from "../dom.js";
-import { duration, kwh, percent, watts } from "../format.js";
-import { ALWAYS_ON, OTHER, SUPPLIES, flagWords } from "../names.js";
+import { duration, kwh, money, percent, watts } from "../format.js";
+import { ALWAYS_ON, UNIDENTIFIED, SUPPLIES, flagWords } from "../names.js";
+import { flatPrice } from "../price.js";
 
 const UNSURE = 0.7;
 const IDLE_W = 5;
@@ -18,10 +20,22 @@ const WORTH_A_WORD = [
 /** The model's best path may have an appliance on that it thinks is more likely off. */
 export const isRunning = ({ on, measured, confidence }) => on && (measured || confidence >= 0.5);
 
-export function suppliesCard() {
+export function suppliesCard(page) {
   const element = el("section", { id: "supplies", "aria-label": "Supply" });
+  const getFresh = freshGetter();
+  let today;
 
-  function update({ live, health, always_on_w }) {
+  async function update(meter) {
+    draw(meter);
+    const query = { price: flatPrice(meter) };
+    const days =
+      meter.has_history && (await getFresh(meterPath(page.id, "/days"), query, page.version));
+    if (!days) return;
+    today = days.date.length > 0 && days;
+    draw(page.meter);
+  }
+
+  function draw({ live, health, always_on_w, tariff }) {
     const isKnown = health !== "silent" && !live.flags.includes("left_out");
     const flow = (value, positive, negative) =>
       Math.abs(value) < IDLE_W ? "idle" : value > 0 ? positive : negative;
@@ -45,6 +59,12 @@ export function suppliesCard() {
         ([name, { label, colour }]) =>
           live[name] != null && present([dot(colour), label], Math.abs(live[name]), details[name]),
       ),
+      today &&
+        figure(
+          isKnown ? "Today so far" : page.clock.day(live.ts),
+          today.cost ? money(today.cost[0], tariff.currency) : kwh(today.load_kwh[0]),
+          today.cost && `${kwh(today.load_kwh[0])} used`,
+        ),
       always_on_w
         ? figure(alwaysOn, watts(always_on_w), `${kwh(always_on_w * 8.76)} a year`)
         : figure(alwaysOn, "–", "not known yet"),
@@ -68,11 +88,15 @@ export function nowCard(page) {
         {},
         el("span", {}, dot(colour), label, remark),
         el("b", {}, watts(powerW)),
-        bar(live.load_w ? Math.min(1, powerW / live.load_w) : 0, colour),
-        below,
+        below ?? bar(live.load_w ? Math.min(1, powerW / live.load_w) : 0, colour),
       );
     const onRow = ([name, state]) =>
-      row(page.appliance(name), state.power_w, certainty(state), timeLeft(state));
+      row(
+        page.appliance(name),
+        state.power_w,
+        certainty(state),
+        timeLeft(state, page.appliance(name)),
+      );
     const offRow = ([name, state]) => {
       const { label, colour } = page.appliance(name);
       const standby = state.power_w >= 1 && `${watts(state.power_w)}, `;
@@ -96,7 +120,7 @@ export function nowCard(page) {
           "ul",
           { class: "shares" },
           on.map(onRow),
-          row(OTHER, Math.max(0, live.other_w - alwaysOnW)),
+          row(UNIDENTIFIED, Math.max(0, live.other_w - alwaysOnW)),
           alwaysOnW > 0 && row(ALWAYS_ON, alwaysOnW),
         ),
         off.length && el("ul", { class: "off", "aria-label": "Off" }, off.map(offRow)),
@@ -127,13 +151,13 @@ function rest({ on, measured, confidence }) {
   return on ? "perhaps on" : confidence < UNSURE ? "perhaps off" : "off";
 }
 
-function timeLeft({ remaining_s, progress }) {
+function timeLeft({ remaining_s, progress }, { colour }) {
   if (remaining_s == null) return null;
   const words = remaining_s < 60 ? "nearly done" : `about ${duration(remaining_s)} left`;
   return el(
     "label",
     { class: "left" },
-    el("progress", { value: progress ?? 0 }),
+    el("progress", { value: progress ?? 0, style: { accentColor: colour } }),
     el("small", {}, words),
   );
 }

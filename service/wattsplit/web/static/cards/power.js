@@ -2,9 +2,10 @@
 
 import { download, freshGetter, meterPath } from "../api.js";
 import { stackedChart } from "../chart.js";
-import { button, card, choice, note } from "../dom.js";
+import { button, card, choice, el, note } from "../dom.js";
 import { DAY_S, duration, number, watts } from "../format.js";
-import { ALWAYS_ON, OTHER, SUPPLIES } from "../names.js";
+import { ALWAYS_ON, UNIDENTIFIED, SUPPLIES } from "../names.js";
+import { dayBox, dayOf, later as dayAfter, midnight } from "../period.js";
 import { marker } from "./marking.js";
 
 const SPANS = [
@@ -42,6 +43,12 @@ export function powerCard(page) {
   const spans = choice("Time span", SPANS, spanS, (chosen) => move(chosen, stop));
   const earlier = button("‹", () => move(spanS, range().start), { "aria-label": "Earlier" });
   const later = button("›", () => move(spanS, stop + spanS), { "aria-label": "Later" });
+  const box = dayBox(page, (date) => {
+    const [start, end] = [date, dayAfter(date, 1)].map((each) =>
+      midnight(each, page.meter.time_zone),
+    );
+    zoom(start, Math.min(end, now()));
+  });
   const latest = button("Now", () => move(spanS, null));
   const save = button("CSV", () => download(page.id, "minutes.csv", range()), {
     title: "Download these minutes",
@@ -61,7 +68,7 @@ export function powerCard(page) {
   const element = card(
     "power",
     "Power",
-    [spans, earlier, later, latest, save],
+    [spans, el("div", { class: "steps" }, earlier, box.element, later), latest, save],
     demand.element,
     marking.element,
     supply.element,
@@ -74,6 +81,7 @@ export function powerCard(page) {
 
   async function update(meter) {
     const asked = range();
+    box.show(dayOf(asked.stop - 1, meter.time_zone));
     earlier.disabled = asked.start <= meter.first_ts;
     later.disabled = latest.disabled = stop === null;
     const points = Math.max(300, Math.round(element.clientWidth / 2));
@@ -96,7 +104,7 @@ export function powerCard(page) {
             : `${(w / 1000).toLocaleString()} kW`,
         format: watts,
         least: 0.5,
-        shadeFrom,
+        pale: shadeFrom == null ? [] : [[shadeFrom, asked.stop]],
       });
     // With no generation, the grid's line would only trace the top of the stack.
     supply.element.hidden = !(data.pv_w || data.wind_w || data.battery_w);
@@ -127,7 +135,7 @@ function demandLayers(page, data) {
   const alwaysOnW = data.other_w.map((otherW, i) => Math.min(otherW, data.always_on_w?.[i] ?? 0));
   return [
     { ...ALWAYS_ON, values: alwaysOnW },
-    { ...OTHER, values: data.other_w.map((otherW, i) => otherW - alwaysOnW[i]) },
+    { ...UNIDENTIFIED, values: data.other_w.map((otherW, i) => otherW - alwaysOnW[i]) },
     ...Object.entries(data.appliances).map(([name, values]) => ({
       ...page.appliance(name),
       values,

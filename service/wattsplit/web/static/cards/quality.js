@@ -15,7 +15,7 @@ export function qualityCard() {
   const body = el("div");
 
   function update({ quality, live }) {
-    const { minutes, expected_minutes, gaps, other_share, flag_minutes, faults } = quality;
+    const { minutes, expected_minutes, gaps, unidentified_share, flag_minutes, faults } = quality;
     const coverage = expected_minutes ? Math.floor((100 * minutes) / expected_minutes) / 100 : null;
     const sent = Object.keys(FIELDS).filter((name) => live[name] != null);
     const flags = Object.entries(flag_minutes).map(([flag, count]) => {
@@ -34,7 +34,7 @@ export function qualityCard() {
         { class: "figures" },
         figure("Minutes read", percent(coverage)),
         figure("Gaps", number(gaps)),
-        figure("Unexplained", percent(other_share)),
+        figure("Unidentified", percent(unidentified_share)),
       ),
       el("ul", { class: "flags" }, flags),
       note(

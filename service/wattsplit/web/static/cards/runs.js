@@ -1,7 +1,7 @@
 // The latest finished runs. Choosing one shows it on the power chart.
 
 import { download, freshGetter, meterPath } from "../api.js";
-import { button, card, dot, el, empty, fill, table } from "../dom.js";
+import { button, card, dot, el, empty, fill, note, table } from "../dom.js";
 import { duration, kwh } from "../format.js";
 
 const SHOWN = 9;
@@ -11,8 +11,9 @@ export function runsCard(page) {
   const getFresh = freshGetter();
   const body = el("div");
   const picker = el("select", { "aria-label": "Appliance", onchange: () => update(page.meter) });
-  const save = button("CSV", () => download(page.id, "runs.csv", { days: DAYS }), {
-    title: "Download all runs",
+  const chosen = () => ({ days: DAYS, appliance: picker.value || null });
+  const save = button("CSV", () => download(page.id, "runs.csv", chosen()), {
+    title: "Download all of these runs",
   });
   let offered, drawn;
 
@@ -22,7 +23,7 @@ export function runsCard(page) {
     const detail = { start: start - margin, stop: start + duration_s + margin };
     const show = () => page.events.dispatchEvent(new CustomEvent("show-range", { detail }));
     return [
-      [dot(colour), label, stage !== "revised" && el("small", {}, "unrevised")],
+      [dot(colour), label, stage !== "revised" && el("span", { class: "note" }, " *")],
       button(page.clock.moment(start), show, { class: "link" }),
       duration(duration_s),
       kwh(energy_kwh),
@@ -36,14 +37,16 @@ export function runsCard(page) {
     ]);
     if (JSON.stringify(choices) !== offered) {
       offered = JSON.stringify(choices);
+      const before = picker.value;
       fill(
         picker,
         [["", "All appliances"], ...choices].map(([value, label]) =>
           el("option", { value }, label),
         ),
       );
+      picker.value = choices.some(([name]) => name === before) ? before : "";
     }
-    const query = { days: DAYS, limit: SHOWN, appliance: picker.value || null };
+    const query = { ...chosen(), limit: SHOWN };
     const data = await getFresh(meterPath(page.id, "/runs"), query, page.version);
     if (!data || JSON.stringify([data, offered]) === drawn) return;
     drawn = JSON.stringify([data, offered]);
@@ -53,6 +56,7 @@ export function runsCard(page) {
       data.runs.length
         ? table(["Appliance", "Started", "For", "Energy"], data.runs.map(row), 2)
         : nothing,
+      data.runs.some(({ stage }) => stage !== "revised") && note("* May yet change in hindsight."),
     );
   }
 
