@@ -125,7 +125,7 @@ class Service:
         """Raise one that no reading brought about."""
         output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
         self.metrics.record(output)
-        if not self.config.wants_alert(meter, payload["kind"], ()):
+        if not self.config.wants_alert(meter, payload["kind"], []):
             return
         self._send(output.messages, ())
         if meter in self.intake.models:  # or a stray would take a place in history
