@@ -10,6 +10,7 @@ from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import Job, numbered
 from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit_models.model import Model
 
@@ -23,6 +24,7 @@ class Served:
         self.intake = Intake(
             self.config.limits,
             self.router,
+            PlugTable(self.config),
             lambda meter: "key",
             lambda why, _: self.dropped.update([why]),
         )
