@@ -26,6 +26,8 @@ from wattsplit_models.appliance import Appliance, stretches
 from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import Decoder, Window
 from wattsplit_models.grid import Timing
+from wattsplit_models.home import Home
+from wattsplit_models.simulate import simulate_home
 from wattsplit_models.simulate.population import random_home
 
 WITHIN_S = 1800
@@ -119,7 +121,7 @@ def planted(meter, home, seed, ovens):
     starts = rng.integers(0, DAY - 400, ovens)
     delays["oven"] = [hours("left_on", start, np.append(oven_w(rng), [0] * 30)) for start in starts]
     if "fridge" in home.names:
-        fridge_w = np.nan_to_num(home.power_w[:DAY, home.names.index("fridge")])
+        fridge_w = np.nan_to_num(home.power_w[:, home.names.index("fridge")])
         delays["fridge"] = [hours("stopped", 0, -fridge_w)]
     return delays
 
@@ -153,36 +155,45 @@ def real(path, days):
         tell(delays)
 
 
-def simulated(homes=12, days=14):
+def simulated(title, model, homes):
+    """Two weeks of each home, and then two days with a fault."""
     delays, others = {"oven": [], "fridge": []}, Counter()
-    for seed in range(homes):
-        home, meter = random_home((days + 1) * DAY, seed), Meter(builtin_model(), Timing())
-        results = play(meter, *home.minutes[:-DAY, [m.TS, m.POWER_W]].T)
+    for seed, home in enumerate(homes):
+        meter = Meter(model, Timing())
+        results = play(meter, *home.minutes[: 14 * DAY, [m.TS, m.POWER_W]].T)
         for each in of(results, "alert"):
             if each["kind"] != "finished" or each["appliance"] not in home.names:
                 others[each["kind"], each["appliance"]] += 1
-        for fault, hours in planted(meter, home.rows(slice(-DAY, None)), seed, ovens=1).items():
+        for fault, hours in planted(meter, home.rows(slice(14 * DAY, None)), seed, 1).items():
             delays[fault] += hours
-    print(f"{homes} simulated homes, {days} days each, no model\n  false alerts: {dict(others)}")
+    print(f"{title}\n  false alerts: {dict(others)}")
     tell(delays)
-    print(f"state: {len(orjson.dumps(meter.watch.save()))} bytes")
-    cost(home, of(results, "live"))
+    print(f"  state: {len(orjson.dumps(meter.watch.save()))} bytes")
+    cost(model, home, of(results, "live"))
 
 
-def cost(home, lives):
-    model, watch = builtin_model(), Watch()
-    parts = Decoder(model, match=False).step(home.minutes[:-DAY].copy())
+def mains_only(home):
+    ts, power_w = home.minutes[:, [m.TS, m.POWER_W]].T
+    return Home(m.make_minutes(ts, power_w=power_w), home.names, home.power_w)
+
+
+def cost(model, home, lives):
+    watch = Watch()
+    parts = Decoder(model, match=False).step(home.minutes[: 14 * DAY].copy())
     windows = [part for part in parts if isinstance(part, Window)]
     began_s = time.process_time()
     for number, window in enumerate(windows):
         watch.settled(model, window)
         for live in lives[10 * number + 20 : 10 * number + 30]:
             watch.live(model, live, 0, {})
-    print(f"watching: {(time.process_time() - began_s) / len(lives) * 1e6:.1f} µs a reading")
+    print(f"  watching: {(time.process_time() - began_s) / len(lives) * 1e6:.1f} µs a reading")
 
 
 if __name__ == "__main__":
     for path, days in (argument.rsplit(":", 1) for argument in sys.argv[1:]):
         real(Path(path), int(days))
     if len(sys.argv) == 1:
-        simulated()
+        homes = (random_home(16 * DAY, seed) for seed in range(12))
+        simulated("12 random homes, no model", builtin_model(), homes)
+        model = train_taught(mains_only(simulate_home(14, 99)), hindsight=False, effort=0.5)
+        simulated("The demo's home, trained", model, (simulate_home(16, seed) for seed in range(3)))

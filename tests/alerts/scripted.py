@@ -1,7 +1,10 @@
 """A meter whose engine answers from a script, so that a test says just what was estimated."""
 
+import time
+
 import numpy as np
 
+from support import wattsplit
 from wattsplit.core.meter import Meter
 from wattsplit_models import minutes as m
 from wattsplit_models.appliance import Appliance
@@ -66,3 +69,15 @@ def told(results):
     """The kind, appliance and minute of each alert about the home."""
     alerts = [each for topic, each in results if topic == "alert" and each["kind"] != "signal"]
     return [(each["kind"], each["appliance"], (each["ts"] - START) // 60) for each in alerts]
+
+
+def two_washes(folder):
+    """Readings up to the present, and a real model of them. One wash has only just ended."""
+    watts = [0] * 30 + WASH + [0] * 150 + WASH + [0] * 22
+    start = int(time.time()) // 60 * 60 - 60 * len(watts)
+    rows = [{"ts": start + 60 * i, "power_w": 100 + i % 7 + w} for i, w in enumerate(watts)]
+    model = folder / "home.model"
+    columns = "".join(f"{r['ts']},{r['power_w']},{w}\n" for r, w in zip(rows, watts, strict=True))
+    (folder / "home.csv").write_text("ts,power_w,washer\n" + columns)
+    wattsplit("train", folder / "home.csv", "-o", model, "--engine", "bphmm")
+    return rows, model

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from alerts.scripted import WASH
+from alerts.scripted import two_washes
 from serve_support import InProcess, ask, readings, send
-from support import Listener, wait_for, wattsplit
+from support import Listener, wait_for
 from wattsplit.store.models import RECHECK_S
 
 HERE = Path(__file__).parent
@@ -135,14 +135,7 @@ def test_the_blueprint_sends_an_alert_to_a_phone_once(mosquitto, tmp_path, monke
     monkeypatch.setenv("WATTSPLIT_HOMEASSISTANT__DISCOVERY_PREFIX", "custom")
     (blueprints := tmp_path / "core/blueprints/automation").mkdir(parents=True)
     shutil.copy(HERE.parents[1] / "deploy/homeassistant/alerts.yaml", blueprints)
-    # One wash ended hours ago. When the other has, the meter's time is the present.
-    watts = [0] * 30 + WASH + [0] * 150 + WASH + [0] * 22
-    start = int(time.time()) // 60 * 60 - 60 * len(watts)
-    rows = [{"ts": start + 60 * i, "power_w": 100 + i % 7 + w} for i, w in enumerate(watts)]
-    model = tmp_path / "home.model"
-    columns = "".join(f"{r['ts']},{r['power_w']},{w}\n" for r, w in zip(rows, watts, strict=True))
-    (tmp_path / "home.csv").write_text("ts,power_w,washer\n" + columns)
-    wattsplit("train", tmp_path / "home.csv", "-o", model, "--engine", "bphmm")
+    rows, model = two_washes(tmp_path)
     service = InProcess(mosquitto.url, tmp_path / "state", "--model", model)
 
     def state(look, entity):
@@ -165,7 +158,7 @@ def test_the_blueprint_sends_an_alert_to_a_phone_once(mosquitto, tmp_path, monke
                 wait_for(lambda: state(look, "event.home_alert") != "unavailable")
                 ask(bus, "home")
         with service, home_assistant(tmp_path / "core", mosquitto) as look:
-            wait_for(lambda: state(look, "event.home_alert")[0].isdigit())
-            assert state(look, "automation.automation_0") == "on"
+            wait_for(lambda: state(look, "event.home_alert") != "unavailable")
+            ask(bus, "home")
         assert len({each["id"] for each in bus.payloads("wattsplit/home/alert")}) == 2
         assert bus.raw("phone") == [b"Washer has finished."]

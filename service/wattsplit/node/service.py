@@ -123,6 +123,8 @@ class Service:
 
     def alert(self, meter: str, payload: dict[str, Any]) -> None:
         """Raise one that no reading brought about."""
+        if not self.config.wants_alert(meter, payload["kind"], []):
+            return
         output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
         self.metrics.record(output)
         if not self.config.wants_alert(meter, payload["kind"], []):
