@@ -6,7 +6,7 @@ import pytest
 
 from serve_support import START
 from support import wait_for, wattsplit
-from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, kettle_of, learning_service
+from teaching.parts import DAY_MIN, QUICK, RECORDED_MIN, found, kettle_of, learning_service
 from wattsplit.learning import child
 from wattsplit.learning.folder import Folder
 from wattsplit.learning.process import Task
@@ -124,6 +124,32 @@ def test_a_stuck_plug_is_not_learned_from(state_dir, monkeypatch):
     )
     assert child.do(task).problems["oven"].startswith("left out 200 minute(s)")
     assert np.isfinite(homes[0].power_w).sum() == 100
+
+
+def test_a_discovery_that_a_plug_measures_is_merged_into_it(
+    embedded, state_dir, long_home, tmp_path, monkeypatch
+):
+    told = []
+
+    def review(*_, forget, **__):
+        told.append(forget)
+        loads = found(1, 90, "fridge"), found(2, 2750)
+        return Outcome(None, Verdict(accepted=False, reason=""), None, loads)
+
+    monkeypatch.setattr(child, "review", review)
+    home = long_home.rows(slice(2 * DAY_MIN))
+    fridge_w, kettle_w = home.power_w.T[:2]
+    own = train(with_columns(home, {"unnamed_1": fridge_w, "unnamed_2": kettle_w}), "bphmm")
+    save_model(own, path := tmp_path / "own.model")
+    rows = [(START + 60 * row, watts) for row, watts in enumerate(fridge_w.tolist())]
+    Folder(state_dir, "home").plugs.add("larder", rows)
+    with learning_service(embedded, state_dir, long_home, meters={"home": {"model": path}}) as s:
+        s.until()
+        s.teach("lend", "Larder", "plugs/1")
+        s.teach("review")
+        wait_for(lambda: s.appliances()["unnamed_1"]["merged_into"] == "larder")
+        assert ["unnamed_1"] in told
+        assert s.appliances()["unnamed_2"]["state"] != "merged"
 
 
 @pytest.mark.parametrize("how", ["shared", "opted out"])

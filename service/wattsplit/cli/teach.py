@@ -149,7 +149,7 @@ def lend(
         typer.Option("--set", metavar="KEY=VALUE", help="A source's setting, such as unit=kW."),
     ] = None,
 ) -> None:
-    """Learn an appliance from a smart plug, until you take it back."""
+    """Measure an appliance with a smart plug, and learn it, until you take it back."""
     plug = {key: value for key, _, value in (each.partition("=") for each in settings or [])}
     served.show("lend", appliance=appliance, plug=plug | {"topic": topic, "preset": preset})
 

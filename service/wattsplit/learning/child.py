@@ -16,6 +16,7 @@ from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import try_out
 from wattsplit_models.adaptation.retraining import DRIFT_MIN, drift, with_columns
 from wattsplit_models.adaptation.review import Outcome, review
+from wattsplit_models.adaptation.twins import twins
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
@@ -41,6 +42,8 @@ def do(task: Task) -> Result:
     problems = {name: labels.explain(count) for name, count in impossible.items()}
     for name in set(task.plugs) - set(home.names) - set(current.names).difference(KINDS):
         problems[name] = "its plug has not seen it run yet"
+    same = _twins(task, home, current)
+    task = task.model_copy(update={"forget": [*task.forget, *same]})
     outcome = _review(task, home, current, problems)
     served = outcome.model if outcome.verdict.accepted else None
     if served:
@@ -53,7 +56,15 @@ def do(task: Task) -> Result:
         drift=_drift(served, home) if served else outcome.drift,
         discoveries=outcome.discoveries,
         problems=problems,
+        twins=same,
     )
+
+
+def _twins(task: Task, home: Home, current: Model) -> dict[str, str]:
+    """Discoveries in the model that a plug measures, asked only until that plug is learned."""
+    origins = current.info.get("labels", {})
+    new = [n for n in home.names if not origins.get(n, {}).get("source", "").endswith("measured")]
+    return twins(home, current, new, [each.id for each in task.known])
 
 
 def _review(task: Task, home: Home, current: Model, problems: dict[str, str]) -> Outcome:

@@ -18,6 +18,7 @@ from wattsplit_models.minutes import MINUTE_S
 
 MAX_PLUGS = 100
 SUBSCRIBE_S = 2
+SLOW_S = 150
 MAX_WAITING = 50_000  # one meter's minutes, while the disk fails
 
 _Row = tuple[str, bool, float, float]  # appliance, whether it is a result, time and watts
@@ -97,6 +98,9 @@ class Plugs:
             return "it has gone quiet, so its watts are estimated"
         if appliance in self._doubted.get(meter, ()):
             return f"it reads {last.power_w:,.0f} W, more than the whole home, and is not believed"
+        if reader.period_s and reader.period_s > SLOW_S:
+            every = f"only every {reader.period_s / MINUTE_S:.0f} minutes"
+            return f"it reads {last.power_w:,.0f} W, but {every}: have it report on change too"
         return f"it reads {last.power_w:,.0f} W"
 
     def _note_timed(self, meter: str, name: str, before: Report, report: Report) -> None:

@@ -43,6 +43,7 @@ class Result(BaseModel):
     drift: float | None = None  # of the model to serve
     discoveries: tuple[Discovery, ...] = ()
     problems: dict[str, str] = {}  # by appliance
+    twins: dict[str, str] = {}  # a discovery -> the appliance whose plug measures it
 
 
 class RoundFailed(Exception):

@@ -5,6 +5,7 @@ import logging
 from wattsplit.learning.process import Result, Task
 from wattsplit.learning.schedule import Learning
 from wattsplit.learning.state import LastReview, Learned, LearningState
+from wattsplit.learning.taught import Taught
 from wattsplit.settings.config import Config
 from wattsplit.store.models import Archive
 from wattsplit_models.hindsight.tuned import shared_digest
@@ -45,6 +46,11 @@ def take_result(meter: str, before: Learning, result: Result, state: LearningSta
     has_searched = before.minutes >= before.search_minutes
     if has_searched and not before.why_fixed:
         state.take_discoveries(result.discoveries, ts)
+    lessons = old.shaping()
+    for name, into in result.twins.items():
+        if all(each in state.entries and state.entries[each].is_active for each in (name, into)):
+            state.add(Taught(ts=ts, action="merge", appliance=name, into=into))
+            lessons.add(state.last_lesson)
     state.drift = result.drift
     state.review = LastReview(
         ts=ts,
@@ -56,7 +62,7 @@ def take_result(meter: str, before: Learning, result: Result, state: LearningSta
         weights=None if before.why_fixed else int(shared_digest()),
     )
     if result.model:
-        state.learned = Learned(model=result.model, lessons=old.shaping())
+        state.learned = Learned(model=result.model, lessons=lessons)
         before.folder.candidate.replace(before.folder.path / state.learned.file)
         log.info("meter %s has a new model, as %s", meter, result.reason)
         return "accepted"

@@ -42,6 +42,7 @@ class PlugReader:
         self.last: Report | None = None
         self.is_heard, self.heard_s = False, 0.0  # any message; the last report
         self._step_s = 0.0
+        self.period_s: float | None = None  # its shortest step, unless it reports on change
         parser = _Parser(source, config, meter)
         self._parser = parser if source.preset or source.paths else None
         self.topics = parser.topics
@@ -75,6 +76,8 @@ class PlugReader:
         is_beat = last and last.power_w == power_w and abs(step_s - before_s) < step_s / 10
         if source.hold_s or not on_change:
             period_s = source.period_s or min(step_s, before_s or step_s)
+            if step_s and not on_change:
+                self.period_s = min(self.period_s or step_s, step_s)
             return source.hold_s or max(preset.hold_s, 2 * period_s + 30)
         if is_beat:  # it repeats itself, so its silence means that it is gone
             return 2 * max(step_s, 450)

@@ -54,7 +54,7 @@ export function plugForm(page, close) {
     close();
   }
   return [
-    el("p", {}, "Leave a smart plug on the appliance for a few days. Then it can move on."),
+    el("p", {}, "While the plug is there, its watts are the appliance's. After a few days it can move on."),
     form(
       submit,
       applianceField(page),
