@@ -57,6 +57,14 @@ def test_a_configured_plug_is_in_revised_history_and_misses_nothing_while_we_are
     assert power_w[:120] == pytest.approx(parts.select(names).to_numpy(), abs=0.01)
 
 
+def test_a_configured_plug_has_its_appliances_id_from_the_start(embedded, tmp_path):
+    plug = {"topic": "plugs/1", "appliance": "Washer"}
+    with InThread(
+        embedded.url, tmp_path, meters={"home": {"sources": plug}}, broker={"protocol": "3.1.1"}
+    ) as served:
+        assert list(served.running.learner.plugs.table.readers["home"]) == ["washing_machine"]
+
+
 def test_a_plug_is_lent_moved_and_refused_at_run_time(mosquitto, tmp_path, home):
     rows, plug_w = readings(home, 40), fridge_w(home, 40)
     with learning_service(mosquitto, tmp_path, home, 0) as s:

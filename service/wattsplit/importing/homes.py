@@ -65,10 +65,6 @@ def read_home(data: Tables, options: FileOptions = _NO_OPTIONS) -> Home:
     return load(data, options).home
 
 
-def read_minutes(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> Array:
-    return read_measured(data, options, (), progress).minutes
-
-
 def read_measured(
     data: Tables, options: FileOptions, plugs: tuple[str, ...], progress: Progress = lambda _: None
 ) -> Home:

@@ -71,9 +71,11 @@ class Learner(Observer):
         with suppress(HistoryUnavailable):
             for each in history.reader.meters(only_kept=True, limit=-1)[1]:
                 self._heard_ts[each["id"]] = each["live"]["ts"] + MINUTE_S
-        for meter in meters_with_folders(config.state_dir) | self._heard_ts.keys():
+        # Configured plugs have their appliances' ids before their first reports.
+        expected = self._heard_ts.keys() | self.plugs.table.readers.keys()
+        for meter in meters_with_folders(config.state_dir) | expected:
             # Asking whether any other keeps history would take a place for it.
-            self._notice(meter, meter in self._heard_ts and history.keeps(meter)).result()
+            self._notice(meter, meter in expected and history.keeps(meter)).result()
             if self.since_ts(meter) >= self._heard_ts.get(meter, END_OF_TIME):
                 self._moved.add(meter)
 

@@ -53,12 +53,7 @@ class MeterView:
     def hidden(self) -> set[str]:
         """The built-in kinds that the home has given no sign of. They count as `other`."""
         live, known = self.listing["live"], self.backend.is_builtin
-        plugs = (
-            self.backend.learner.plugs.table.readers.get(self.id, ())
-            if self.backend.learner
-            else ()
-        )
-        measured = self.model.plugs if plugs and self.model else ()
+        measured = [name for name, each in live["appliances"].items() if "measured" in each]
         hidden = hidden_kinds(live["appliances"], [*self.listing["found"], *measured])
         if hidden and live.get("model") not in known and self.model:
             known[self.model.id] = bool(self.model.info.get("builtin"))
