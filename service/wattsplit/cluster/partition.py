@@ -17,7 +17,7 @@ from itertools import islice
 
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
-from wattsplit.cluster.copies import Copies
+from wattsplit.cluster.arrivals import Arrivals
 from wattsplit.cluster.feeds import unfed_until
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream, journal_stream, state_bucket
@@ -77,7 +77,7 @@ class Partition:
         self._states = StateBucket(session, number)
         self.roster = Roster(self._states, metrics, self._drop_model)
         self._reader = StreamReader(session, input_stream(number), 0)
-        self._copies = Copies(self.intake.inputs)
+        self._arrivals = Arrivals(self.intake.inputs)
         self._clock = ListeningClock()
         self._waiting: deque[Stored] = deque()
         self._timers: list[Input] = []
@@ -97,7 +97,7 @@ class Partition:
         await self._check_stores()
         await self._append([], self.journal.position)  # shuts the last owner out
         stream = await self._shared.session.stream(input_stream(self._number))
-        self._copies.unfed_until = unfed_until(stream["config"])
+        self._arrivals.unfed_until = unfed_until(stream["config"])
         self._reader.position = self.journal.position
         self.is_open = True
 
@@ -176,7 +176,7 @@ class Partition:
             lost += stored.seq - position - 1
             position, stored_s = stored.seq, stored.stored_s
             size += len(stored.message.data)
-            inputs += self._copies.inputs(stored)
+            inputs += self._arrivals.inputs(stored)
         self.waited_s = time.time() - stored_s if stored_s else 0.0
         inputs = await self._without_bad_swaps(inputs)
         if not inputs and position == self.journal.position and self._is_confirmed:

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from wattsplit.learning.names import Names, checked
-from wattsplit.learning.state import Watch
+from wattsplit.learning.state import SwitchWatch
 from wattsplit.learning.taught import ADDING, RANGES, Action, ApplianceRecord, Taught
 from wattsplit.settings.config import MeterSettings
 from wattsplit.settings.sources import SourceSettings
@@ -101,7 +101,7 @@ class Editor(Names):
         watch = self.state.watch
         if watch and not replace and ts - watch.on_ts < LONGEST_RUN_S:
             raise InputError(f"{watch.appliance} is still being watched: finish that, or cancel it")
-        self.state.watch = Watch(appliance=appliance.strip(), on_ts=ts, before_w=load_w)
+        self.state.watch = SwitchWatch(appliance=appliance.strip(), on_ts=ts, before_w=load_w)
 
     def switch_off(self, ts: float, *, is_cancelled: bool = False) -> None:
         watch, self.state.watch = self.state.watch, None

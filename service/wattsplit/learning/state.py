@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import Field, PrivateAttr
 
 from wattsplit.core.jobs import BLANK
-from wattsplit.learning.taught import ApplianceRecord, Finding, Stored, Taught, appliances
+from wattsplit.learning.taught import ApplianceRecord, Finding, Kept, Taught, appliances
 from wattsplit_models.discovery.lessons import ID_PREFIX, Discovery, Lesson
 
 FORMAT_VERSION = 2
 MAX_PROPOSALS = 100
 
 
-class Learned(Stored):
+class Learned(Kept):
     """The model that a round made, and that the meter has."""
 
     model: str = ""  # its id
@@ -23,7 +23,7 @@ class Learned(Stored):
     lessons: set[int] = set()  # those that shaped it
 
 
-class LastReview(Stored):
+class LastReview(Kept):
     """What the last round saw and said."""
 
     ts: int
@@ -35,7 +35,7 @@ class LastReview(Stored):
     weights: int | None = None  # the digest of the shared hindsight network
 
 
-class Watch(Stored):
+class SwitchWatch(Kept):
     """An appliance that was switched on to show its watts, and is still on."""
 
     appliance: str  # as the user gave it
@@ -43,7 +43,7 @@ class Watch(Stored):
     before_w: float
 
 
-class LearningState(Stored):
+class LearningState(Kept):
     version: int = FORMAT_VERSION
     taught: list[Taught] = []  # the oldest first
     found: dict[str, Finding] = {}
@@ -57,7 +57,7 @@ class LearningState(Stored):
     learned: Learned | None = None
     review: LastReview | None = None
     drift: float | None = None
-    watch: Watch | None = None
+    watch: SwitchWatch | None = None
     _entries: dict[str, ApplianceRecord] = PrivateAttr()
 
     def model_post_init(self, _: Any) -> None:

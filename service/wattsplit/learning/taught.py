@@ -17,11 +17,11 @@ ADDING = ("kind", "mark", "switch", "lend")  # under a new name, these add an ap
 RANGES: dict[Action, str] = {"mark": "marks", "absence": "absences", "switch": "switches"}
 
 
-class Stored(BaseModel):
+class Kept(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Taught(Stored):
+class Taught(Kept):
     """One line of the list. Only format 1 has `count`: a discovery in the model with no name."""
 
     id: int = 0
@@ -37,7 +37,7 @@ class Taught(Stored):
     is_taken_back: bool = False
 
 
-class Finding(Stored):
+class Finding(Kept):
     discovery: Discovery
     ts: int = 0  # when it was first found
     is_seen: bool = False  # by the last search

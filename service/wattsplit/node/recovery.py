@@ -10,15 +10,15 @@ from wattsplit.core import lifetime
 from wattsplit.core.jobs import Job, JobOutput, Message, Saved
 from wattsplit.core.member import saved_counters
 from wattsplit.node.admission import BATCH
-from wattsplit.node.roster import Roster
+from wattsplit.node.census import Census
 from wattsplit.store.journal import Journal
 
 
 class Recovery:
     """Its results wait until the counters have been checked against their copies."""
 
-    def __init__(self, journal: Journal, roster: Roster, do: Callable[[Job], JobOutput]) -> None:
-        self._journal, self._roster, self._do = journal, roster, do
+    def __init__(self, journal: Journal, census: Census, do: Callable[[Job], JobOutput]) -> None:
+        self._journal, self._census, self._do = journal, census, do
         self._counters: dict[str, bytes] = {}
         self._expired: list[Saved] = []
         self._unconfirmed: list[Message] = []
@@ -26,12 +26,12 @@ class Recovery:
     @property
     def counters(self) -> dict[str, bytes]:
         """Every meter's, as the replay left them."""
-        return {meter: self._counters.get(meter, b"") for meter in self._roster.models}
+        return {meter: self._counters.get(meter, b"") for meter in self._census.models}
 
     def replay(self, stop: threading.Event) -> None:
         saved = self._journal.saved()
         while chunk := list(islice(saved, BATCH)):
-            self._roster.models.update((each.meter, each.model) for each in chunk)
+            self._census.models.update((each.meter, each.model) for each in chunk)
             self._counters |= {each.meter: saved_counters(each) for each in chunk}
             self._apply(Job(restore=chunk), is_new=False)
         confirmed = self._journal.confirmed
@@ -39,7 +39,7 @@ class Recovery:
             while part := list(islice(entries, BATCH)):
                 if stop.is_set():
                     return
-                self._roster.before(part)
+                self._census.before(part)
                 self._apply(Job(entries=part), is_new=is_new)
         # A window that is due may have been counted before, and its copies would look ahead.
         self._apply(Job(settle_s=math.inf), is_new=True)
@@ -58,7 +58,7 @@ class Recovery:
 
     def _apply(self, job: Job, *, is_new: bool) -> None:
         output = self._do(job)
-        self._roster.after(output)
+        self._census.after(output)
         self._expired += output.saved
         self._counters.update(output.counters)
         if is_new:

@@ -26,12 +26,12 @@ from wattsplit.bus.queues import Delivery, Publication
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import EXPIRE, UNPLUG, Input, Job, JobOutput, Message, make_input, swaps
 from wattsplit.node.admission import BATCH, Admission
+from wattsplit.node.census import Census
 from wattsplit.node.context import ServiceContext
 from wattsplit.node.custody import Custody, raising
 from wattsplit.node.expiry import Expiry
 from wattsplit.node.observers import Observers
 from wattsplit.node.recovery import Recovery
-from wattsplit.node.roster import Roster
 from wattsplit.node.workers import Workers
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
@@ -96,8 +96,8 @@ class Service:
         )
         warn = partial(metrics.error, "observer")
         self._observers = Observers(observers, self.context, warn, history.note)
-        self._roster = Roster(models, self._observers, given, metrics)
-        self._recovery: Recovery | None = Recovery(journal, self._roster, self._do)
+        self._census = Census(models, self._observers, given, metrics)
+        self._recovery: Recovery | None = Recovery(journal, self._census, self._do)
         self._expiry = Expiry(
             config,
             custody.copies,
@@ -131,7 +131,7 @@ class Service:
             return
         self._send(output.messages, ())
         if meter in self.intake.models:  # or a stray would take a place in history
-            self._roster.after(output)
+            self._census.after(output)
 
     def on_counters(self, retained: dict[str, bytes]) -> bool:
         custody, recovery = self._custody, self._recovery
@@ -237,7 +237,7 @@ class Service:
                 self.intake.models.pop(meter, None)  # so that a reading brings its counters back
                 self._admission.add([make_input(EXPIRE, meter, 0.0)])
         entries = self._admission.admit()
-        self._roster.before(entries)
+        self._census.before(entries)
         revise_s = REVISE_SLICE_S if self.output.days_due and not entries else 0.0
         if not (entries or revise_s) and clock_s == self._last_job.clock_s:
             return None
@@ -276,7 +276,7 @@ class Service:
         self._admission.add(output.timers)
         self._checkpoints.add(self.link.outbox.added, self._applied, output)
         self.metrics.record(output)
-        self._roster.after(output)
+        self._census.after(output)
         if has_reply:  # whoever asked may look at history next
             self._history.flush()
 

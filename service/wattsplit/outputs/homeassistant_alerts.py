@@ -20,7 +20,7 @@ _KEY = "homeassistant-alerts"
 
 
 @dataclass
-class _Meter:
+class _Told:
     sent: list[str]  # ids, remembered
     waiting: list[Json] = field(default_factory=list)
     last: tuple[float, float] = (0.0, 0.0)  # the last minute, and our clock when it came
@@ -30,7 +30,7 @@ class _Meter:
 class HomeAssistantAlerts(Observer):
     def __init__(self, settings: HomeAssistantSettings) -> None:
         self._settings = settings
-        self._meters: dict[str, _Meter] = {}
+        self._meters: dict[str, _Told] = {}
 
     def start(self, context: Context) -> None:
         self._context = context
@@ -40,7 +40,7 @@ class HomeAssistantAlerts(Observer):
 
     def on_result(self, meter: str, kind: str, payload: Json) -> None:
         if meter not in self._meters:
-            self._meters[meter] = _Meter(self._context.recall(f"{_KEY}/{meter}") or [])
+            self._meters[meter] = _Told(self._context.recall(f"{_KEY}/{meter}") or [])
         own = self._meters[meter]
         if kind == "alert":
             own.waiting = [*own.waiting, payload][-KEPT_IDS:]
@@ -57,7 +57,7 @@ class HomeAssistantAlerts(Observer):
             if own.waiting and time.time() - own.last[1] >= HOLD_S:
                 self._send(name, own)
 
-    def _send(self, name: str, own: _Meter) -> None:
+    def _send(self, name: str, own: _Told) -> None:
         alerts, own.waiting = own.waiting, []
         for alert in alerts:
             if time.time() - own.behind_s - alert["ts"] > FRESH_S or alert["id"] in own.sent:

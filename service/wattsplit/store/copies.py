@@ -61,7 +61,7 @@ class Copies:
         databases.check(self._db)
         databases.migrate(self._db, [_TABLES])
         self._db.execute("PRAGMA synchronous = NORMAL")  # the journal is what a power cut needs
-        self._watch = databases.Watch(self._path)
+        self._watch = databases.FileWatch(self._path)
         columns = "meter, crc, counters, is_stray, heard_s, name, value"  # which damage may rename
         self._db.execute(f"SELECT {columns} FROM counters, notes LIMIT 0")
 

@@ -17,7 +17,7 @@ class LaterFormat(sqlite3.DatabaseError):
     pass
 
 
-class Watch:
+class FileWatch:
     """An open connection goes on writing to a file that was cut short, deleted or replaced."""
 
     def __init__(self, path: Path) -> None:

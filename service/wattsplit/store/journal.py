@@ -73,7 +73,7 @@ class Journal:
         self._db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds zero every freed page
         self._db.execute("PRAGMA journal_size_limit = 16777216")
-        self._watch = databases.Watch(self._path)
+        self._watch = databases.FileWatch(self._path)
         self.confirmed: int = self.note("confirmed") or 0
         self.last: int = max(self._one("SELECT max(last) FROM journal") or 0, self.confirmed)
         self.first_needed = int(self._one("SELECT first + 0 FROM journal") or self.last + 1)

@@ -73,7 +73,7 @@ class Week(Priced):
     date: str | None = None  # any time in it
 
 
-class Alerts(Span):
+class Listing(Span):
     limit: int = Field(1000, ge=1, le=10_000)
 
 
@@ -81,7 +81,7 @@ class OfAppliance(Span):
     appliance: str | None = Field(None, max_length=256)
 
 
-class Runs(Alerts, OfAppliance):
+class Runs(Listing, OfAppliance):
     pass
 
 
@@ -161,7 +161,7 @@ def runs(meter: MeterView, query: Runs) -> dict[str, Any]:
     return {"runs": finished(meter, *query.of(meter), query.appliance, query.limit)}
 
 
-def alerts(meter: MeterView, query: Alerts) -> dict[str, Any]:
+def alerts(meter: MeterView, query: Listing) -> dict[str, Any]:
     start, stop = query.of(meter)
     stop = stop if query.stop else LAST_TS  # one may come after the meter's last minute
     return {"alerts": meter.reader.alerts(meter.id, start, stop, query.limit)}
@@ -212,7 +212,7 @@ ROUTES = [
     route("/meters/{meter}/days", days, Days),
     route("/meters/{meter}/week", week, Week),
     route("/meters/{meter}/runs", runs, Runs),
-    route("/meters/{meter}/alerts", alerts, Alerts),
+    route("/meters/{meter}/alerts", alerts, Listing),
     route("/meters/{meter}/minutes.csv", minutes_csv, Span),
     route("/meters/{meter}/days.csv", days_csv, Days),
     route("/meters/{meter}/runs.csv", runs_csv, OfAppliance),

@@ -17,7 +17,7 @@ from wattsplit.core.watch.fridge import Spell
 from wattsplit.core.watch.heater import Heater
 from wattsplit.core.watch.programme import Programme
 from wattsplit.core.watch.watched import SORTS, Watched, Watcher, watched
-from wattsplit.core.watch.watcher import Finding
+from wattsplit.core.watch.watcher import Notice
 from wattsplit_models import minutes as m
 from wattsplit_models.appliance import title
 from wattsplit_models.decoder import Window
@@ -115,7 +115,7 @@ class Watch:
 
     def _watch_load(
         self, model: Model, window: Window, times: list[int], load_w: list[float]
-    ) -> Finding | None:
+    ) -> Notice | None:
         """A model may have no oven, or take it for something else."""
         floor_w = self.floor.recent_w
         if not self.load.start and max(load_w) < floor_w + HEATING_W:
@@ -150,7 +150,7 @@ class Watch:
             self.by_name[each.name] = each.sort()
         return self.by_name[each.name]
 
-    def _alert(self, found: Finding, model: Model, each: Watched | None = None) -> Payload:
+    def _alert(self, found: Notice, model: Model, each: Watched | None = None) -> Payload:
         ts = self.now - m.MINUTE_S
         if not each:
             return alert(f"{found.kind}-{found.ts}", ts, found.kind, None, found.text)

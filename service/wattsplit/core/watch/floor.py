@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from wattsplit.core.watch.watcher import Finding
+from wattsplit.core.watch.watcher import Notice
 from wattsplit_models.minutes import DAY_S
 
 KEPT_DAYS, KNOWN_AFTER_DAYS, RISEN_DAYS = 21, 5, 3
@@ -21,7 +21,7 @@ class Floor:
     def recent_w(self) -> int:
         return min(filter(None, (self.today_w, *self.days_w[-1:])), default=0)
 
-    def settled(self, ts: int, load_w: float, is_clear: bool) -> Finding | None:
+    def settled(self, ts: int, load_w: float, is_clear: bool) -> Notice | None:
         """Take a window's median. One that is not clear has a guess in its load."""
         finding = None
         if ts // DAY_S != self.day:
@@ -33,7 +33,7 @@ class Floor:
             self.today_w = round(min(self.today_w or load_w, load_w))
         return finding
 
-    def _close(self) -> Finding | None:
+    def _close(self) -> Notice | None:
         self.days_w = [*self.days_w, self.today_w][-KEPT_DAYS:]
         before_w, now_w = sorted(self.days_w[:-RISEN_DAYS]), min(self.days_w[-RISEN_DAYS:])
         if len(before_w) < KNOWN_AFTER_DAYS:
@@ -46,4 +46,4 @@ class Floor:
             f"The least that the home draws has risen from {usual_w} W to {now_w} W, for "
             f"{RISEN_DAYS} days now. That is {(now_w - usual_w) * 8.766:,.0f} kWh a year."
         )
-        return Finding("always_on_rose", self.day * DAY_S, text)
+        return Notice("always_on_rose", self.day * DAY_S, text)

@@ -6,7 +6,7 @@ but pays some of it off: the rest grows while the fridge runs under half as much
 
 from dataclasses import dataclass, field
 
-from wattsplit.core.watch.watcher import Finding, Minutes, Records, in_words
+from wattsplit.core.watch.watcher import Minutes, Notice, Records, in_words
 from wattsplit_models.minutes import MINUTE_S
 
 SURE = 0.7
@@ -57,7 +57,7 @@ class Fridge:
     def doubt(self, now: int) -> None:
         self.owed_cycles = max(self.owed_cycles, NEW_MODEL_CYCLES)
 
-    def settled(self, minutes: Minutes, is_measured: bool) -> Finding | None:
+    def settled(self, minutes: Minutes, is_measured: bool) -> Notice | None:
         """Take the minutes in which a fridge can be seen."""
         rest, run = self.rest, self.run
         pays_min = round(2 * self.seen_min / self.running_min)
@@ -73,7 +73,7 @@ class Fridge:
             self.seen_min, self.running_min = self.seen_min // 2, self.running_min // 2 + 1
         return None if self.owed_cycles else self._judge(minutes[-1][0])
 
-    def _judge(self, ts: int) -> Finding | None:
+    def _judge(self, ts: int) -> Notice | None:
         rest, run, rest_limit_min = self.rest, self.run, self.rest.limit_min(LEAST_REST_MIN)
         if rest.spells < KNOWN_AFTER_CYCLES or rest_limit_min > MOST_REST_MIN:
             return None
@@ -84,4 +84,4 @@ class Fridge:
         else:
             return None
         self.owed_cycles = RECOVERED_CYCLES
-        return Finding("stopped", spell.start, text.format(in_words((ts - spell.start) / MINUTE_S)))
+        return Notice("stopped", spell.start, text.format(in_words((ts - spell.start) / MINUTE_S)))

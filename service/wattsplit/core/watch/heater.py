@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wattsplit.core.watch.watcher import Finding, Minutes, Records, in_words
+from wattsplit.core.watch.watcher import Minutes, Notice, Records, in_words
 from wattsplit_models.minutes import MINUTE_S
 
 LEAST_W = 100  # over the whole run; a clock or a fan alone is less
 LEAST_RUN_MIN = 10
 
 
-class Rule(NamedTuple):
+class HeaterRule(NamedTuple):
     pause_min: int  # a thermostat may stay open this long
     least_min: int  # no limit is shorter
     known_runs: int
@@ -20,11 +20,11 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "cooking": Rule(20, 180, 5, 240, 320),
-    "iron": Rule(10, 90, 5, 120),
-    "space_heater": Rule(20, 240, 8),  # some are meant to run all day
+    "cooking": HeaterRule(20, 180, 5, 240, 320),
+    "iron": HeaterRule(10, 90, 5, 120),
+    "space_heater": HeaterRule(20, 240, 8),  # some are meant to run all day
 }
-LOAD = Rule(10, 270, 10, too_long_min=320)
+LOAD = HeaterRule(10, 270, 10, too_long_min=320)
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ class Heater(Records):
     def doubt(self, now: int) -> None:
         """A run goes by what was seen, so nothing changes."""
 
-    def settled(self, minutes: Minutes, rule: Rule) -> Finding | None:
+    def settled(self, minutes: Minutes, rule: HeaterRule) -> Notice | None:
         for ts, (power_w, state, _) in minutes:
             if self.start and not 0 <= ts - self.end <= rule.pause_min * MINUTE_S:
                 if self.length_min >= LEAST_RUN_MIN:
@@ -59,7 +59,7 @@ class Heater(Records):
             return None
         self.is_told = True
         text = f"has been on for {in_words(self.length_min)}. Was it left on?"
-        return Finding("left_on", self.start, text)
+        return Notice("left_on", self.start, text)
 
     @property
     def length_min(self) -> int:

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from wattsplit.core.kinds import HEAT_MIN, HEAT_W, heats
-from wattsplit.core.watch.watcher import Finding, Minutes, in_words
+from wattsplit.core.watch.watcher import Minutes, Notice, in_words
 from wattsplit_models.arrays import Array
 from wattsplit_models.minutes import MINUTE_S, WATT_MINUTES_PER_KWH
 
@@ -28,7 +28,7 @@ OVERDUE_S = 3 * MINUTE_S
 Marks = list[int]  # of a whole run: the minutes from each mark to its end
 
 
-class Rule(NamedTuple):
+class RunRule(NamedTuple):
     """What a real run has. The percents are of confidence."""
 
     pause_min: int
@@ -42,9 +42,9 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "dishwasher": Rule(35, 30, 2, 68, 73, 25, 110),  # one heating and a pump may be a washer
-    "washing_machine": Rule(20, 25, 0, 55, 66, 15, 90),
-    "tumble_dryer": Rule(20, 25, 0, 72, 73, 20, 70),
+    "dishwasher": RunRule(35, 30, 2, 68, 73, 25, 110),  # one heating and a pump may be a washer
+    "washing_machine": RunRule(20, 25, 0, 55, 66, 15, 90),
+    "tumble_dryer": RunRule(20, 25, 0, 72, 73, 20, 70),
 }
 
 
@@ -80,7 +80,7 @@ class Programme:
         """A gap, a plug or a new model: the appliance may only seem to stop here."""
         self.hidden_ts = now
 
-    def settled(self, minutes: Minutes, rule: Rule) -> None:
+    def settled(self, minutes: Minutes, rule: RunRule) -> None:
         for ts, (power_w, state, confidence) in minutes:
             if self.marks and not 0 <= ts - self.end <= rule.pause_min * MINUTE_S:
                 self._close()
@@ -99,7 +99,7 @@ class Programme:
                 self.percent_min += round(100 * confidence)
                 self.watt_minutes += round(power_w)
 
-    def live(self, now: int, result: dict[str, Any], rule: Rule) -> None:
+    def live(self, now: int, result: dict[str, Any], rule: RunRule) -> None:
         """Take its result in the minute that ends now."""
         chance = result["confidence"] if result["on"] else 1 - result["confidence"]
         self.chance_percent += round(QUIET_RATE * (100 * chance - self.chance_percent))
@@ -107,7 +107,9 @@ class Programme:
         if is_sure or (result["on"] and result["power_w"] > HEAT_W):
             self.live_end = now
 
-    def finish(self, now: int, settled_until: int, rule: Rule, is_measured: bool) -> Finding | None:
+    def finish(
+        self, now: int, settled_until: int, rule: RunRule, is_measured: bool
+    ) -> Notice | None:
         is_quiet = now - self.end >= QUIET_S and max(self.end + 1, self.live_end) <= settled_until
         if not (self.marks and is_quiet):
             return None
@@ -128,9 +130,9 @@ class Programme:
         self.on_min = self.percent_min = 0
         if not rule.heats:  # the next load may follow at once; a dishwasher may yet heat again
             self._close()
-        return Finding("finished", self.end, text)
+        return Notice("finished", self.end, text)
 
-    def time_left(self, now: int, live_start: int, rule: Rule) -> tuple[int, float] | None:
+    def time_left(self, now: int, live_start: int, rule: RunRule) -> tuple[int, float] | None:
         """Seconds, and the share done. `live_start` is that of a run that `event` has told of."""
         marks = self.marks if self.on_min >= 5 and self._is_sure(rule) else [live_start]
         if marks[0] <= self.told_ts or now - max(self.end, self.live_end) > QUIET_S:
@@ -147,11 +149,11 @@ class Programme:
         remaining_s = round(median(later)) - now if later else OVERDUE_S
         return remaining_s, round(1 - remaining_s / (remaining_s + now - marks[0]), 3)
 
-    def _is_sure(self, rule: Rule) -> bool:
+    def _is_sure(self, rule: RunRule) -> bool:
         is_owned = self.usual_percent >= rule.usual_percent
         return is_owned and self.percent_min >= rule.run_percent * self.on_min
 
-    def _seems_over(self, now: int, rule: Rule) -> bool:
+    def _seems_over(self, now: int, rule: RunRule) -> bool:
         """Whether an estimated run was real, and has not just been lost under another load."""
         if self.on_min < rule.least_min or len(self.marks) <= rule.heats or not self._is_sure(rule):
             return False
@@ -160,7 +162,7 @@ class Programme:
             self.chance_percent <= rule.chance_percent and not may_heat
         )
 
-    def _is_through(self, rule: Rule) -> bool:
+    def _is_through(self, rule: RunRule) -> bool:
         """Whether a dishwasher has had its last heating. Engines then wait for one more."""
         if not rule.heats or len(self.marks) <= rule.heats:
             return False

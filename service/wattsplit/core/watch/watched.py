@@ -39,7 +39,7 @@ def watched(model: Model) -> list[Watched]:
     return _watched[model]
 
 
-def _rule(model: Model, name: str, kind: str) -> programme.Rule | heater.Rule | None:
+def _rule(model: Model, name: str, kind: str) -> programme.RunRule | heater.HeaterRule | None:
     if not (rule := programme.RULES.get(kind)):
         return heater.RULES.get(kind)
     taught = tuple(map(programme.marks_of, recall(model.info, name)[: programme.KEPT_RUNS]))

@@ -11,7 +11,7 @@ Estimate = list[float]  # watts, state and confidence
 Minutes = list[tuple[int, Estimate]]  # by time
 
 
-class Finding(NamedTuple):
+class Notice(NamedTuple):
     kind: str
     ts: int  # which makes the alert's id
     text: str  # follows the appliance's name

@@ -200,7 +200,7 @@ class History:
     def _write(self, entries: list[writer.Entry]) -> None:
         if not self._db:
             self._db = connect(self._path, fsync=self._fsync)
-            self._watch = databases.Watch(self._path)
+            self._watch = databases.FileWatch(self._path)
         self._watch.check()
         prune = bool(entries) and time.monotonic() >= self._prune_at
         with self._db as db:

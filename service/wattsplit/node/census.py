@@ -7,7 +7,7 @@ from wattsplit.outputs.metrics import Metrics
 from wattsplit.store.models import GivenModels
 
 
-class Roster:
+class Census:
     def __init__(
         self, models: dict[str, str], observers: Observers, given: GivenModels, metrics: Metrics
     ) -> None:

@@ -14,7 +14,7 @@ from wattsplit.core.jobs import READING, Input
 WAIT_S, MOST_WAITING = 180, 1000  # on one subject, by the stream's own times
 
 
-class Copies:
+class Arrivals:
     """A direct copy stands in where the feed passes over it.
 
     That happens while the listener's own stream elects a leader: NATS may then drop a QoS 2

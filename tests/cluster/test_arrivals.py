@@ -1,4 +1,4 @@
-"""Which of a message's two copies counts."""
+"""Which of a message's two arrivals counts."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,7 @@ from wattsplit.core.jobs import COMMAND, READING, make_input
 
 pytest.importorskip("nats")
 
-from wattsplit.cluster.copies import WAIT_S, Copies
+from wattsplit.cluster.arrivals import WAIT_S, Arrivals
 from wattsplit.cluster.reader import Stored
 from wattsplit.cluster.subjects import KEPT
 
@@ -16,13 +16,13 @@ from wattsplit.cluster.subjects import KEPT
 def taken(stream, unfed_until=0, level="reading", every_s=1):
     """In `stream`, d3 is the direct copy of the reading at time 3, f3 its fed one, and z3 QoS 0."""
     kind = READING if level == "reading" else COMMAND
-    copies = Copies(lambda _topic, data, *_: [make_input(kind, "m", int(data))])
-    copies.unfed_until, inputs = unfed_until, []
+    arrivals = Arrivals(lambda _topic, data, *_: [make_input(kind, "m", int(data))])
+    arrivals.unfed_until, inputs = unfed_until, []
     for seq, word in enumerate(stream.split(), 1):
         subject = KEPT * (word[0] == "f") + f"wattsplit-in.0.m.{level}"
         headers = {"Nmqtt-Pub": "0" if word[0] == "z" else "1"}
         message = SimpleNamespace(subject=subject, headers=headers, data=word[1:].encode())
-        inputs += copies.inputs(Stored(seq, seq * every_s, message))
+        inputs += arrivals.inputs(Stored(seq, seq * every_s, message))
     return [each.sample.ts for each in inputs]
 
 
