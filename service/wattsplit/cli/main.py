@@ -22,7 +22,9 @@ COMMANDS = {
     "evaluate": "Score an engine on days that it was not trained on, "
     "and plot truth against estimate.",
     "serve": "Split each meter's readings on an MQTT bus, and publish the results.",
+    "addon": "Serve as a Home Assistant add-on. The Supervisor runs this.",
     "replay": "Publish a file's readings as a meter would.",
+    "import": "Put files of past readings into a served meter's history, and learn from them.",
     "reset": "Make the running service forget a meter's times, "
     "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
     "backup": "Write the service's state to one file. The service may go on running.",

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,24 @@ def command(
         int | None, typer.Option(help="Processes that share the meters.", min=1)
     ] = None,
 ) -> None:
+    stop, on_ready = as_a_service()
+    from wattsplit import cluster
+    from wattsplit.node.assembly import run
+    from wattsplit.settings.config import load_config
+
+    flags = {
+        "broker": {"url": broker},
+        "model": model,
+        "state_dir": state_dir,
+        "http": {"port": http_port},
+        "workers": workers,
+    }
+    settings = load_config(config, flags)
+    (cluster.run if settings.broker.is_nats else run)(settings, stop, on_ready=on_ready)
+
+
+def as_a_service() -> tuple[threading.Event, Callable[[object], None]]:
+    """Set this process up. Gives what a signal sets, and what to call once readings can arrive."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("wattsplit").setLevel(logging.INFO)
     stop, is_ready = threading.Event(), threading.Event()
@@ -42,19 +61,8 @@ def command(
 
     from prometheus_client import disable_created_metrics
 
-    from wattsplit import cluster
-    from wattsplit.node.assembly import run
     from wattsplit.node.workers import collect_garbage_rarely
-    from wattsplit.settings.config import load_config
     from wattsplit.store.folder import PRIVATE_UMASK
-
-    flags = {
-        "broker": {"url": broker},
-        "model": model,
-        "state_dir": state_dir,
-        "http": {"port": http_port},
-        "workers": workers,
-    }
 
     def begin(_: object) -> None:
         is_ready.set()
@@ -62,5 +70,4 @@ def command(
 
     os.umask(PRIVATE_UMASK)
     disable_created_metrics()
-    settings = load_config(config, flags)
-    (cluster.run if settings.broker.is_nats else run)(settings, stop, on_ready=begin)
+    return stop, begin

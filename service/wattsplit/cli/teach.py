@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -12,7 +11,7 @@ import typer
 
 from wattsplit.cli import teach_text
 from wattsplit.cli.groups import Command, option, option_group
-from wattsplit.settings.config import load_config
+from wattsplit.cli.served import ConfigFile, TokenFile, Url, find_service, only_meter
 from wattsplit.web.client import Client
 from wattsplit_models.errors import InputError
 
@@ -37,25 +36,13 @@ class Served:
 
 def _served(
     meter: Annotated[str | None, option("ID", "Needed if several keep history.")] = None,
-    url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="The dashboard's address.")
-    ] = None,
-    config: Annotated[Path | None, option("FILE", "Take the address and token from this.")] = None,
-    token_file: Annotated[Path | None, option("FILE", "Holds the HTTP token.")] = None,
+    url: Url = None,
+    config: ConfigFile = None,
+    token_file: TokenFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
 ) -> Served:
-    http = load_config(config, {"http": {"token_file": token_file}}).http
-    client = Client(url or http.url(http.port), http.read_token())
-    if meter is None:
-        listed = client.ask("meters?has_history=true&limit=10")
-        ids = [each["id"] for each in listed["meters"]]
-        if not ids:
-            raise InputError("no meter with history has been heard yet: send a reading first")
-        if len(ids) > 1:
-            more = ", ..." if listed["total"] > len(ids) else ""
-            raise InputError(f"name one with --meter: {', '.join(ids)}{more}")
-        meter = ids[0]
-    return Served(client, meter, as_json)
+    client = find_service(url, config, token_file)
+    return Served(client, meter or only_meter(client), as_json)
 
 
 def _subcommand(function: Command) -> Callable[..., Any]:

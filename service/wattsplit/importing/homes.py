@@ -89,7 +89,10 @@ def load(data: Tables, options: FileOptions, progress: Progress = lambda _: None
 
 
 def _load(data: Tables, options: FileOptions, progress: Progress) -> Loaded:
-    roles = assign(gather(data, options, progress), options)
+    return from_roles(assign(gather(data, options, progress), options), options)
+
+
+def from_roles(roles: Roles, options: FileOptions) -> Loaded:
     fields, timing = _timed_fields(roles, options)
     further = [*roles.appliances.values(), *roles.beside.values()]
     minutes, values = _on_grid(fields, further, roles.counters, timing, options)

@@ -35,6 +35,7 @@ _UCI = {
     "sub_metering_3": ("water_heater", "wh"),
 }
 EMPORIA_OUTAGE_S = 15 * MINUTE_S
+LEFT_HOURLY = "left out hourly statistics"
 
 
 def stem(path: Path) -> str:
@@ -105,18 +106,15 @@ def _entity(series: Series, entity: str, end_ts: float, options: FileOptions) ->
         ts = np.append(np.column_stack([ends, ends + 1e-3]).ravel(), ts[hourly:])
         values, end_ts = np.append(holes, values[hourly:]), max(end_ts, ts[-1])
     elif hourly > 1:
-        doubt = (
-            f"{entity}: left out hourly statistics, from {show(ts[0])} to {show(ts[hourly - 1])}"
-        )
+        doubt = f"{entity}: {LEFT_HOURLY}, from {show(ts[0])} to {show(ts[hourly - 1])}"
+        means = replace(series, header=entity, ts=ts[:hourly], values=values[:hourly])
         values = np.concatenate([np.full(hourly, np.nan), values[hourly:]])
         left = "hourly statistics only" if hourly == len(ts) else series.left
-        series = replace(series, doubts=(*series.doubts, doubt), left=left)
+        series = replace(series, doubts=(*series.doubts, doubt), left=left, statistics=(means,))
     domain, _, name = entity.rpartition(".")
-    if not names.why_no_appliance(name):
-        name = re.sub(r"(?<=.)(_energy|_active|_current)?_(power|consumption)$", "", name)
     return replace(
         series,
-        name=name,
+        name=names.without_power(name),
         header=entity,
         ts=np.append(ts, end_ts + 1),
         values=np.append(values, np.nan),

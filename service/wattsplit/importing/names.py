@@ -113,6 +113,13 @@ def split_unit(header: str) -> tuple[str, str | None]:
     return found[1] if found[1] and unit in ("kw", "kvar") else header, unit
 
 
+def without_power(name: str) -> str:
+    """A Home Assistant sensor's appliance."""
+    if why_no_appliance(name):
+        return name
+    return re.sub(r"(?<=.)(_energy|_active|_current)?_(power|consumption)$", "", name)
+
+
 def without_energy(name: str) -> str:
     """`fridge_energy` and `Fridge kWh` are the fridge's."""
     words = r"energy|energie|[km]?wh|total|today|daily|consumption|counter|summation|delivered"

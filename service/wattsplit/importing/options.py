@@ -32,6 +32,7 @@ class FileOptions:
     appliances: tuple[str, ...] | None = None  # None takes all that can be; () takes none
     units: dict[str, str] = field(default_factory=dict)  # column, or "*" for all -> unit
     timezone: str | None = None  # of times that carry none
+    home_zone: str | None = None  # in its place, if the file states none either
     date_order: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8-sig"

@@ -30,6 +30,7 @@ class Series:
     left: str = ""  # why it is no appliance, where the layout knows
     doubts: tuple[str, ...] = ()  # told if the column is used
     fault: str = ""  # refuses the column's use
+    statistics: tuple["Series", ...] = ()  # the hourly means that were left out of it
 
     @property
     def is_empty(self) -> bool:
@@ -135,4 +136,6 @@ def repeated(series: Series, every_s: float, hold_s: float) -> Series:
 
 def _with_remarks(parts: Sequence[Series]) -> Series:
     doubts = tuple(doubt for part in parts for doubt in part.doubts)
-    return replace(parts[0], doubts=doubts, fault=max(part.fault for part in parts))
+    statistics = tuple(each for part in parts for each in part.statistics)
+    fault = max(part.fault for part in parts)
+    return replace(parts[0], doubts=doubts, fault=fault, statistics=statistics)

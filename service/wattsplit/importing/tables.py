@@ -174,7 +174,7 @@ class _TableReader:
     def _zone(self, table: _Table) -> str | None:
         stated = zones.stated_zone(table.header.names[table.time_columns[0]])
         if stated or not table.header.zone:
-            return stated or self.options.timezone
+            return stated or self.options.timezone or self.options.home_zone
         try:
             return self.options.timezone or zone_named(table.header.zone)
         except InputError as error:

@@ -1,17 +1,13 @@
 """The process that does one round: a Task on its input, and then progress and a Result out."""
 
-import os
-import signal
-import sys
-import threading
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from wattsplit.importing.catalogue import read_catalogue
 from wattsplit.learning.folder import Folder
-from wattsplit.learning.process import PROGRESS, RESULT, WINDOW_DAYS, Result, Task
-from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable
+from wattsplit.learning.process import Result, Task, tell_progress, window_start, work
+from wattsplit.store.history.reader import HistoryReader
 from wattsplit.store.model_files import load_model, save_model
 from wattsplit.store.models import try_out
 from wattsplit_models.adaptation.retraining import DRIFT_MIN, drift, with_columns
@@ -83,7 +79,7 @@ def _review(task: Task, home: Home, current: Model, problems: dict[str, str]) ->
                 catalogue=read_catalogue(settings.catalogue, settings.volts),
                 engine=settings.engine,
                 effort=settings.effort,
-                progress=lambda share: _say(PROGRESS + b"%.3f" % share),
+                progress=tell_progress,
             )
         except EmptyLesson as error:
             if not lessons.pop(error.appliance, None):
@@ -95,7 +91,7 @@ def _review(task: Task, home: Home, current: Model, problems: dict[str, str]) ->
 def _home(task: Task, plugs: Arrays) -> Home:
     """The latest weeks, and the older days that a lesson or a plug speaks of."""
     reader = HistoryReader(task.state_dir / "history.sqlite")
-    start = (task.now_ts // DAY_S - WINDOW_DAYS + 1) * DAY_S
+    start = window_start(reader, task.meter, task.now_ts)
     marked = [ts for each in task.lessons for span in each.marks + each.switches for ts in span]
     older = _days_before(np.array(marked), start)
     older += [day for rows in plugs.values() for day in _days_before(rows[:, 0], start)[:14]]
@@ -127,25 +123,5 @@ def _drift(model: Model, home: Home) -> float | None:
     return drift(model, decode(model, home.minutes[-DRIFT_MIN:]).settled)
 
 
-def _say(line: bytes) -> None:
-    sys.stdout.buffer.write(line + b"\n")
-    sys.stdout.buffer.flush()
-
-
-def _end_with_the_service() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which then ends us
-    task = Task.model_validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=_end_with_the_service, daemon=True).start()
-    try:
-        _say(RESULT + do(task).model_dump_json().encode())
-    except (InputError, HistoryUnavailable, OSError) as error:
-        _say(str(error).encode())
-
-
 if __name__ == "__main__":
-    main()
+    work(Task, do)

@@ -11,15 +11,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wattsplit.core.jobs import BLANK
 from wattsplit.importing.catalogue import read_catalogue
 from wattsplit.learning.folder import MODEL_DAMAGED, Folder, meters_with_folders
+from wattsplit.learning.imported import Imported, take_labels
 from wattsplit.learning.lessons import Editor
 from wattsplit.learning.plugs import Plugs
-from wattsplit.learning.process import WINDOW_DAYS, Result, RoundFailed, RoundProcess
+from wattsplit.learning.process import Result, RoundFailed, RoundProcess, window_start
 from wattsplit.learning.rounds import make_task, take_result
 from wattsplit.learning.schedule import Learning, Turn
 from wattsplit.learning.state import LearningState
@@ -123,6 +125,12 @@ class Learner(Observer):
         self.teach(meter, lambda editor: None)  # which refuses if it does not learn
         self._thread.submit(self._set_turn, meter, is_asked=True, not_before_s=0).result()
 
+    def take_past(self, meter: str, imported: Imported) -> Future[list[str]]:
+        """For the service's thread. Says what becomes of it."""
+        self._heard_ts[meter] = max(self._heard_ts.get(meter, 0), imported.now_ts)
+        self.follows(meter)
+        return self._thread.submit(self._take_past, meter, imported)
+
     def follows(self, meter: str) -> bool:
         if keeps_history := self._history.keeps(meter):
             self._notice(meter, keeps_history)
@@ -222,6 +230,18 @@ class Learner(Observer):
                 for each in (self.meters, self._heard_ts, self._last_given, self._recount_ts):
                     each.pop(meter, None)
 
+    def _take_past(self, meter: str, imported: Imported) -> list[str]:
+        if why_fixed := self.meters[meter].why_fixed:
+            return [f"it does not learn: {why_fixed}"]
+        teach = partial(self._teach, meter)
+        is_news, faults = take_labels(imported, self.meters[meter].folder.plugs, teach)
+        if not (is_news or imported.is_news):
+            return faults
+        self._recount_ts.pop(meter, None)
+        self._set_turn(meter, is_asked=True, failure=None, not_before_s=0)
+        self._catch_up(meter, self._heard_ts[meter])
+        return [self.meters[meter].phase.text, *faults]
+
     def _teach(self, meter: str, lesson: Callable[[Editor], Any]) -> None:
         old = self.meters[meter]
         if old.why_fixed:
@@ -288,8 +308,8 @@ class Learner(Observer):
         minutes = old.minutes
         if not is_counted:
             self._history.flush()
-            start = max(now_ts - WINDOW_DAYS * DAY_S, old.state.since_ts)
-            minutes = self._history.reader.count(meter, start, now_ts)
+            start = max(window_start(self._history.reader, meter, now_ts), old.state.since_ts)
+            minutes = self._history.reader.count_readings(meter, start, now_ts)
             goals = (each - minutes for each in (old.needed_minutes, old.search_minutes))
             wait_min = min([60, *(each - UNSETTLED_MIN for each in goals if each > 0)])
             self._recount_ts[meter] = now_ts + wait_min * MINUTE_S

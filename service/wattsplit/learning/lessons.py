@@ -128,6 +128,13 @@ class Editor(Names):
                 line.is_taken_back = True
         self._add("lend", name, label=label, plug=plug)
 
+    def measure(self, appliance: str) -> str:
+        """A file holds its watts, as if it had had a plug. Gives its id."""
+        name, label = self.new_or_known(appliance)
+        if not (name in self.state.entries and self.state.entries[name].has_had_plug):
+            self._add("lend", name, label=label, is_taken_back=True)
+        return name
+
     def take_back(self, appliance: str) -> None:
         record = self.record(appliance)
         if not record.plug:

@@ -25,6 +25,8 @@ def _words(line: Taught, subject: str, into: str, zone: tzinfo) -> str:
         day = "" if start.date() == stop.date() else f"{stop.day} {stop:%b}, "
         verb = {"mark": "ran", "absence": "was off", "switch": "was switched on"}[line.action]
         return f"{subject} {verb} from {start.day} {start:%b}, {start:%H:%M} to {day}{stop:%H:%M}"
+    if line.action == "lend" and not line.plug:
+        return f"{subject} was measured in an imported file"
     topic = f" on {line.plug.topic}" if line.plug else ""
     return {
         "kind": f"The home has: {subject}{_listed(line, subject)}",

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,8 @@ from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.reviser import Reviser
 from wattsplit.outputs.sources import SourceWatch
+from wattsplit.past.handover import Handover
+from wattsplit.past.importer import Importer
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.copies import Copies
@@ -46,6 +48,7 @@ class Running:
     http_url: str | None
     learner: Learner
     reviser: Reviser
+    importer: Importer
 
 
 def run(
@@ -73,6 +76,8 @@ def run(
         stack.callback(learner.close)
         reviser = Reviser(history, config.timezone_of, learner.since_ts)
         stack.callback(reviser.close)
+        handover = Handover(history, learner, reviser)
+        importer = stack.enter_context(closing(Importer(config, history, handover)))
         hearing = Hearing(history.heard_s)
         sources = SourceWatch(
             router,
@@ -91,7 +96,13 @@ def run(
         starter = _Starter(lambda: on_ready(running))
         everyone = [hearing, sources, _Historian(history), reviser, meter_metrics]
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
-        everyone += [HomeAssistantAlerts(config.homeassistant), learner, *observers, starter]
+        everyone += [
+            HomeAssistantAlerts(config.homeassistant),
+            learner,
+            handover,
+            *observers,
+            starter,
+        ]
         service = Service(
             config,
             journal,
@@ -115,10 +126,11 @@ def run(
         metrics.watch_count("history_dropped", "Results lost to history.", lambda: history.dropped)
         url = None
         if config.http.enabled:
-            server = HttpServer(config.http, _backend(service, history, learner, hearing, sources))
+            backend = _backend(service, history, learner, hearing, sources)
+            server = HttpServer(config.http, replace(backend, importer=importer))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
-        running = Running(service, metrics.registry, meter_metrics, url, learner, reviser)
+        running = Running(service, metrics.registry, meter_metrics, url, learner, reviser, importer)
         stack.enter_context(keeping_alive(config.broker, router.keepalives))
         stack.callback(service.link.close, 0.0)  # after an error, the will says that we are gone
         service.run(stop)

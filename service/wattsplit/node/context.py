@@ -24,6 +24,7 @@ class ServiceContext:
         plugs: PlugTable,
     ) -> None:
         self._outbox, self._checkpoints, self._keys = outbox, checkpoints, keys
+        self._lent: dict[str, str] = {}
         self._load, self._plugs = lru_cache(4)(load), plugs
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
@@ -37,9 +38,16 @@ class ServiceContext:
     def remember(self, name: str, value: Any) -> None:
         self._checkpoints.remember(self._outbox.added, f"observer.{name}", value)
 
+    def has_heard(self, meter: str) -> bool:
+        return meter in self._keys
+
+    def lend(self, meter: str, key: str) -> Model | None:
+        before, self._lent[meter] = self._lent.get(meter), key
+        return None if key == before else self.model(meter)
+
     def model(self, meter: str) -> Model | None:
         try:
-            model = self._load(self._keys[meter])
+            model = self._load(self._keys[meter] if meter in self._keys else self._lent[meter])
         except (KeyError, InputError):
             return None
         plugs = self._plugs

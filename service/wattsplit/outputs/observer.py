@@ -22,6 +22,11 @@ class Context(Protocol):
     def model(self, meter: str) -> Model | None:
         """Safe on any thread."""
 
+    def has_heard(self, meter: str) -> bool: ...
+
+    def lend(self, meter: str, key: str) -> Model | None:
+        """Say which model a meter has until it is heard. Returns that model, if it is another."""
+
 
 class Observer:
     """Override what you need."""

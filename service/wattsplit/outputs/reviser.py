@@ -51,6 +51,7 @@ class Reviser(Observer):
         self._heard_ts: dict[str, int] = {}
         self._models: dict[str, str] = {}  # ids; the service's thread writes these two
         self._done: dict[str, tuple[int, str | None, int]] = {}
+        self._stale: set[str] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reviser", daemon=True)
         with suppress(HistoryUnavailable):
@@ -62,7 +63,13 @@ class Reviser(Observer):
     @property
     def waiting(self) -> list[str]:
         """The meters whose history is behind."""
-        return [name for name in list(self._heard_ts) if self._done.get(name) != self._goal(name)]
+        meters = list(self._heard_ts)
+        return [n for n in meters if n in self._stale or self._done.get(n) != self._goal(n)]
+
+    def start_over(self, meter: str, until_ts: int) -> None:
+        """Its history has gained minutes before that time. For the service's thread."""
+        self._heard_ts[meter] = max(self._heard_ts.get(meter, 0), until_ts)
+        self._stale.add(meter)
 
     def start(self, context: Context) -> None:
         self._context = context
@@ -116,6 +123,9 @@ class Reviser(Observer):
 
     def _step(self, meter: str, stop: int) -> bool:
         """Revise some more of the minutes before `stop`. Says whether that was all."""
+        if is_stale := meter in self._stale:
+            self._done.pop(meter, None)
+            self._stale.remove(meter)
         self._history.flush()
         reader, zone, model = self._history.reader, self._zone(meter), self._context.model(meter)
         if not (model and model.names):  # its file is bad, which must not blank its past
@@ -123,7 +133,7 @@ class Reviser(Observer):
         before, since_ts = reader.revision(meter), self._since_ts(meter)
         basis, stop = f"{model.id} since {since_ts}" if since_ts else model.id, max(stop, since_ts)
         is_going_on = before and before.model == basis and before.read_until <= stop
-        if before and is_going_on:
+        if before and is_going_on and not is_stale:
             start, past = before.read_until, Past.from_bytes(before.past, zone)
             generation = np.frombuffer(before.generation).copy()
         else:

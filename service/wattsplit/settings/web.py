@@ -5,7 +5,14 @@ from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyAddress,
+    SecretStr,
+    model_validator,
+)
 
 from wattsplit.settings.fields import Section
 from wattsplit_models.errors import InputError
@@ -26,6 +33,7 @@ class HttpSettings(Section):
     port: int = Field(default=8000, ge=0, le=65_535)  # 0 takes any free port
     token: SecretStr | None = None
     token_file: Path | None = None
+    trusted_proxy: IPvAnyAddress | None = None  # it has checked its users, who need no token
 
     def url(self, port: int) -> str:
         """From the machine that serves it."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from wattsplit.learning.learner import Learner
 from wattsplit.outputs.hearing import Hearing
+from wattsplit.past.importer import Importer
 from wattsplit.settings.web import Tariff
 from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
@@ -25,6 +26,7 @@ class Backend:
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
     learner: Learner | None = None
+    importer: Importer | None = None
     is_silent: Callable[[str, float], bool] = Hearing({}).is_silent  # given when it was last heard
     source_faults: Callable[[], dict[str, list[dict[str, Any]]]] = dict  # by meter
     state_dir: Path | None = None

@@ -23,13 +23,14 @@ class Client:
             raise InputError(f"{url!r} is not the dashboard's address, as http://127.0.0.1:8000")
         self._token = token
 
-    def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
+    def ask(self, path: str, body: dict[str, Any] | bytes | None = None) -> Any:
         """With a body, it is a POST."""
-        data = None if body is None else orjson.dumps(body)
+        data = orjson.dumps(body) if isinstance(body, dict) else body
+        sort = "octet-stream" if isinstance(body, bytes) else "json"
         # Straight to the service: a proxy from the environment must not see the token.
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            headers = {"Content-Type": "application/json"}
+            headers = {"Content-Type": f"application/{sort}"}
             request = urllib.request.Request(f"{self._url}/api/{path}", data, headers)
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")

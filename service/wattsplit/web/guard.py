@@ -6,6 +6,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from wattsplit.past.upload import PART_BYTES
 from wattsplit.settings.web import is_loopback
 
 MAX_BODY_BYTES = 64 << 10
@@ -20,28 +21,34 @@ RESPONSE_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_POLICY = "Content-Security-Policy"  # Home Assistant shows the page in a frame of its own origin
+_FRAMED = {_POLICY: RESPONSE_HEADERS[_POLICY].replace("ancestors 'none'", "ancestors 'self'")}
 
 Refusal = tuple[int, str]  # the status, and why
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, proxy: object = None) -> None:
+        self.app, self.token, self.proxy = app, token, proxy and str(proxy)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["path"]
         is_read = scope["method"] in ("GET", "HEAD")
         is_page = path == "/" or path.startswith("/static/")  # the same for all: it holds no data
+        # By the connection's own address: anyone can send a header.
+        is_proxied = bool(self.proxy) and (scope["client"] or [None])[0] == self.proxy
         refusal = None
         if not (is_read and (is_page or path in PROBES)):
-            refusal = _other_site(headers) or self._stranger(headers)
+            refusal = _other_site(headers) or (None if is_proxied else self._stranger(headers))
             if not is_read:
-                refusal = refusal or _bad_body(headers)
+                refusal = refusal or _bad_body(headers, path)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caching = {"Cache-Control": "no-cache" if is_page else "no-store"}
-                MutableHeaders(scope=message).update(RESPONSE_HEADERS | caching)
+                MutableHeaders(scope=message).update(
+                    RESPONSE_HEADERS | caching | (_FRAMED if is_proxied else {})
+                )
             await send(message)
 
         app = self.app
@@ -70,14 +77,17 @@ def _other_site(headers: Headers) -> Refusal | None:
         is_ours = site in ("same-origin", "none")
     else:
         origin = headers.get("origin")
-        is_ours = origin is None or origin.partition("://")[2] == headers.get("host")
+        hosts = headers.get("host"), headers.get("x-forwarded-host")  # no other site can set it
+        is_ours = origin is None or origin.partition("://")[2] in hosts
     return None if is_ours else (403, "other web sites may not use this server")
 
 
-def _bad_body(headers: Headers) -> Refusal | None:
-    """No HTML form can send JSON, and a script on another site would have to ask first."""
-    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        return 415, "send the body as application/json"
-    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        return 413, f"send a Content-Length of at most {MAX_BODY_BYTES} bytes"
+def _bad_body(headers: Headers, path: str) -> Refusal | None:
+    """No HTML form can send these types, and a script on another site would have to ask first."""
+    is_part = path.startswith("/api/import/part/")
+    sort, most = ("octet-stream", PART_BYTES) if is_part else ("json", MAX_BODY_BYTES)
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != f"application/{sort}":
+        return 415, f"send the body as application/{sort}"
+    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > most:
+        return 413, f"send a Content-Length of at most {most} bytes"
     return None

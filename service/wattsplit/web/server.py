@@ -18,25 +18,25 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web import api, connections, teaching
+from wattsplit.web import api, connections, importing, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
 from wattsplit.web.turns import Turns
 from wattsplit_models.errors import InputError
 
-__all__ = ["Backend", "HttpServer"]
+__all__ = ["STATIC", "AppServer", "Backend", "HttpServer"]
 
 STATIC = Path(__file__).parent / "static"
 SHUTDOWN_S = 2
 
 
-class HttpServer:
+class AppServer:
     """Listens from the moment that it is made."""
 
-    def __init__(self, settings: HttpSettings, backend: Backend) -> None:
+    def __init__(self, settings: HttpSettings, app: ASGIApp) -> None:
         config = uvicorn.Config(
-            _app(backend, settings.read_token()),
+            Guard(app, settings.read_token(), settings.trusted_proxy),
             http=connections.HttpConnection,
             backlog=connections.ACCEPTED_AT_ONCE,
             ws="none",
@@ -63,6 +63,11 @@ class HttpServer:
         self._thread.join(SHUTDOWN_S + 1)
 
 
+class HttpServer(AppServer):
+    def __init__(self, settings: HttpSettings, backend: Backend) -> None:
+        super().__init__(settings, _app(backend))
+
+
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -76,7 +81,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _app(backend: Backend, token: str | None) -> ASGIApp:
+def _app(backend: Backend) -> ASGIApp:
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, which stops modules
 
     scrapes = Turns()
@@ -99,8 +104,8 @@ def _app(backend: Backend, token: str | None) -> ASGIApp:
         probe("/readyz", backend.ready),
         Route("/", lambda request: FileResponse(STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=STATIC)),
-        Mount("/api", routes=[*api.ROUTES, *teaching.ROUTES]),
+        Mount("/api", routes=[*api.ROUTES, *teaching.ROUTES, *importing.ROUTES]),
     ]
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
     app.state.backend, app.state.turns = backend, Turns()
-    return Guard(GZipMiddleware(app, compresslevel=1), token)
+    return GZipMiddleware(app, compresslevel=1)

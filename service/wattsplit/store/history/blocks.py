@@ -31,7 +31,9 @@ STAGES = "live", "settled", "revised"
 LIVE, SETTLED, REVISED = range(3)
 PLUG = "\t"  # before the name of a plug's column
 
-FLAG_BITS = {name: 1 << bit for bit, name in enumerate(m.FLAG_NAMES)}
+FLAG_BITS = {name: 1 << bit for bit, name in enumerate((*m.FLAG_NAMES, "imported"))}
+IMPORTED = FLAG_BITS["imported"]  # from a file, until the meter gives that minute itself
+HOURLY = IMPORTED | m.FILLED  # such minutes only make up the totals, and have no always-on
 
 
 @dataclass
@@ -104,6 +106,13 @@ class Block:
         self.values[rows, MINUTES], self.values[rows, STAGE] = 1, stage
         for name, values in columns.items():
             self.values[rows, COLUMNS.index(name)] = np.array(values, float)[is_open]
+
+    def put_rows(self, rows: Array, names: list[str], values: Array) -> None:
+        """`values` are (rows, COLUMNS + names), with any plugs' columns."""
+        power_w = dict(zip(names, values.T[FIRST_APPLIANCE:], strict=True))
+        for of_plugs in (False, True):
+            self._put_appliances(rows, power_w, of_plugs)
+        self.values[rows, :FIRST_APPLIANCE] = values[:, :FIRST_APPLIANCE]
 
     def put_estimated_pv(self, ts: Array, pv_w: Array) -> None:
         """`pv_w` is NaN where there is no estimate. An inverter's own readings stay."""

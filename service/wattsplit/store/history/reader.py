@@ -163,6 +163,17 @@ class HistoryReader:
         """Of settled minutes."""
         return int(self.rows(meter, b.QUARTER_S, start, stop, ()).values[:, b.MINUTES].sum())
 
+    def count_readings(self, meter: str, start: int, stop: int) -> int:
+        """The same, without those that only imported hourly means have filled."""
+        values = self.rows(meter, b.QUARTER_S, start, stop, ()).values
+        return int(values[~np.isnan(values[:, b.ALWAYS_ON_W]), b.MINUTES].sum())
+
+    def days(self, meter: str, stop: int, limit: int) -> list[int]:
+        """The starts of the latest UTC days that hold settled minutes, the latest first."""
+        query = f"SELECT start FROM blocks WHERE {_KEY} AND step_s = {b.QUARTER_S}"
+        query += " AND start < :stop ORDER BY start DESC LIMIT :limit"
+        return [start for (start,) in self._ask(query, meter=meter, stop=stop, limit=limit)]
+
     def minutes(
         self, meter: str, start: int = 0, stop: int = END_OF_TIME
     ) -> tuple[Array, tuple[str, ...], Array]:
@@ -171,7 +182,8 @@ class HistoryReader:
         The watts are (n, names) float32, NaN where unsettled or not in the model of that time.
         """
         ts, names, values = self.rows(meter, m.MINUTE_S, start, stop)
-        is_read = ~np.isnan(values[:, b.GRID_W])
+        is_hourly = np.nan_to_num(values[:, b.FLAGS]).astype(int) & b.HOURLY == b.HOURLY
+        is_read = ~np.isnan(values[:, b.GRID_W]) & ~is_hourly
         ts, values = ts[is_read], values[is_read]
         metered = values[:, b.GRID_W : b.FIRST_APPLIANCE].astype(float).round(3)
         minutes = m.make_minutes(ts, **dict(zip(m.FIELDS, metered.T, strict=True)))

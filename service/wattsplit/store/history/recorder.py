@@ -5,8 +5,8 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,14 @@ class History:
             return True
         return False
 
+    def has_room_for(self, meter: str) -> bool:
+        return meter in self._kept or meter in self._claimed or len(self._claimed) < self._free
+
+    def count_places(self) -> None:
+        """After a transaction has taken one."""
+        with self._writing:
+            self._attempt([])
+
     def record(self, meter: str, kind: str, payload: dict[str, Any]) -> None:
         """Take any result. `payload` must not change afterwards."""
         if self.keeps(meter):
@@ -110,11 +118,16 @@ class History:
         self.flush()
 
     def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
-        """Unlike the others, it raises HistoryUnavailable."""
+        with self.transaction() as db:
+            writer.write_revised(db, meter, before, revised)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """For a short write from another thread. It raises HistoryUnavailable."""
         try:
             with closing(connect(self._path)) as db, db:
                 db.execute("BEGIN IMMEDIATE")
-                writer.write_revised(db, meter, before, revised)
+                yield db
         except (sqlite3.Error, OSError) as error:
             if databases.is_damage(error):
                 self.reader.damage = error

@@ -100,11 +100,11 @@ def write_revised(
     ts, hours = revised.ts, []
     for rows in np.split(np.arange(len(ts)), np.flatnonzero(np.diff(ts // 3600)) + 1):
         if len(rows):
-            hours.append(_load(db, key, MINUTE_S, int(ts[rows[0]]) // 3600 * 3600))
+            hours.append(load(db, key, MINUTE_S, int(ts[rows[0]]) // 3600 * 3600))
             columns, power_w = ({n: v[rows] for n, v in each.items()} for each in revised.values)
             hours[-1].put_estimated_pv(ts[rows], columns.pop("estimated_pv_w"))
             hours[-1].put_stage(REVISED, ts[rows], columns, power_w)
-    _save_hours(db, key, hours, hours)
+    save_hours(db, key, hours, hours)
     db.execute(
         "DELETE FROM runs WHERE key = ? AND start >= ? AND start + duration_s <= ?",
         (key, revised.runs_from, revised.revision.revised_until),
@@ -123,7 +123,7 @@ def _write_results(db: sqlite3.Connection, entries: dict[int, dict[int, list[Ent
     for key, by_hour in entries.items():
         hours, settled, news = [], [], []
         for start, results in by_hour.items():
-            hours.append(hour := _load(db, key, MINUTE_S, start))
+            hours.append(hour := load(db, key, MINUTE_S, start))
             for _, kind, payload in results:
                 if kind == "window":
                     hour.put_window(payload)
@@ -131,23 +131,23 @@ def _write_results(db: sqlite3.Connection, entries: dict[int, dict[int, list[Ent
                     news.append(payload["ts"])
             if any(kind == "window" for _, kind, _ in results):
                 settled.append(hour)
-        _save_hours(db, key, hours, settled)
+        save_hours(db, key, hours, settled)
         if news:  # among minutes that are revised, as in a replay, it makes that start again
             db.execute("DELETE FROM revisions WHERE key = ? AND read_until > ?", (key, min(news)))
 
 
-def _save_hours(db: sqlite3.Connection, key: int, hours: list[Block], summed: list[Block]) -> None:
+def save_hours(db: sqlite3.Connection, key: int, hours: list[Block], summed: list[Block]) -> None:
     days: dict[int, Block] = {}
     for hour in summed:
         start = hour.start // DAY_S * DAY_S
         if start not in days:
-            days[start] = _load(db, key, QUARTER_S, start)
+            days[start] = load(db, key, QUARTER_S, start)
         days[start].put_hour(hour)
     rows = [(key, *block.pack()) for block in (*hours, *days.values())]
     db.executemany("REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def _load(db: sqlite3.Connection, key: int, step_s: int, start: int) -> Block:
+def load(db: sqlite3.Connection, key: int, step_s: int, start: int) -> Block:
     row = db.execute(
         "SELECT names, data FROM blocks WHERE key = ? AND step_s = ? AND start = ?",
         (key, step_s, start),

@@ -38,6 +38,14 @@ export async function request(path, query = {}, { headers, token, ...options } =
 export const get = async (path, query, token) =>
   (await request(path, query, { token, signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
 
+/** `body` is JSON, or a Blob. */
+export async function post(path, body) {
+  const isBlob = body instanceof Blob;
+  const headers = { "Content-Type": `application/${isBlob ? "octet-stream" : "json"}` };
+  const options = { method: "POST", headers, body: isBlob ? body : JSON.stringify(body) };
+  return (await request(path, {}, options)).json();
+}
+
 /** A `get` that asks again only when the question or `version` is new. Otherwise it gives null,
  * as it does for an answer that a later question has overtaken. */
 export function freshGetter() {

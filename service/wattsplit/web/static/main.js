@@ -2,6 +2,7 @@
 
 import { forgetToken, get, hasToken, offerToken, saveToken } from "./api.js";
 import { sourceList } from "./cards/attention.js";
+import { importCard } from "./cards/importing.js";
 import { el, empty, fill, note } from "./dom.js";
 import { fleetView } from "./fleet.js";
 import { sentence } from "./format.js";
@@ -62,7 +63,8 @@ async function route() {
 }
 
 /** Waits for the first meter. One meter opens at once, and several open the list. */
-function startView() {
+function startView(signal) {
+  const importing = importCard({ signal });
   const [faulty, element] = [sourceList(), el("div")];
   const advice = empty(
     "Waiting for the first reading",
@@ -79,7 +81,13 @@ function startView() {
       if (isFleet) show(() => fleetView(""));
       else if (total) show((signal) => meterView(meters[0].id, signal));
       else if (!advice.isConnected)
-        fill(element, faulty.element, el("section", { class: "card narrow" }, advice));
+        fill(
+          element,
+          faulty.element,
+          el("section", { class: "card narrow" }, advice),
+          importing.element,
+        );
+      if (!total) await importing.update();
       return problem;
     },
   };

@@ -3,6 +3,7 @@
 import { get, meterPath } from "./api.js";
 import { attentionCard, pastAlertsCard, sourceList } from "./cards/attention.js";
 import { energyCard } from "./cards/energy.js";
+import { importCard } from "./cards/importing.js";
 import { learningCard } from "./cards/learning.js";
 import { modelCard } from "./cards/model.js";
 import { nowCard, suppliesCard } from "./cards/now.js";
@@ -26,6 +27,7 @@ const WITH_HISTORY = [
   pastAlertsCard,
   qualityCard,
   modelCard,
+  importCard,
 ];
 const WITHOUT_HISTORY = [attentionCard, suppliesCard, nowCard, noHistoryCard, modelCard];
 

@@ -42,6 +42,7 @@ export function applianceStyles() {
 }
 
 const FLAGS = {
+  imported: ["Imported", "These minutes came from a file."],
   held: ["Value held", "No new reading came, so the last one stands."],
   after_gap: ["After a gap", "Readings were missing, so the estimates start afresh."],
   warming_up: ["Warming up", "Estimates get better once there are more readings to look back on."],

@@ -1,0 +1,1 @@
+"""The service as a Home Assistant add-on. deploy/addon packs it."""

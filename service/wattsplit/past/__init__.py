@@ -1,0 +1,1 @@
+"""Brings files of past readings into the history of a served meter."""

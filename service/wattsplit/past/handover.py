@@ -1,0 +1,76 @@
+"""Tells learning and revision of an import, on the service's thread as they expect.
+
+It also gives a model to each meter that has history and has not been heard, so that its history is
+revised as any other's.
+"""
+
+from collections import deque
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import NamedTuple
+
+from wattsplit.learning.imported import Imported
+from wattsplit.learning.learner import Learner
+from wattsplit.outputs.observer import Context, Observer
+from wattsplit.outputs.reviser import Reviser
+from wattsplit.store.history.reader import HistoryUnavailable
+from wattsplit.store.history.recorder import History
+from wattsplit_models.model import Model
+
+WAIT_S = 30
+
+
+class _Waiting(NamedTuple):
+    meter: str
+    imported: Imported
+    taken: "Future[Future[list[str]]]"
+
+
+class Handover(Observer):
+    def __init__(self, history: History, learner: Learner, reviser: Reviser) -> None:
+        self._learner, self._reviser = learner, reviser
+        self._waiting: deque[_Waiting] = deque()
+        self._is_closed = False
+        self._unheard: set[str] = set()
+        with suppress(HistoryUnavailable):
+            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+                if "imported" in each["live"]["flags"]:
+                    self._unheard.add(each["id"])
+
+    def model(self, meter: str) -> Model | None:
+        return self._context.model(meter)
+
+    def close(self) -> None:
+        self._is_closed = True
+
+    def give(self, meter: str, imported: Imported) -> list[str]:
+        """From the import's thread. Says what becomes of learning."""
+        self._waiting.append(waiting := _Waiting(meter, imported, Future()))
+        for _ in range(WAIT_S):
+            if self._is_closed or wait([waiting.taken], 1).done:
+                break
+        if waiting.taken.done():
+            return waiting.taken.result().result()
+        return ["it learns from them once the service has caught up with its broker"]
+
+    def start(self, context: Context) -> None:
+        self._context = context
+
+    def on_caught_up(self) -> None:
+        while self._waiting:
+            meter, imported, taken = self._waiting.popleft()
+            self._unheard.add(meter)
+            if imported.is_news:
+                self._reviser.start_over(meter, imported.now_ts)
+            taken.set_result(self._learner.take_past(meter, imported))
+        for meter in list(self._unheard):
+            self._follow_model(meter)
+
+    def on_expire(self, meters: list[str]) -> None:
+        self._unheard.difference_update(meters)
+
+    def _follow_model(self, meter: str) -> None:
+        if self._context.has_heard(meter):
+            self._unheard.remove(meter)
+        elif (key := self._learner.model_key(meter)) and (model := self._context.lend(meter, key)):
+            self._reviser.on_model(meter, model)
