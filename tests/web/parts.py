@@ -62,6 +62,12 @@ def serve(history, settings=None, **given):
     return closing(HttpServer(settings or HttpSettings(port=0), backend))
 
 
+def hurry(page):
+    """Have it ask again after 0.3 s, not 2."""
+    script = "const wait = setTimeout; setTimeout = (f, ms) => wait(f, ms == 2000 ? 300 : ms)"
+    page.add_init_script(f"{{ {script} }}")
+
+
 @contextmanager
 def chromium():
     quiet = "gpu", "quic", "background-networking", "component-update", "sync"

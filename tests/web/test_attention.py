@@ -12,7 +12,7 @@ from support import Listener, free_port, wait_for
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
 from wattsplit_models.faults import FAULTS
-from web.parts import START, live, record, serve, steady
+from web.parts import START, hurry, live, record, serve, steady
 
 
 def alert(ts, kind, text):
@@ -62,6 +62,7 @@ def test_faults_alerts_plugs_and_time_left(page, history):
     old, new = alert(START, "finished", "Long done"), alert(now["ts"], "left_on", "<i>Iron</i> on")
     record(history, "home", [*steady(START, START + 600), old, new, ("live", now)])
     with serve(history) as server:
+        hurry(page)
         page.goto(server.url)
         attention = page.locator("#attention")
         expect(attention).to_have_text("<i>Iron</i> on1 Jan, 10:00Got it")
@@ -84,6 +85,7 @@ def test_faults_alerts_plugs_and_time_left(page, history):
 def test_a_page_stays_true_through_a_silence_a_broker_stop_and_a_restart(
     page, mosquitto, http, tmp_path, caplog
 ):
+    hurry(page)
     port = free_port()
     url, status = f"http://127.0.0.1:{port}", page.locator(".title .status")
     heard = lambda: http.get(f"{url}/api/meters/home").json()["heard_ts"]  # noqa: E731
@@ -123,10 +125,11 @@ def test_a_page_stays_true_through_a_silence_a_broker_stop_and_a_restart(
 
 def test_the_age_survives_a_crash(embedded, http, tmp_path):
     """The copy of a running service's folder is what a crash leaves."""
-    with InThread(embedded.url, tmp_path / "a") as served, Listener(embedded.url) as bus:
+    still = {"learning": {"enabled": False}}
+    with InThread(embedded.url, tmp_path / "a", **still) as served, Listener(embedded.url) as bus:
         send(bus, "home", [{"ts": START + 60 * i, "power_w": 300 + i} for i in range(3)])
         ask(bus, "home")
         heard_s = served.service._history.heard_s["home"]
         shutil.copytree(tmp_path / "a", tmp_path / "b")
-    with InThread(embedded.url, tmp_path / "b", http={"port": 0}) as served:
+    with InThread(embedded.url, tmp_path / "b", http={"port": 0}, **still) as served:
         assert http.get(f"{served.running.http_url}/api/meters/home").json()["heard_ts"] == heard_s

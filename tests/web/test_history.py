@@ -239,7 +239,10 @@ def scribble(path, offset):
         (Path.unlink, True, 0),
     ],
 )
-def test_a_damaged_file_is_set_aside_and_recording_goes_on(path, spoil, is_open, least_hours):
+def test_a_damaged_file_is_set_aside_and_recording_goes_on(
+    path, spoil, is_open, least_hours, monkeypatch
+):
+    monkeypatch.setattr(recorder, "WRITE_EVERY_S", 3600)  # or its own check races with ours
     with opened(path) as history:
         record(history, "home", [live(START + hour * 3600) for hour in range(300)])
     if not is_open:

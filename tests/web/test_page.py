@@ -12,7 +12,7 @@ from wattsplit.web.server import STATIC
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model
-from web.parts import START, TOKEN, live, record, serve, steady
+from web.parts import START, TOKEN, hurry, live, record, serve, steady
 
 pytestmark = pytest.mark.browser
 
@@ -137,6 +137,7 @@ def test_fits_a_phone_in_dark_and_light(page, site):
 
 
 def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
+    hurry(page)
     with serve(history, HttpSettings(port=0, token=TOKEN)) as server:
         page.goto(f"{server.url}/#token=wrong")
         expect(page.locator("main")).to_contain_text("not accepted")

@@ -51,7 +51,7 @@ class _Watched:
     awaited: set[str] = field(default_factory=set)  # its channels that never gave a reading
     refusals: int = 0
     refused_ts: float = 0.0  # the first of them
-    reason: str | None = None
+    reason: str = ""
     message: tuple[str, bytes, float] | None = None  # topic, payload and arrival
     is_told: bool = False
 
@@ -143,7 +143,7 @@ class SourceWatch(Observer):
             given = [t for t, each in self._configured[source.meter].items() if not each.awaited]
             self._context.remember(f"sources/{source.meter}", given)
         if not watched.awaited:
-            watched.refusals, watched.reason = 0, None
+            watched.refusals = 0
             if self._hearing.has_heard(source.meter):
                 watched.since_s, watched.is_told = self._clock(), False
 
@@ -171,7 +171,7 @@ class SourceWatch(Observer):
         if not (found := self._fault(watched, now_s - watched.since_s > watched.quiet_s)):
             return None
         fault, is_sure = found
-        text = WORDS[fault].format(topic=watched.topic, reason=watched.reason)
+        text = WORDS[fault].format(topic=watched.topic, reason=watched.reason.rstrip("."))
         about = {"fault": fault, "topic": watched.topic, "text": text}
         if is_sure and not watched.is_told:
             watched.is_told, ts = True, int(time.time())

@@ -50,7 +50,7 @@ export function suppliesCard(page) {
     const present = (title, powerW, detail) =>
       isKnown ? figure(title, watts(powerW), detail) : figure(title, "–", "not known now");
     const states = Object.values(live.appliances);
-    const running = states.length && `${states.filter(isRunning).length} running`;
+    const running = states.length && `${states.filter(isRunning).length || "nothing"} running`;
     const alwaysOn = [dot(ALWAYS_ON.colour), ALWAYS_ON.label];
     fill(
       element,
