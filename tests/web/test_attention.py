@@ -70,7 +70,7 @@ def test_faults_alerts_plugs_and_time_left(page, history):
         for words in ("Fridgemeasured90 W", "about 25 min left", "Oven900 W, perhaps on"):
             expect(page.locator("#now")).to_contain_text(words)
         expect(page.locator("#supplies")).to_contain_text("2 running")
-        expect(page.get_by_role("progressbar")).to_have_js_property("value", 0.75)
+        expect(page.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "75")
         page.get_by_role("button", name="Got it").click()
         record(history, "home", [live(now["ts"] + 60, flags=("wrong_unit", "left_out"))])
         expect(attention).to_have_text("Wrong unit" + FAULTS["wrong_unit"].replace("`", ""))

@@ -117,9 +117,10 @@ class HistoryReader:
         rows = self._ask(query, meter=meter, start=start, stop=stop, limit=limit)
         return [orjson.loads(payload) for (payload,) in rows]
 
-    def edition(self, meter: str) -> int:
-        """Another number after each write to the meter's minutes: a replaced row gets a new id."""
-        return self._ask(f"SELECT max(rowid) FROM blocks WHERE {_KEY}", meter=meter)[0][0] or 0
+    def edition(self, meter: str) -> str:
+        """Another after each write to the meter's minutes: a replaced row gets a new id."""
+        query = f"SELECT max(rowid), count(*) FROM blocks WHERE {_KEY}"
+        return "{}-{}".format(*self._ask(query, meter=meter)[0])
 
     def revision(self, meter: str) -> Revision | None:
         query = f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE {_KEY}"

@@ -154,10 +154,10 @@ function rest({ on, measured, confidence }) {
 function timeLeft({ remaining_s, progress }, { colour }) {
   if (remaining_s == null) return null;
   const words = remaining_s < 60 ? "nearly done" : `about ${duration(remaining_s)} left`;
-  return el(
-    "label",
-    { class: "left" },
-    el("progress", { value: progress ?? 0, style: { accentColor: colour } }),
-    el("small", {}, words),
-  );
+  const done = Object.assign(bar(progress ?? 0, colour), {
+    role: "progressbar",
+    ariaLabel: words,
+    ariaValueNow: Math.round(100 * (progress ?? 0)),
+  });
+  return el("div", { class: "left" }, done, el("small", {}, words));
 }
