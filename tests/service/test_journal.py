@@ -39,14 +39,17 @@ def test_spooled_inputs_outlive_the_process_once_and_a_torn_one_is_left_out(fold
             journal.append([reading(ts)], [ts], lazily=True)
             if ts == 6:
                 journal.commit()  # the next two lines lie over the first two of four
+        journal.store(Checkpoint(8, 1))
+        assert journal.spooled == 2
         killed, torn = (shutil.copytree(folder, tmp_path / name) for name in ("killed", "torn"))
-    (torn / "spool").write_bytes((torn / "spool").read_bytes().replace(b",8,", b",9,", 1))
+    (torn / "spool").write_bytes((torn / "spool").read_bytes().replace(b",8,{", b",9,{", 1))
     for copy, count in ((killed, 9), (killed, 9), (torn, 8)):
         with closing(Journal(copy)) as journal:
             assert [(e.seq - 1, e.sample.ts) for e in journal.entries()] == [
                 (n, n) for n in range(count)
             ]
             assert journal.receipts() == list(range(count))
+            assert journal.confirmed == (8 if copy is killed else 1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Takes messages from the inbox into the journal, and acknowledges them once they are safe there.
 
 A few at a time wait for each other, since each sync of the disk costs a page. Nothing is gained by
-waiting for readings that give a result: the service has those committed before the result goes out.
+waiting for readings that give a result: the service has those secured before the result goes out.
 """
 
 import time
@@ -89,6 +89,14 @@ class Admission:
         if not was_synced:
             self._metrics.observe("commit_seconds", time.monotonic() - start_s)
         self._acknowledge()
+
+    def secure(self) -> None:
+        """As `commit`, but a fast meter's many readings may stay in the spool."""
+        if self._journal.spooled < MOST_UNSYNCED:
+            self.commit()
+        else:
+            self._journal.sync()
+            self._acknowledge()
 
     def sync_if_due(self) -> None:
         if self._journal.is_synced:

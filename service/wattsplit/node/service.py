@@ -257,7 +257,7 @@ class Service:
         if not (self._job and (output := self._done)):
             return
         if output.messages or output.saved:
-            self._admission.commit()
+            self._admission.secure()
         custody = self._custody
         if swapped := swaps(self._job.entries):
             custody.note(meter for meter, _ in swapped)

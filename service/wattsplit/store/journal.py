@@ -75,6 +75,7 @@ class Journal:
         self._db.execute("PRAGMA journal_size_limit = 16777216")
         self._watch = databases.FileWatch(self._path)
         self.confirmed: int = self.note("confirmed") or 0
+        self._stored_confirmed = self.confirmed
         self.last: int = max(self._one("SELECT max(last) FROM journal") or 0, self.confirmed)
         self.first_needed = int(self._one("SELECT first + 0 FROM journal") or self.last + 1)
         self._receipts: int = self._one("SELECT max(last) FROM receipts") or 0
@@ -82,13 +83,15 @@ class Journal:
     def _take_spool(self) -> None:
         inputs: list[Input] = []
         receipts: list[int] = []
-        for first, rows, marks in self._spool.lines():
+        for first, confirmed, rows, marks in self._spool.lines():
             if first != self.last + len(inputs) + 1:
                 break
+            self.confirmed = max(self.confirmed, confirmed)
             inputs += from_rows(rows)
             receipts += marks
         if inputs:
             self.append(inputs, receipts)
+        self._spool.clear()
 
     def note(self, name: str) -> Any:
         value = self._one("SELECT value FROM notes WHERE name = ?", name)
@@ -135,7 +138,7 @@ class Journal:
         """
         first, last = self.last + 1, self.last + len(inputs)
         if lazily and len(self._spooled) < MAX_SPOOLED:
-            self._spool.add((first, to_rows(inputs), receipts))
+            self._spool.add((first, self.confirmed, to_rows(inputs), receipts))
             self._spooled += inputs
             self._spooled_receipts += receipts
             self.is_synced = False
@@ -143,6 +146,10 @@ class Journal:
             self._insert(self._spooled + inputs, self._spooled_receipts + receipts, last)
         self.last = last
         return numbered(inputs, first)
+
+    @property
+    def spooled(self) -> int:
+        return len(self._spooled)
 
     def sync(self) -> None:
         if self._fsync and not self.is_synced:
@@ -163,11 +170,19 @@ class Journal:
                 db.execute("REPLACE INTO receipts VALUES (?, ?)", marks)
             if keys := {(key, last) for _, key in swaps(inputs)}:
                 db.executemany("REPLACE INTO swaps VALUES (?, ?)", keys)
+            if self.confirmed != self._stored_confirmed:
+                db.execute("REPLACE INTO notes VALUES ('confirmed', ?)", [b"%d" % self.confirmed])
+        self._stored_confirmed = self.confirmed
         self._receipts += len(receipts)
         self._spooled, self._spooled_receipts, self.is_synced = [], [], True
         self._spool.rewind()
 
     def store(self, checkpoint: Checkpoint) -> None:
+        is_small = not (checkpoint.saved or checkpoint.notes)
+        if self._spooled and is_small and checkpoint.first_needed <= self.first_needed:
+            self._spool.add((self.last + 1, checkpoint.confirmed, [], []))
+            self.confirmed = checkpoint.confirmed
+            return
         self.commit()
         notes = checkpoint.notes | {"confirmed": checkpoint.confirmed}
         with self._transaction() as db:
@@ -183,7 +198,8 @@ class Journal:
             db.execute("DELETE FROM journal WHERE last < ?", [checkpoint.first_needed])
             db.execute("DELETE FROM swaps WHERE seq < ?", [checkpoint.first_needed])
             db.execute("DELETE FROM receipts WHERE last < ?", [self._receipts - KEPT_RECEIPTS])
-        self.confirmed, self.first_needed = checkpoint.confirmed, checkpoint.first_needed
+        self.confirmed = self._stored_confirmed = checkpoint.confirmed
+        self.first_needed = checkpoint.first_needed
 
     def store_notes(self, notes: dict[str, Any]) -> None:
         self.store(Checkpoint(self.confirmed, self.first_needed, notes=notes))

@@ -1,6 +1,6 @@
 """A small file for the journal's newest inputs, until they are worth a commit.
 
-A commit costs an SD card about 14 KB, however little it holds. A line here outlives the process as
+A commit costs an SD card tens of KB, however little it holds. A line here outlives the process as
 soon as it is written, and lines share the one page that `sync` then writes.
 """
 
@@ -43,6 +43,10 @@ class Spool:
 
     def rewind(self) -> None:
         """The file keeps its length, since a new one would cost a write of its own."""
+        self._end = 0
+
+    def clear(self) -> None:
+        self._file.truncate(0)
         self._end = 0
 
     def close(self) -> None:
