@@ -122,15 +122,18 @@ class Cluster:
 
         return self.call(read)
 
-    def await_replicas(self, server):
-        """Until a server that was down has caught up on every stream."""
+    def await_recovery(self, server):
+        """Until a server that was down has caught up, and the workers have parted the leaders."""
 
-        async def is_current(session):
-            streams = (await session.ask("STREAM.LIST"))["streams"]
-            others = [each for stream in streams for each in stream["cluster"].get("replicas", ())]
-            return all(each["current"] for each in others if each["name"] == server.name)
+        async def has_recovered(session):
+            listed = (await session.ask("STREAM.LIST"))["streams"]
+            groups = {each["config"]["name"]: each.get("cluster", {}) for each in listed}
+            others = [each for group in groups.values() for each in group.get("replicas", ())]
+            inputs = {groups.get(f"wattsplit-in-{n}", {}).get("leader") for n in range(PARTITIONS)}
+            is_apart = inputs.isdisjoint({None, groups.get("$MQTT_msgs", {}).get("leader")})
+            return is_apart and all(x["current"] for x in others if x["name"] == server.name)
 
-        wait_for(lambda: self.call(is_current, self.servers.index(server)) or time.sleep(0.2))
+        wait_for(lambda: self.call(has_recovered, self.servers.index(server)) or time.sleep(0.2))
 
     def config(self, **settings):
         own = {"mqtt": [f"mqtt://{each.mqtt}" for each in self.servers], "backlog_mb": 1}

@@ -33,6 +33,7 @@ def taken(stream, unfed_until=0, level="reading", every_s=1):
         pytest.param("d3 f1 f2 f3", [1, 2, 3], id="the input stream had no leader"),
         pytest.param("d1 d2 d3 f3", [1, 2, 3], id="the listener's stream had none"),
         pytest.param("d3 d1 f1 d2 f2 d3 f3", [1, 2, 3], id="neither had, and the client repeats"),
+        pytest.param("d2 d1 d3 f3", [1, 2, 3], id="neither had, and a repeat is cut short"),
     ],
 )
 def test_readings_count_once_and_in_order(stream, times):

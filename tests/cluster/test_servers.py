@@ -59,8 +59,9 @@ def test_no_acknowledged_reading_is_lost_with_a_server(start_cluster, home, mode
         marks = [each.sent + 2 for each in senders]
         wait_for(lambda: all(x.acknowledged > n for x, n in zip(senders, marks, strict=True)))
 
+    settings = {"model": str(model_path), "cluster": {"backlog_mb": 64}}
     with start_cluster() as cluster:
-        workers = [cluster.worker(n, model=str(model_path)) for n in range(2)]
+        workers = [cluster.worker(n, **settings) for n in range(2)]
         await_shares(*[each.ready() for each in workers])
         cluster.listener(client_id="results").close()  # its session collects them meanwhile
         senders = [Sender(cluster, n, readings(home, 4000, skip=7 * n)) for n in range(METERS)]
@@ -71,7 +72,7 @@ def test_no_acknowledged_reading_is_lost_with_a_server(start_cluster, home, mode
             for last, server in pairwise([None, *cluster.servers * ROUNDS]):
                 if last:
                     last.start()
-                    cluster.await_replicas(last)
+                    cluster.await_recovery(last)
                 start_s = time.monotonic()
                 server.kill()
                 all_are_acknowledged()
@@ -85,7 +86,9 @@ def test_no_acknowledged_reading_is_lost_with_a_server(start_cluster, home, mode
             for each in senders:
                 ask(bus, each.name, "settle")
                 # Every minute once, in order, and with the counters of an unbroken run.
-                assert results_of(bus, each.name) == unbroken(model, each.rows[: each.sent])
+                assert results_of(bus, each.name) == unbroken(model, each.rows[: each.sent]), (
+                    each.name
+                )
         late = sum(each.metric("readings_total", outcome="late") for each in workers)
         total = sum(each.acknowledged for each in senders)
         print(f"{total} acknowledged and counted; {late:.0f} repeats of them were dropped")

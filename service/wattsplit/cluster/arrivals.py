@@ -46,7 +46,8 @@ class Arrivals:
             return own
         # A later one is about to be repeated, and would make those in between late.
         ts = min((each.sample.ts for each in own if each.kind == READING), default=-math.inf)
-        return [each for each in passed if each.kind != READING or each.sample.ts < ts] + own
+        kept = [each for each in passed if each.kind != READING or each.sample.ts < ts]
+        return sorted(kept, key=lambda each: (each.kind == READING, each.sample.ts)) + own
 
     def _passed_over(self, stored: Stored) -> list[Stored]:
         subject = stored.message.subject.removeprefix(KEPT)

@@ -24,7 +24,8 @@ from wattsplit.cluster.subjects import subject_of
 
 ROUNDS_A_LEASE = 5
 REOPEN_S = 1.0
-WATCH_EVERY_S, STATUS_EVERY_S = 3.0, 1.0
+WATCH_EVERY_S = STATUS_EVERY_S = 1.0
+QUIET_FEED_S = 3.0
 HAND_OVER_S, FAREWELL_S = 6.0, 2.0  # Docker allows 10 in all
 
 log = logging.getLogger("wattsplit")
@@ -163,21 +164,22 @@ class Worker:
     async def _watch_streams(self) -> None:
         """Apart from the partitions' own work, so that a stuck one shows."""
         while True:
-            for number, holding in list(self.holdings.items()):
-                if partition := holding.serving:
-                    with suppress(errors.Error):
-                        await self._watch(input_stream(number), holding, partition.journal.position)
+            watches = [self._watch(input_stream(n), each) for n, each in self.holdings.items()]
+            await asyncio.gather(*watches)
             await asyncio.sleep(WATCH_EVERY_S)
 
-    async def _watch(self, stream: str, holding: Holding, position: int) -> None:
-        info = await self._shared.session.stream(stream)
-        holding.lag = info["state"]["last_seq"] - position
-        # A feed beats once a second, and `active` is the time since, or -1.
-        if any(0 <= each["active"] < WATCH_EVERY_S * 1e9 for each in info.get("sources", ())):
-            holding.fed_s = time.monotonic()
-        else:
-            await ensure_feed(self._shared.session, stream, info["config"]["subjects"])
-        await keep_apart(self._shared.session, info)
+    async def _watch(self, stream: str, holding: Holding) -> None:
+        session, serving = self._shared.session, holding.serving
+        position = serving.journal.position if serving else 0
+        with suppress(errors.Error):
+            info = await session.stream(stream)
+            holding.lag = info["state"]["last_seq"] - position
+            await keep_apart(session, info)
+            # `active` is the time since the feed's last heartbeat, or -1.
+            if any(0 <= each["active"] < QUIET_FEED_S * 1e9 for each in info.get("sources", ())):
+                holding.fed_s = time.monotonic()
+            else:
+                await ensure_feed(session, stream, info["config"]["subjects"])
 
     async def _keep_status(self) -> None:
         """Any worker's last will says `offline`. While others are left, they put that right.
