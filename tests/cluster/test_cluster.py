@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from contextlib import suppress
 
 import orjson
 import pytest
@@ -16,11 +15,9 @@ from wattsplit_models.errors import InputError
 
 pytest.importorskip("nats")
 
-from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import of_results
 from wattsplit.cluster import layout
-from wattsplit.cluster.feeds import KEPT_STREAM
 from wattsplit.cluster.models import Models, upload
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Outdated
@@ -88,23 +85,11 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
     pump = bus.payloads("wattsplit/solar/live")[-1]["appliances"]["pump"]
     assert (pump["power_w"], pump["measured"]) == (120, True)
 
-    # Each message counts once, whatever its QoS, and even after its feed was deleted.
-    async def cut_feed(session):
-        (number,) = await layout.locate(session, ["v1.2"])
-        subject = f"{KEPT_STREAM}.{layout.input_stream(number)}"
-        await session.ask(f"CONSUMER.DELETE.{subject}")
-        return subject
-
-    async def has_feed(session):
-        with suppress(NotFoundError):
-            return (await session.ask(f"CONSUMER.INFO.{feed}")).get("push_bound")
-
-    feed = cluster.call(cut_feed)
-    rows = [{"ts": START + 60 * minute, "power_w": 5} for minute in range(4)]
-    for qos, row in zip((0, 1), rows, strict=False):
+    # Each message counts once, whatever its QoS.
+    rows = [{"ts": START + 60 * minute, "power_w": 5} for minute in range(3)]
+    for qos, row in enumerate(rows):
         send(bus, "v1.2", [row], qos)
-    wait_for(lambda: cluster.call(has_feed) or time.sleep(0.2))
-    send(bus, "v1.2", rows[2:], qos=2)
+        bus.wait("wattsplit/v1.2/live", qos + 1)
     with cluster.listener(user="wattsplit") as device:
         device.publish(EMONHUB["topic"], "480", qos=2)
     ask(bus, "v1.2")
@@ -134,7 +119,7 @@ def test_a_new_owner_keeps_arrival_times_and_notices_silence(cluster, bus, home,
         while True:
             early_s = time.time() + 302
             reading = orjson.dumps({"ts": early_s, "power_w": 100})
-            await session.js.publish("wattsplit.early.reading", reading, 60)
+            await session.patiently(session.js.publish, "wattsplit.early.reading", reading, 60)
             if time.time() + 300 < early_s:
                 return early_s
 
@@ -163,7 +148,9 @@ def test_what_a_full_stream_drops_is_counted(cluster, bus):
         (number,) = await layout.locate(session, ["flood"])
         for minute in range(60):
             reading = {"ts": START + 60 * minute, "power_w": 5, "filling": "x" * 50_000}
-            await session.js.publish("wattsplit.flood.reading", orjson.dumps(reading))
+            await session.patiently(
+                session.js.publish, "wattsplit.flood.reading", orjson.dumps(reading), 60
+            )
         return (await session.js.stream_info(layout.input_stream(number))).state
 
     state = cluster.call(flood)

@@ -76,8 +76,10 @@ class Spare:
         prefix = f"wattsplit-in.{self.number}.{meter}"
         for minute in minutes:
             reading = orjson.dumps({"ts": START + 60 * minute, "power_w": 600})
-            await self.js.publish(f"{prefix}.reading", reading, 60)
-        last = await self.js.publish(f"{prefix}.command", orjson.dumps({"command": command}), 60)
+            await self.session.patiently(self.js.publish, f"{prefix}.reading", reading, 60)
+        last = await self.session.patiently(
+            self.js.publish, f"{prefix}.command", orjson.dumps({"command": command}), 60
+        )
         while partition.journal.position < last.seq:
             await partition.turn()
 
@@ -121,8 +123,8 @@ def test_a_meter_whose_state_is_lost_stops_alone_until_it_is_reset(spare, bus):
         found = await js.get_last_msg(stream, spare.key("flipped"))
         headers = {name: found.headers[name] for name in ("Seq", "Model")}
         data = found.data[:-1] + bytes([found.data[-1] ^ 1])
-        await js.publish(spare.key("flipped"), data, 60, headers=headers)
-        await js.publish(spare.key("overwritten"), b"junk", 60)
+        await spare.session.patiently(js.publish, spare.key("flipped"), data, 60, headers=headers)
+        await spare.session.patiently(js.publish, spare.key("overwritten"), b"junk", 60)
         await spare.session.patiently(js.purge_stream, stream, subject=spare.key("purged"))
 
         partition = await spare.open()

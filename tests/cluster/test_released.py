@@ -12,6 +12,7 @@ import pytest
 
 from cluster_support import await_shares
 from serve_support import START, ask, send
+from support import wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -25,7 +26,9 @@ def test_format_1_carries_on_with_nothing_lost(start_cluster):
             config = stream["config"] | {"num_replicas": 1}
             await session.ask(f"STREAM.CREATE.{config['name']}", config)
             for subject, headers, data in stream["messages"]:
-                await session.js.publish(subject, b64decode(data), 60, headers=headers or None)
+                await session.patiently(
+                    session.js.publish, subject, b64decode(data), 60, headers=headers or None
+                )
 
     rows = [{"ts": START + 60 * minute, "power_w": 600} for minute in range(50)]
     with start_cluster() as cluster:
@@ -41,3 +44,5 @@ def test_format_1_carries_on_with_nothing_lost(start_cluster):
                 last = bus.payloads(f"wattsplit/{meter}/window")[-1]
                 assert last["import_kwh"] == pytest.approx(0.5)
             assert worker.metric("readings_total", outcome="late") == 0
+            feeds = lambda: cluster.call(lambda s: s.ask("CONSUMER.LIST.$MQTT_msgs"))  # noqa: E731
+            wait_for(lambda: not any(each["num_ack_pending"] for each in feeds()["consumers"]))

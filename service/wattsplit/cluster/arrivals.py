@@ -1,4 +1,4 @@
-"""A message of QoS 1 or 2 reaches its input stream twice. This takes it once.
+"""A message of QoS 1 or 2 reaches its partition twice. This takes it once.
 
 The copy that is heard directly comes first, but may be missing. The one from the feed counts.
 """

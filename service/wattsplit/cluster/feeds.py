@@ -1,8 +1,9 @@
-"""How messages reach a partition's input stream.
+"""How messages reach a partition.
 
-The stream listens on its subjects, but hears nothing while it has no leader. So it also has a feed
-from the stream in which the MQTT listener stores a message before it acknowledges it. That one
-keeps only what a durable consumer has yet to take, and each feed is such a consumer.
+Its input stream listens on its subjects, but hears nothing while it has no leader. So it also has a
+feed from the stream in which the MQTT listener stores a message before it acknowledges it. That one
+keeps only what a durable consumer has yet to acknowledge, and each feed is such a consumer. The
+worker reads it: as a stream's source, NATS 2.15 can skip messages after an election.
 """
 
 import asyncio
@@ -47,21 +48,19 @@ async def connect(session: Session, config: Config, count: int) -> None:
         raise InputError(f"the input streams cannot take their topics: {explain(error)}") from error
 
 
-async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> dict[str, str]:
-    """Gives what the input stream's source needs to know of the consumer."""
-    names = {"name": stream, "deliver_subject": f"wattsplit-feed.{stream}"}
+async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> None:
     filters = sorted(KEPT + subject for subject in subjects)
     try:
         config = (await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}"))["config"]
     except NotFoundError:
-        config = names | {
+        config = {
             "durable_name": stream,
             # What is there already is some subscriber's backlog.
             "deliver_policy": "by_start_sequence",
             "opt_start_seq": (await session.stream(KEPT_STREAM))["state"]["last_seq"] + 1,
-            "ack_policy": "flow_control",
-            "flow_control": True,
-            "idle_heartbeat": 10**9,
+            "ack_policy": "all",
+            "ack_wait": 3600 * 10**9,  # its reader asks for a repeat when it needs one
+            "max_ack_pending": -1,
         }
     # Even with no change: this is answered only once the consumer runs, and INFO is sooner.
     request = {"stream_name": KEPT_STREAM, "config": config | {"filter_subjects": filters}}
@@ -71,7 +70,6 @@ async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> dic
         found = await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}")
         if found["config"].get("filter_subjects") != filters:
             raise
-    return names
 
 
 async def keep_apart(session: Session, stream: Json) -> None:
@@ -109,14 +107,13 @@ async def _narrow(session: Session, stream: str, subjects: set[str]) -> None:
 
 async def _widen(session: Session, stream: str, subjects: set[str], description: str) -> None:
     await keep_apart(session, await session.stream(stream))
-    consumer = await ensure_feed(session, stream, sorted(subjects))
+    await ensure_feed(session, stream, sorted(subjects))
     info = await session.stream(stream)  # only now: whatever comes later, the consumer has too
     config = info["config"]
     changes: Json = {"subjects": sorted(subjects)}
-    if not config.get("sources"):
+    if _UNFED not in config.get("metadata", {}):
         changes |= {
             "description": description,
-            "sources": [{"name": KEPT_STREAM, "consumer": consumer}],
             "metadata": config.get("metadata", {}) | {_UNFED: str(info["state"]["last_seq"])},
         }
     await session.update(config, **changes)

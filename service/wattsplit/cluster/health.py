@@ -13,7 +13,7 @@ from wattsplit.outputs.metrics import Metrics
 MOST_FAILURES = 3  # in a row; a take-over may cause one or two
 
 _BY_PARTITION: dict[str, tuple[str, Callable[[Holding, Partition], float]]] = {
-    "lag_messages": ("Messages that wait in the input stream.", lambda held, _: held.lag),
+    "lag_messages": ("Messages that wait.", lambda held, _: max(held.lag, held.fed_lag)),
     "lag_seconds": ("How long the last message had waited.", lambda _, part: part.waited_s),
     "meters": ("Known meters.", lambda _, part: len(part.intake.models)),
     "opening_seconds": ("From the lease to serving.", lambda held, _: held.opening_s),
@@ -53,8 +53,6 @@ class Health:
         for number, holding in self._holdings().items():
             if holding.failures >= MOST_FAILURES:
                 return f"partition {number}: {holding.trouble}"
-            if holding.serving and holding.fed_s < since_s:
-                return f"acknowledged messages do not reach the input stream of partition {number}"
             if holding.lag < 0:
                 return f"the input stream of partition {number} is behind its journal"
             if holding.progress_s < since_s:

@@ -9,7 +9,6 @@
 import asyncio
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,15 +17,16 @@ from itertools import islice
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
 from wattsplit.cluster.arrivals import Arrivals
-from wattsplit.cluster.feeds import unfed_until
+from wattsplit.cluster.feeds import KEPT_STREAM, ensure_feed, unfed_until
+from wattsplit.cluster.inbox import Inbox
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream, journal_stream, state_bucket
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.publisher import Publisher
-from wattsplit.cluster.reader import Stored, StreamReader
 from wattsplit.cluster.roster import Roster
 from wattsplit.cluster.session import Session
 from wattsplit.cluster.states import EVERY_METER, StateBucket
+from wattsplit.cluster.subjects import KEPT
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, Job, JobOutput, swaps
@@ -76,10 +76,9 @@ class Partition:
         self._fleet = Fleet(config, shared.router, shared.models.load)
         self._states = StateBucket(session, number)
         self.roster = Roster(self._states, metrics, self._drop_model)
-        self._reader = StreamReader(session, input_stream(number), 0)
+        self._inbox = Inbox(session, number)
         self._arrivals = Arrivals(self.intake.inputs)
         self._clock = ListeningClock()
-        self._waiting: deque[Stored] = deque()
         self._timers: list[Input] = []
         self._is_confirmed = True  # the journal shows that no result is owed
         self._refresh_at_s = 0.0
@@ -96,22 +95,24 @@ class Partition:
             await asyncio.sleep(0)
         await self._check_stores()
         await self._append([], self.journal.position)  # shuts the last owner out
-        stream = await self._shared.session.stream(input_stream(self._number))
+        session = self._shared.session
+        stream = await session.stream(input_stream(self._number))
         self._arrivals.unfed_until = unfed_until(stream["config"])
-        self._reader.position = self.journal.position
+        await ensure_feed(session, stream["config"]["name"], stream["config"]["subjects"])
+        if (await session.stream(KEPT_STREAM))["state"]["last_seq"] < self.journal.fed:
+            self.journal.fed = 0  # NATS has made that stream anew
+        self._inbox.start_after(self.journal.position, self.journal.fed)
         self.is_open = True
 
     async def turn(self) -> None:
         start_s = time.monotonic()
-        if not self._waiting:
-            is_due = self.output.windows_due or self.output.days_due
-            is_busy = self._timers or self.roster.sleepers or is_due
-            is_idle = self._is_confirmed and not is_busy
-            self._waiting += await self._reader.fetch(BATCH, IDLE_S if is_idle else 0)
+        is_due = self.output.windows_due or self.output.days_due
+        is_idle = self._is_confirmed and not (self._timers or self.roster.sleepers or is_due)
+        await self._inbox.fill(BATCH, IDLE_S if is_idle else 0)
         if time.monotonic() >= self._refresh_at_s:
             await self._states.refresh()
             self._refresh_at_s = time.monotonic() + ASSIGNMENTS_S
-        is_caught_up = len(self._waiting) + self._reader.pending < BATCH
+        is_caught_up = len(self._inbox) < BATCH
         self._clock.heard(is_caught_up)
         entries = await self._admit(await self._commit(), wake=True)
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
@@ -133,7 +134,7 @@ class Partition:
     async def close(self) -> None:
         self.is_open = False
         self.publisher.close()
-        await self._reader.close()
+        await self._inbox.close()
         await self._states.close()
 
     async def _check_stores(self) -> None:
@@ -170,21 +171,25 @@ class Partition:
         metrics = self._shared.metrics
         inputs = list(islice(self._timers, BATCH // 2))
         del self._timers[: len(inputs)]
-        position, size, lost, stored_s = self.journal.position, 0, 0, None
-        while self._waiting and len(inputs) < BATCH and size < BATCH_BYTES:
-            stored = self._waiting.popleft()
-            lost += stored.seq - position - 1
-            position, stored_s = stored.seq, stored.stored_s
+        position, size, lost, stored_s, fed = self.journal.position, 0, 0, None, None
+        while len(inputs) < BATCH and size < BATCH_BYTES and (stored := self._inbox.pop()):
+            if stored.message.subject.startswith(KEPT):
+                fed, self.journal.fed = stored, stored.seq
+            else:
+                lost, position = lost + stored.seq - position - 1, stored.seq
+            stored_s = stored.stored_s
             size += len(stored.message.data)
             inputs += self._arrivals.inputs(stored)
         self.waited_s = time.time() - stored_s if stored_s else 0.0
         inputs = await self._without_bad_swaps(inputs)
-        if not inputs and position == self.journal.position and self._is_confirmed:
+        if not (inputs or fed) and position == self.journal.position and self._is_confirmed:
             return []
         start_s = time.monotonic()
         entries = await self._append(inputs, position)
         metrics.observe("commit_seconds", time.monotonic() - start_s)
         self._is_confirmed = not entries
+        if fed:
+            await self._inbox.release(fed)
         if lost:
             self.dropped_s = time.monotonic()
             metrics.count("readings", "expired", lost)

@@ -31,7 +31,11 @@ class Stored(NamedTuple):
 class StreamReader:
     """nats-py's own `fetch` holds messages back until its batch is full, and has no `max_bytes`."""
 
-    def __init__(self, session: Session, stream: str, position: int, **options: Any) -> None:
+    def __init__(
+        self, session: Session, stream: str, position: int, durable: str = "", **options: Any
+    ) -> None:
+        """A `durable` consumer is read from its first unacknowledged message."""
+        self._durable = durable
         self.position = position  # the last message that was given
         self.pending = 0  # after that one
         self._session, self._stream, self._options = session, stream, options
@@ -58,6 +62,18 @@ class StreamReader:
                 await subscription.unsubscribe()
 
     async def _open(self) -> Subscription:
+        if name := self._durable:
+            await self._session.ask(f"CONSUMER.INFO.{self._stream}.{name}")  # it may have gone
+            await self._session.ask(f"CONSUMER.RESET.{self._stream}.{name}")
+        else:
+            name = await self._add_consumer()
+        client = self._session.client
+        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{name}"
+        self._delivered = 0
+        self._subscription = await client.subscribe(client.new_inbox(), cb=self._take)
+        return self._subscription
+
+    async def _add_consumer(self) -> str:
         config = ConsumerConfig(
             deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
             opt_start_seq=self.position + 1,
@@ -67,12 +83,7 @@ class StreamReader:
             inactive_threshold=UNUSED_S,
             **self._options,
         )
-        client = self._session.client
-        consumer = await self._session.js.add_consumer(self._stream, config)
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{consumer.name}"
-        self._delivered = 0
-        self._subscription = await client.subscribe(client.new_inbox(), cb=self._take)
-        return self._subscription
+        return (await self._session.js.add_consumer(self._stream, config)).name
 
     async def _pull(self, count: int, terms: dict[str, Any]) -> list[Stored]:
         inbox = (self._subscription or await self._open()).subject
@@ -92,6 +103,8 @@ class StreamReader:
             return
         if not message.reply:
             status = message.headers or {}
+            if status.get("Status") in _ENDS:
+                self.pending = 0
             is_full = _FULL in status.get("Description", "")
             self._ended.set_result(is_full or status.get("Status") in _ENDS)
             return
@@ -132,6 +145,6 @@ async def read_all(
             for stored in page:
                 yield stored
             if not page:
-                reader.pending, end = 0, await last()
+                end = await last()
     finally:
         await reader.close()

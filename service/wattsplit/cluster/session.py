@@ -16,7 +16,7 @@ from wattsplit.settings.cluster import nats_urls
 from wattsplit.settings.config import Config
 from wattsplit_models.errors import InputError
 
-OLDEST_SERVER = 2, 14  # before it, a stream's source can miss messages
+OLDEST_SERVER = 2, 14  # before it, a consumer cannot be reset
 REQUEST_S = 2.0
 RETRY_S = 0.25
 WRONG_SEQUENCE = (10071, 10164)  # JetStream's codes for a write that expected another revision

@@ -13,7 +13,7 @@ from nats import errors
 from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import STATUS
-from wattsplit.cluster.feeds import ensure_feed, keep_apart
+from wattsplit.cluster.feeds import KEPT_STREAM, keep_apart
 from wattsplit.cluster.layout import LEASES, input_stream
 from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition, Shared
@@ -25,7 +25,6 @@ from wattsplit.cluster.subjects import subject_of
 ROUNDS_A_LEASE = 5
 REOPEN_S = 1.0
 WATCH_EVERY_S = STATUS_EVERY_S = 1.0
-QUIET_FEED_S = 3.0
 HAND_OVER_S, FAREWELL_S = 6.0, 2.0  # Docker allows 10 in all
 
 log = logging.getLogger("wattsplit")
@@ -39,7 +38,7 @@ class Holding:
     opening_s: float = 0.0  # how long it took to be ready
     lag: int = 0  # messages in its input stream that are not in the journal
     progress_s: float = field(default_factory=time.monotonic)
-    fed_s: float = field(default_factory=time.monotonic)  # when its feed was last seen to work
+    fed_lag: int = 0  # and those in its feed
     failures: int = 0  # since it last served
     trouble: str = ""  # the last of them
 
@@ -139,8 +138,7 @@ class Worker:
             partition = holding.partition = Partition(number, self._shared)
             try:
                 await partition.open(holding.note_progress)
-                holding.fed_s = time.monotonic()
-                holding.opening_s = holding.fed_s - start_s
+                holding.opening_s = time.monotonic() - start_s
                 meters = len(partition.intake.models)
                 log.info("partition %d: serving %d meters", number, meters)
                 while not holding.is_leaving:
@@ -175,11 +173,8 @@ class Worker:
             info = await session.stream(stream)
             holding.lag = info["state"]["last_seq"] - position
             await keep_apart(session, info)
-            # `active` is the time since the feed's last heartbeat, or -1.
-            if any(0 <= each["active"] < QUIET_FEED_S * 1e9 for each in info.get("sources", ())):
-                holding.fed_s = time.monotonic()
-            else:
-                await ensure_feed(session, stream, info["config"]["subjects"])
+            feed = await session.ask(f"CONSUMER.INFO.{KEPT_STREAM}.{stream}")
+            holding.fed_lag = feed["num_pending"]
 
     async def _keep_status(self) -> None:
         """Any worker's last will says `offline`. While others are left, they put that right.
