@@ -93,6 +93,7 @@ def test_only_those_settings_are_named():
         history=off,
         learning=off,
         workers=1,
+        alerts=False,
         fsync=True,
     )
     with pytest.raises(InputError, match=r"no use for fsync \([^,]*$"):

@@ -30,6 +30,7 @@ from wattsplit.cluster.partition import Partition, Shared
 from wattsplit.cluster.pruning import Pruner, stored_models
 from wattsplit.cluster.session import Outdated
 from wattsplit.cluster.states import StateBucket, assign
+from wattsplit.cluster.subjects import KEPT
 from wattsplit.cluster.worker import Holding
 
 pytestmark = pytest.mark.cluster
@@ -267,3 +268,24 @@ def test_an_input_stream_moves_off_the_server_that_leads_the_listeners(spare):
 
     before, after = spare.run(move)
     assert before != after
+
+
+def test_a_new_owner_has_the_last_ones_stand_ins(spare, bus):
+    rows = [orjson.dumps({"ts": START + 60 * minute, "power_w": 600}) for minute in range(10)]
+
+    async def take_over():
+        subject, session = f"wattsplit-in.{spare.number}.heir.reading", spare.session
+        old = await spare.open()
+        for row in rows:
+            await session.patiently(spare.js.publish, subject, row, 60, headers={"Nmqtt-Pub": "1"})
+        await spare.play(old, "other", [])
+        await old.close()
+        new = await spare.open()
+        await session.patiently(spare.js.publish, KEPT + subject, rows[-1], 60)
+        while not new.journal.fed:
+            await new.turn()
+        await spare.play(new, "heir", [])
+        await new.close()
+
+    spare.run(take_over)
+    assert counted_kwh(bus, "heir", 10) == pytest.approx([0.1])

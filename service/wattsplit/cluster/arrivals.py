@@ -12,6 +12,7 @@ from wattsplit.cluster.subjects import KEPT, topic_of
 from wattsplit.core.jobs import READING, Input
 
 WAIT_S, MOST_WAITING = 180, 1000  # on one subject, by the stream's own times
+RECALL_S = 15  # longer than an election
 
 
 class Arrivals:
@@ -23,18 +24,26 @@ class Arrivals:
 
     def __init__(self, parse: Callable[[str, bytes, float, bool], list[Input]]) -> None:
         self.unfed_until = 0  # messages up to this one have no second copy
-        self._parse = parse
+        self._parse, self._fed_s = parse, 0.0
         self._direct: OrderedDict[str, list[Stored]] = OrderedDict()  # by subject, oldest first
 
-    def inputs(self, stored: Stored) -> list[Input]:
+    @property
+    def first_needed(self) -> int:
+        """From where a new owner must read again, to have the stand-ins that we have. Or 0."""
+        waiting = (each for copies in self._direct.values() for each in copies)
+        return min((x.seq for x in waiting if x.stored_s > self._fed_s - RECALL_S), default=0)
+
+    def inputs(self, stored: Stored, *, is_recalled: bool = False) -> list[Input]:
+        """One that `is_recalled` was taken by the last owner, and can only stand in."""
         message, direct = stored.message, self._direct
         while direct and next(iter(direct.values()))[0].stored_s < stored.stored_s - WAIT_S:
             direct.popitem(last=False)
         if message.subject.startswith(KEPT):
+            self._fed_s = stored.stored_s
             return self._fed(stored)
         qos = (message.headers or {}).get("Nmqtt-Pub", "0")[:1]
         if qos == "0" or stored.seq <= self.unfed_until:
-            return self._inputs(stored)
+            return [] if is_recalled else self._inputs(stored)
         if len(waiting := direct.setdefault(message.subject, [])) < MOST_WAITING:
             waiting.append(stored)
         return []

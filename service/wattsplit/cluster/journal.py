@@ -25,6 +25,7 @@ class JournalStream:
         self.last = 0  # the number of the last entry
         self.position = 0  # the last message of the input stream that is accounted for
         self.fed = 0  # and the last of the feed
+        self.recall = 0  # see Copies.first_needed
         self.revision = 0  # the partition's bucket had states up to this one
         # Every owner publishes under it, so NATS cuts the last one off. No meter can guess it.
         self.client_id = f"wattsplit-{partition}-{secrets.token_hex(8)}"
@@ -59,7 +60,7 @@ class JournalStream:
                         raise Outdated("another worker is writing its journal")
                     record = orjson.loads(message.data)
                     self.last, self.revision = record["after"], record.get("revision", 0)
-                    self.fed = record.get("fed", 0)
+                    self.fed, self.recall = record.get("fed", 0), record.get("recall", 0)
                     self.client_id = record.get("client_id", self.client_id)
                     entries = self._note(seq, from_rows(record["inputs"]), record["position"])
                     yield entries, seq < self._last_record
@@ -71,7 +72,8 @@ class JournalStream:
         """Raises Outdated if another worker has appended since. That is the fence."""
         session, seq = self._session, self._last_record + 1
         record = {"by": self._worker, "after": self.last, "position": position}
-        record |= {"fed": self.fed, "revision": self.revision, "client_id": self.client_id}
+        record |= {"fed": self.fed, "recall": self.recall}
+        record |= {"revision": self.revision, "client_id": self.client_id}
         data = orjson.dumps(record | {"inputs": to_rows(inputs)})
         expects = {"Nats-Expected-Last-Sequence": str(self._last_record)}
         try:

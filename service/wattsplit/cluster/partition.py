@@ -101,7 +101,8 @@ class Partition:
         await ensure_feed(session, stream["config"]["name"], stream["config"]["subjects"])
         if (await session.stream(KEPT_STREAM))["state"]["last_seq"] < self.journal.fed:
             self.journal.fed = 0  # NATS has made that stream anew
-        self._inbox.start_after(self.journal.position, self.journal.fed)
+        recall = self.journal.recall
+        self._inbox.start_after(recall - 1 if recall else self.journal.position, self.journal.fed)
         self.is_open = True
 
     async def turn(self) -> None:
@@ -175,6 +176,9 @@ class Partition:
         while len(inputs) < BATCH and size < BATCH_BYTES and (stored := self._inbox.pop()):
             if stored.message.subject.startswith(KEPT):
                 fed, self.journal.fed = stored, stored.seq
+            elif stored.seq <= position:
+                self._copies.inputs(stored, is_recalled=True)
+                continue
             else:
                 lost, position = lost + stored.seq - position - 1, stored.seq
             stored_s = stored.stored_s
@@ -184,7 +188,7 @@ class Partition:
         inputs = await self._without_bad_swaps(inputs)
         if not (inputs or fed) and position == self.journal.position and self._is_confirmed:
             return []
-        start_s = time.monotonic()
+        start_s, self.journal.recall = time.monotonic(), self._copies.first_needed
         entries = await self._append(inputs, position)
         metrics.observe("commit_seconds", time.monotonic() - start_s)
         self._is_confirmed = not entries

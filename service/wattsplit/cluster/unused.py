@@ -12,10 +12,10 @@ from wattsplit_models.errors import InputError
 _USED = (
     *("cluster/#", "http/#", "results/qos", "results/retain", "model", "state_dir"),
     *(f"limits/{name}" for name in Limits.model_fields if name != "stray_s"),
-    *("timezone", "period_s", "hold_s", "silence_s"),
+    *("timezone", "period_s", "hold_s", "silence_s", "alerts/#"),
     *(f"broker/{name}" for name in ("url", "username", "password", "password_file", "keepalive_s")),
     *(f"broker/{name}_file" for name in ("ca", "cert", "key")),
-    *(f"meters/+/{name}/#" for name in ("model", *InputSettings.model_fields)),
+    *(f"meters/+/{name}/#" for name in ("model", "alerts", *InputSettings.model_fields)),
 )
 # These values say what a cluster does anyway.
 _TRUE = {
