@@ -25,7 +25,7 @@ class JournalStream:
         self.last = 0  # the number of the last entry
         self.position = 0  # the last message of the input stream that is accounted for
         self.fed = 0  # and the last of the feed
-        self.recall = 0  # see Copies.first_needed
+        self.recall = 0  # see Arrivals.first_needed
         self.revision = 0  # the partition's bucket had states up to this one
         # Every owner publishes under it, so NATS cuts the last one off. No meter can guess it.
         self.client_id = f"wattsplit-{partition}-{secrets.token_hex(8)}"

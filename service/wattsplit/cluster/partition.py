@@ -18,7 +18,7 @@ from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
 from wattsplit.cluster.arrivals import Arrivals
 from wattsplit.cluster.feeds import KEPT_STREAM, ensure_feed, unfed_until
-from wattsplit.cluster.inbox import Inbox
+from wattsplit.cluster.incoming import Incoming
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream, journal_stream, state_bucket
 from wattsplit.cluster.models import Models
@@ -76,7 +76,7 @@ class Partition:
         self._fleet = Fleet(config, shared.router, shared.models.load)
         self._states = StateBucket(session, number)
         self.roster = Roster(self._states, metrics, self._drop_model)
-        self._inbox = Inbox(session, number)
+        self._incoming = Incoming(session, number)
         self._arrivals = Arrivals(self.intake.inputs)
         self._clock = ListeningClock()
         self._timers: list[Input] = []
@@ -102,18 +102,20 @@ class Partition:
         if (await session.stream(KEPT_STREAM))["state"]["last_seq"] < self.journal.fed:
             self.journal.fed = 0  # NATS has made that stream anew
         recall = self.journal.recall
-        self._inbox.start_after(recall - 1 if recall else self.journal.position, self.journal.fed)
+        self._incoming.start_after(
+            recall - 1 if recall else self.journal.position, self.journal.fed
+        )
         self.is_open = True
 
     async def turn(self) -> None:
         start_s = time.monotonic()
         is_due = self.output.windows_due or self.output.days_due
         is_idle = self._is_confirmed and not (self._timers or self.roster.sleepers or is_due)
-        await self._inbox.fill(BATCH, IDLE_S if is_idle else 0)
+        await self._incoming.fill(BATCH, IDLE_S if is_idle else 0)
         if time.monotonic() >= self._refresh_at_s:
             await self._states.refresh()
             self._refresh_at_s = time.monotonic() + ASSIGNMENTS_S
-        is_caught_up = len(self._inbox) < BATCH
+        is_caught_up = len(self._incoming) < BATCH
         self._clock.heard(is_caught_up)
         entries = await self._admit(await self._commit(), wake=True)
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
@@ -135,7 +137,7 @@ class Partition:
     async def close(self) -> None:
         self.is_open = False
         self.publisher.close()
-        await self._inbox.close()
+        await self._incoming.close()
         await self._states.close()
 
     async def _check_stores(self) -> None:
@@ -173,11 +175,11 @@ class Partition:
         inputs = list(islice(self._timers, BATCH // 2))
         del self._timers[: len(inputs)]
         position, size, lost, stored_s, fed = self.journal.position, 0, 0, None, None
-        while len(inputs) < BATCH and size < BATCH_BYTES and (stored := self._inbox.pop()):
+        while len(inputs) < BATCH and size < BATCH_BYTES and (stored := self._incoming.pop()):
             if stored.message.subject.startswith(KEPT):
                 fed, self.journal.fed = stored, stored.seq
             elif stored.seq <= position:
-                self._copies.inputs(stored, is_recalled=True)
+                self._arrivals.inputs(stored, is_recalled=True)
                 continue
             else:
                 lost, position = lost + stored.seq - position - 1, stored.seq
@@ -188,12 +190,12 @@ class Partition:
         inputs = await self._without_bad_swaps(inputs)
         if not (inputs or fed) and position == self.journal.position and self._is_confirmed:
             return []
-        start_s, self.journal.recall = time.monotonic(), self._copies.first_needed
+        start_s, self.journal.recall = time.monotonic(), self._arrivals.first_needed
         entries = await self._append(inputs, position)
         metrics.observe("commit_seconds", time.monotonic() - start_s)
         self._is_confirmed = not entries
         if fed:
-            await self._inbox.release(fed)
+            await self._incoming.release(fed)
         if lost:
             self.dropped_s = time.monotonic()
             metrics.count("readings", "expired", lost)

@@ -13,7 +13,7 @@ AHEAD_S = 0.2  # a direct copy goes first, though servers' clocks differ by this
 LINGER_S, POLL_S = 0.5, 0.05  # the feed's copy follows a direct one soon
 
 
-class Inbox:
+class Incoming:
     def __init__(self, session: Session, partition: int) -> None:
         name = input_stream(partition)
         self._direct = StreamReader(session, name, 0)
