@@ -49,6 +49,7 @@ def test_an_export_gives_an_unheard_meter_appliances(embedded, tmp_path, home, n
         assert "filled 1,440 from hourly means" in said
         s.until()
         assert {"fridge", "tumble_dryer"} < set(no_child[0].plugs)
+        assert s.learner.meters["home"].minutes == pytest.approx(2 * DAY_MIN, abs=1)
         learned = s.learner.meters["home"].state.learned.model
         reader = HistoryReader(tmp_path / "state" / "history.sqlite")
         wait_for(lambda: (revision := reader.revision("home")) and revision.model == learned)
@@ -144,7 +145,9 @@ def test_times_that_are_local_old_or_future(embedded, tmp_path, home, in_process
     with service(embedded, tmp_path, home, timezone=str(zone), history={"retention_days": 1}) as s:
         assert "to 2026-01-03 09:30 Asia/Tokyo" in put(s, path, "--check")
         assert s.http.get("../home").status_code == 404
-        put(s, path)
+        said = put(s, path)
+        assert "30 minute(s) from 2044-12-27 00:00 UTC are in the future" in said
+        assert "are older than the 1 days" in said
         assert rows(tmp_path)[0].tolist() == minutes[30:90]
 
 
@@ -163,7 +166,7 @@ def test_refusals(embedded, tmp_path, home, in_process, monkeypatch):
         with pytest.raises(InputError, match="needs its token"):
             put(s, good)
         refused("^junk.csv", junk)
-        refused("empty.csv: is empty", empty)
+        refused("empty.csv is empty", empty)
         refused("no column 'nothing'", good, "--column", "power_w=nothing")
         refused("a meter id is", good, meter="../x")
         put(s, good, "--token-file", token)

@@ -43,6 +43,10 @@ def test_a_question_is_answered_and_the_meter_appears(page, embedded, tmp_path, 
         expect(card).to_contain_text("Fridge: sensor.fridge_power")
         expect(card).not_to_contain_text("Tv:")
         assert s.http.get("../home").status_code == 404
+        card.get_by_text("Not right?").click()
+        card.get_by_label("Dates").select_option("Day first")
+        expect(card.get_by_role("button", name="Import")).to_be_disabled()
+        press("Read again")
         press("Import")
 
         expect(page.get_by_role("heading", level=1)).to_have_text("home")

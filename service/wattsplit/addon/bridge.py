@@ -1,13 +1,13 @@
 """Puts Home Assistant's sensors on the bus, so that a meter need not speak MQTT itself."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from wattsplit.addon.options import TOPIC
 from wattsplit.addon.supervisor import Supervisor
 from wattsplit.bus.client import make_client
+from wattsplit.bus.repeating import repeating
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
@@ -18,7 +18,7 @@ log = logging.getLogger("wattsplit")
 
 @contextmanager
 def bridging(supervisor: Supervisor, entities: list[str], broker: BrokerSettings) -> Iterator[None]:
-    client, stop = make_client(broker), threading.Event()
+    client = make_client(broker)
     faults: dict[str, str | None] = {}
 
     def pass_on(entity: str) -> None:
@@ -33,18 +33,9 @@ def bridging(supervisor: Supervisor, entities: list[str], broker: BrokerSettings
             log.warning("%s gives no readings: %s", entity, fault)
         faults[entity] = fault
 
-    def run() -> None:
-        while not stop.wait(EVERY_S):
-            for entity in entities:
-                pass_on(entity)
+    def send() -> None:
+        for entity in entities:
+            pass_on(entity)
 
-    client.reconnect_delay_set(1, 10)
-    client.connect_async(broker.host, broker.port)
-    client.loop_start()
-    threading.Thread(target=run, name="bridge", daemon=True).start()
-    try:
+    with repeating(client, broker, EVERY_S, send):
         yield
-    finally:
-        stop.set()
-        client.disconnect()
-        client.loop_stop()

@@ -1,12 +1,12 @@
 """Keeps Victron's GX devices publishing: they stop a minute after the last request."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
 from wattsplit.bus.client import make_client
+from wattsplit.bus.repeating import repeating
 from wattsplit.settings.broker import BrokerSettings
 
 EVERY_S = 25
@@ -20,7 +20,7 @@ def keeping_alive(settings: BrokerSettings, topics: list[str]) -> Iterator[None]
     if not topics:
         yield
         return
-    client, stop = make_client(settings), threading.Event()
+    client, numbers = make_client(settings), count()
 
     def ask(payload: bytes) -> None:
         for topic in topics:
@@ -29,19 +29,9 @@ def keeping_alive(settings: BrokerSettings, topics: list[str]) -> Iterator[None]
     def on_connect(*_: Any) -> None:
         ask(b"")
 
-    def repeat() -> None:
-        for number in count():
-            if stop.wait(EVERY_S):
-                return
-            ask(CHANGES_ONLY if number % REPUBLISH_EVERY else b"")
+    def again() -> None:
+        ask(CHANGES_ONLY if next(numbers) % REPUBLISH_EVERY else b"")
 
     client.on_connect = on_connect
-    client.reconnect_delay_set(1, 5)
-    client.connect_async(settings.host, settings.port)
-    client.loop_start()
-    threading.Thread(target=repeat, name="keepalive", daemon=True).start()
-    try:
+    with repeating(client, settings, EVERY_S, again):
         yield
-    finally:
-        stop.set()
-        client.disconnect()

@@ -61,10 +61,11 @@ def _read(task: Task, contents: Contents) -> Home:
         raise InputError("every column is left out")
     home, taken, left = load_with_hourly(series, task.options)
     contents.meter = {name: taken[name] for name in m.FIELDS if name in taken}
-    contents.left = dict(list(left.items())[:MAX_SHOWN])
     home = home.rows(_is_wanted(home.minutes[:, m.TS], task))
     has_watts: Any = ~np.isnan(home.power_w).all(axis=0)
     contents.appliances = {name: taken[name] for name in compress(home.names, has_watts)}
+    left |= {taken[name]: "no watts by the minute" for name in compress(home.names, ~has_watts)}
+    contents.left = dict(list(left.items())[:MAX_SHOWN])
     if (count := len(contents.appliances)) > MAX_APPLIANCES:
         raise InputError(
             f"{count} columns are appliances, and a meter takes {MAX_APPLIANCES}: "

@@ -204,7 +204,8 @@ class Importer:
             counts.update(self._write(imports.put_minutes, meter, *part))
             job.progress = rows.start / len(ts)
         with np.load(folder / LABELS) as saved:
-            labels = dict(zip(result.plugs, saved.values(), strict=True))
+            pairs = zip(result.plugs, saved.values(), strict=True)
+            labels = {name: rows for name, rows in pairs if len(rows)}
         is_news = any(counts[name] for name in ("added", "filled", "dropped"))
         listing = self._history.reader.meter(meter) or {"live": result.last}
         imported = Imported(listing["live"]["ts"] + MINUTE_S, labels, is_news, is_replacing)

@@ -34,7 +34,7 @@ def check(files: list[File], folder: Path) -> None:
         if not is_plain or len(file.name.encode()) > 255:
             raise InputError(f"{file.name!r} is no file's name")
         if not file.size:
-            raise InputError(f"{file.name}: is empty")
+            raise InputError(f"the file {file.name} is empty")
 
 
 class Upload:

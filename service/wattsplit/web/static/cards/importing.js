@@ -94,7 +94,12 @@ export function importCard({ id, signal }) {
   function correction(...more) {
     const submit = (values) => act("read", readAnswers((answers = values), job));
     const tools = el("div", { class: "tools" }, primary("Read again"), more);
-    return form(submit, questions(job, answers), tools);
+    const made = form(submit, questions(job, answers), tools);
+    // What is stored is what was read, so a new answer has to be read first.
+    made.addEventListener("input", () =>
+      body.querySelector(".store")?.setAttribute("disabled", ""),
+    );
+    return made;
   }
 
   const storing = () =>
@@ -106,7 +111,7 @@ export function importCard({ id, signal }) {
         el("input", { type: "checkbox", name: "replace" }),
         "First take out what earlier imports put in",
       ),
-      el("div", { class: "tools" }, primary("Import"), end("Cancel")),
+      el("div", { class: "tools" }, primary("Import", { class: "primary store" }), end("Cancel")),
     );
 
   const views = {
@@ -128,7 +133,7 @@ export function importCard({ id, signal }) {
 
   // Anywhere on the page: the browser would otherwise leave it to show the file.
   const onDrag = (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
+    if (!element.isConnected || !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     if (event.type === "drop") send([...event.dataTransfer.files]);
   };
