@@ -4,17 +4,11 @@ import threading
 from contextlib import closing
 from typing import Any
 
-from starlette.applications import Starlette
-from starlette.responses import FileResponse, PlainTextResponse
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
-
 from wattsplit.addon.options import Options, Sensors
 from wattsplit.addon.supervisor import Supervisor
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web.endpoint import ERROR_HANDLERS, Parameters, route
-from wattsplit.web.server import STATIC, AppServer
-from wattsplit.web.turns import Turns
+from wattsplit.web.endpoint import Parameters, route
+from wattsplit.web.single import serve_page
 from wattsplit_models.errors import InputError
 
 POLL_S = 0.1
@@ -43,15 +37,7 @@ def pick(
         return {}
 
     api = [route("/sensors", sensors, Parameters), route("/choose", choose, Picked, "POST")]
-    routes = [
-        Route("/", lambda request: FileResponse(STATIC / "picker.html")),
-        Route("/healthz", lambda request: PlainTextResponse("ok\n")),
-        Mount("/static", StaticFiles(directory=STATIC)),
-        Mount("/api", routes=api),
-    ]
-    app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
-    app.state.backend, app.state.turns = None, Turns()
-    with closing(AppServer(http, app)):
+    with closing(serve_page(http, "picker.html", api)):
         while not (chosen or stop.wait(POLL_S)):
             pass
     return chosen[-1] if chosen else None

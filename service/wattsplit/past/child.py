@@ -21,7 +21,7 @@ from wattsplit.importing.series import log
 from wattsplit.importing.zones import show
 from wattsplit.learning.names import MAX_APPLIANCES
 from wattsplit.learning.process import tell_progress, work
-from wattsplit.past.task import LABELS, TIMES, VALUES, Contents, Result, Task
+from wattsplit.past.task import LABELS, TIMES, VALUES, Contents, ImportResult, ImportTask
 from wattsplit.store.history import blocks as b
 from wattsplit.store.model_files import load_model
 from wattsplit.store.plugs import KEPT_MINUTES
@@ -39,8 +39,8 @@ MAX_SHOWN = 100  # columns, and notes
 READING_SHARE = 0.3  # of the progress
 
 
-def do(task: Task) -> Result:
-    result = Result(contents=(contents := Contents()))
+def do(task: ImportTask) -> ImportResult:
+    result = ImportResult(contents=(contents := Contents()))
     with _listening() as said:
         try:
             _split(task, _read(task, contents), result)
@@ -53,7 +53,7 @@ def do(task: Task) -> Result:
     return result
 
 
-def _read(task: Task, contents: Contents) -> Home:
+def _read(task: ImportTask, contents: Contents) -> Home:
     series = gather(task.files, task.options, lambda share: tell_progress(share * READING_SHARE))
     contents.columns = [one.header for one in series if one.header][:MAX_SHOWN]
     series = [one for one in series if one.header not in task.ignored]
@@ -74,7 +74,7 @@ def _read(task: Task, contents: Contents) -> Home:
     return Home(home.minutes, tuple(contents.appliances), home.power_w[:, has_watts])
 
 
-def _split(task: Task, home: Home, result: Result) -> None:
+def _split(task: ImportTask, home: Home, result: ImportResult) -> None:
     """Appliances' columns are as plugs: they are the answer, and are taken off the load first."""
     model = with_plugs(load_model(task.model) if task.model else builtin_model(), home.names)
     check_room(len(home.minutes) * 100 * (len(model.names) + 5), "splitting the files")
@@ -107,7 +107,7 @@ def _split(task: Task, home: Home, result: Result) -> None:
     contents.load_kwh = round(values[:, b.LOAD_W].sum(dtype=float) / m.WATT_MINUTES_PER_KWH, 3)
 
 
-def _is_wanted(ts: Array, task: Task) -> Array:
+def _is_wanted(ts: Array, task: ImportTask) -> Array:
     """Neither in the future, nor so old that history would soon drop it."""
     is_past = ts + m.MINUTE_S <= task.now_ts
     days = np.union1d(ts[is_past] // m.DAY_S * m.DAY_S, task.kept_days)
@@ -130,7 +130,7 @@ def _is_wanted(ts: Array, task: Task) -> Array:
     return is_wanted
 
 
-def _save_labels(task: Task, home: Home, measured_w: Array) -> None:
+def _save_labels(task: ImportTask, home: Home, measured_w: Array) -> None:
     """Each appliance's latest times and watts, of those that the decoder believed."""
     labels = []
     for name, given_w, power_w in zip(home.names, home.power_w.T, measured_w.T, strict=True):
@@ -181,9 +181,9 @@ def _listening() -> Iterator[list[logging.LogRecord]]:
         log.removeHandler(handler)
 
 
-def _without_folder(text: str, task: Task) -> str:
+def _without_folder(text: str, task: ImportTask) -> str:
     return re.sub(rf"{re.escape(str(task.folder))}/\d+/", "", text)
 
 
 if __name__ == "__main__":
-    work(Task, do)
+    work(ImportTask, do)

@@ -24,7 +24,15 @@ from wattsplit.learning.imported import Imported
 from wattsplit.learning.process import RoundFailed
 from wattsplit.past import upload
 from wattsplit.past.handover import Handover
-from wattsplit.past.task import LABELS, TIMES, VALUES, Contents, ReadingProcess, Result, Task
+from wattsplit.past.task import (
+    LABELS,
+    TIMES,
+    VALUES,
+    Contents,
+    ImportResult,
+    ImportTask,
+    ReadingProcess,
+)
 from wattsplit.settings.config import Config
 from wattsplit.store.history import imports
 from wattsplit.store.history.reader import END_OF_TIME, HistoryUnavailable
@@ -50,13 +58,13 @@ class _Stopped(Exception):
 
 
 @dataclass
-class Job:
+class ImportJob:
     id: str
     meter: str
     upload: upload.Upload
     state: str = "receiving"
     progress: float = 0
-    result: Result = field(default_factory=lambda: Result(contents=Contents()))
+    result: ImportResult = field(default_factory=lambda: ImportResult(contents=Contents()))
     stored: dict[str, Any] | None = None
     touched_s: float = field(default_factory=time.monotonic)
     process: ReadingProcess = field(default_factory=ReadingProcess)
@@ -71,7 +79,7 @@ class Importer:
     """For any thread. Its methods raise InputError, Busy and OSError."""
 
     def __init__(self, config: Config, history: History, handover: Handover) -> None:
-        self.job: Job | None = None
+        self.job: ImportJob | None = None
         self._config, self._history, self._handover = config, history, handover
         self._folder = config.state_dir.resolve() / "importing"
         self._lock, self._closing = threading.RLock(), threading.Event()
@@ -91,7 +99,7 @@ class Importer:
             upload.check(files, self._config.state_dir)
             self._end()
             name = secrets.token_hex(8)
-            self.job = Job(name, meter, upload.Upload(self._folder / name, files))
+            self.job = ImportJob(name, meter, upload.Upload(self._folder / name, files))
 
     def receive(self, job_id: str, number: int, offset: int, data: bytes) -> None:
         with self._lock:
@@ -130,7 +138,7 @@ class Importer:
         if not self._history.has_room_for(meter):
             raise InputError(f"meter {meter} keeps no history: add it to history.meters")
 
-    def _job(self, job_id: str, *states: str) -> Job:
+    def _job(self, job_id: str, *states: str) -> ImportJob:
         if not self.job or self.job.id != job_id:
             raise InputError("that import was cancelled, or another took its place: start again")
         if self.job.state not in states:
@@ -151,7 +159,7 @@ class Importer:
                 if job and not job.is_busy and time.monotonic() - job.touched_s > ABANDONED_S:
                     self._end()
 
-    def _start(self, job: Job, state: str, step: Callable[[], str]) -> None:
+    def _start(self, job: ImportJob, state: str, step: Callable[[], str]) -> None:
         def run() -> None:
             try:
                 outcome = step()
@@ -168,15 +176,15 @@ class Importer:
 
     # All below runs on the import's thread, and gives the job's next state.
 
-    def _read(self, job: Job, options: FileOptions, ignored: list[str]) -> str:
+    def _read(self, job: ImportJob, options: FileOptions, ignored: list[str]) -> str:
         config, meter, folder = self._config, job.meter, job.upload.folder
-        job.result = Result(contents=Contents())
+        job.result = ImportResult(contents=Contents())
         own = config.meters.get(meter)
         path = (own and own.model) or config.model
         if model := self._handover.model(meter):
             save_model(model.unplugged or model, path := folder / "meter.model")
         days = config.history.retention_days
-        task = Task(
+        task = ImportTask(
             folder=folder,
             files=job.upload.paths,
             options=replace(options, home_zone=str(config.timezone_of(meter))),
@@ -189,7 +197,7 @@ class Importer:
         job.result = job.process.run(task, lambda share: setattr(job, "progress", share))
         return "refused" if job.result.contents.refusal else "ready"
 
-    def _store(self, job: Job, is_replacing: bool) -> str:
+    def _store(self, job: ImportJob, is_replacing: bool) -> str:
         meter, folder, result = job.meter, job.upload.folder, job.result
         ts, values = (np.load(folder / name, "r") for name in (TIMES, VALUES))
         counts = Counter(added=0, filled=0, kept=0, dropped=0)

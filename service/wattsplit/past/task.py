@@ -13,7 +13,7 @@ from wattsplit.learning.process import ChildProcess
 TIMES, VALUES, LABELS = "times.npy", "values.npy", "labels.npz"
 
 
-class Task(BaseModel):
+class ImportTask(BaseModel):
     folder: Path
     files: list[Path]
     options: FileOptions
@@ -40,12 +40,12 @@ class Contents(BaseModel):
     load_kwh: float = 0
 
 
-class Result(BaseModel):
+class ImportResult(BaseModel):
     contents: Contents
     names: list[str] = []  # of the further columns of VALUES
     plugs: list[str] = []  # the appliances in LABELS
     last: dict[str, Any] = {}  # minute, as a `live` payload
 
 
-class ReadingProcess(ChildProcess[Result]):
-    command, result_type = (sys.executable, "-P", "-m", "wattsplit.past.child"), Result
+class ReadingProcess(ChildProcess[ImportResult]):
+    command, result_type = (sys.executable, "-P", "-m", "wattsplit.past.child"), ImportResult

@@ -23,16 +23,16 @@ class Begin(Parameters):
     files: list[upload.File]
 
 
-class About(Parameters):
+class OfUpload(Parameters):
     id: str = Field(max_length=64)
 
 
-class Read(About):
+class Read(OfUpload):
     options: FileOptions = FileOptions()
     ignored: list[str] = []  # columns
 
 
-class Store(About):
+class Store(OfUpload):
     replace: bool = False  # first drop what earlier imports put in
 
 
@@ -94,5 +94,5 @@ ROUTES = [
     Route("/import/part/{id}/{number:int}/{offset:int}", receive, methods=["POST"]),
     _step("read", Read, lambda it, asked: it.read(asked.id, asked.options, asked.ignored)),
     _step("store", Store, lambda it, asked: it.store(asked.id, asked.replace)),
-    _step("cancel", About, lambda it, asked: it.cancel(asked.id)),
+    _step("cancel", OfUpload, lambda it, asked: it.cancel(asked.id)),
 ]
