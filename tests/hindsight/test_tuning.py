@@ -80,7 +80,7 @@ def test_a_tuning_of_other_shared_weights_is_told_of_and_made_again(
     old = replace(tuned_model, hindsight=tuned_model.hindsight | {"tuned.base": np.uint32(1)})
     for model, told in ((tuned_model, []), (old, [tuned.LOST_TUNING])):
         splitter = Splitter(model, None, "revised", adapt=False, details=False)
-        assert splitter.split(odd_home.minutes[:60].copy(), None).warnings == told
+        assert splitter.split(with_columns(odd_home.rows(slice(60)), {}), None).warnings == told
     monkeypatch.setattr(ensemble, "STEPS", 1)
     monkeypatch.setattr(hindsight, "STEPS", 2)
     outcome = review(with_columns(odd_home.rows(slice(1440)), {}), current=old)

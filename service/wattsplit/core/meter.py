@@ -254,7 +254,7 @@ class Meter:
         live = live_payload(self.model, self.counters, row, estimate, other_w)
         alerts = self.alerts.after(live["ts"], int(row[m.FLAGS]), row[m.LOAD_W])
         results = [("live", live), *[("alert", alert) for alert in alerts]]
-        if self.signal.hold_s > LONG_HOLD_S:
+        if self.signal.hold_s > LONG_HOLD_S and self.signal.period_s >= m.MINUTE_S:
             live["hold_s"] = round(self.signal.hold_s)
         for appliance, result in zip(
             self.model.appliances, live["appliances"].values(), strict=True

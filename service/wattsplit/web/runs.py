@@ -13,6 +13,7 @@ from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 CHUNK_S = 7 * DAY_S
 LONGEST_S = DAY_S
+UNREVISED_S = 12 * 3600
 MOST = 1_000_000
 
 
@@ -30,6 +31,10 @@ def finished(
         runs += _in_minutes(meter, max(last - CHUNK_S, first), last, until, appliance)
         if len(runs) >= limit:
             break
+    # The old home's last hours were never revised, so their runs were not stored.
+    first, last = max(start, meter.since_ts - UNREVISED_S), min(stop, meter.since_ts)
+    if first < last:
+        runs += _in_minutes(meter, first, last, 0, appliance)
     runs += meter.reader.runs(meter.id, start, stop, appliance, limit, meter.hidden, meter.since_ts)
     unique = {(run["start"], run["appliance"]): run for run in runs}
     return [unique[key] for key in sorted(unique, reverse=True)[:limit]]
