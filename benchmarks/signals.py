@@ -1,20 +1,24 @@
 """How soon each fault of a signal is named, and what it costs. All homes here are simulated.
 
 python benchmarks/signals.py [HOMES]
+python benchmarks/signals.py cost      # of the checks, in relay units
 """
 
 import sys
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from wattsplit.core.alerts import Alerts
+from wattsplit.core.clock import Clock
 from wattsplit_models import faults
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.generation import Generation
-from wattsplit_models.grid import Timing
-from wattsplit_models.signals.signal import Signal
+from wattsplit_models.grid import Grid, Timing, reading_row
+from wattsplit_models.signals.signal import COLUMNS, Signal
 from wattsplit_models.simulate import Plant, add_generation
 from wattsplit_models.simulate.metering import Metering
 from wattsplit_models.simulate.population import random_home
@@ -106,6 +110,44 @@ def has_flag(minutes: Array, names: tuple[str, ...]) -> Array:
     return minutes[:, m.FLAGS].astype(int) & bits > 0
 
 
+def checks_s(has_pv: bool, has_registers: bool) -> float:
+    """Seconds of CPU that the clock, the checks and their alerts add to a bare grid, a reading."""
+    rows = readings_of(0, has_pv, has_registers)[0].tolist()
+    readings = [
+        (ts, {name: value for name, value in zip(COLUMNS, rest, strict=True) if value == value})
+        for ts, *rest in rows
+    ]
+
+    def bare() -> None:
+        grid = Grid(Timing())
+        for ts, values in readings:
+            grid.push(reading_row(ts, values))
+
+    def whole() -> None:
+        clock, signal, alerts = Clock(), Signal(Timing(is_learned=True)), Alerts()
+        for ts, values in readings:
+            for placed_ts, each in clock.place(ts, ts + 0.2, values, 300, False).readings:
+                signal.push(reading_row(placed_ts, each, COLUMNS))
+            alerts.after(int(ts), 0, 500.0)
+
+    spent_s: dict[Callable[[], None], list[float]] = {bare: [], whole: []}
+    for run in (bare, whole) * 7:
+        start_s = time.process_time()
+        run()
+        spent_s[run].append(time.process_time() - start_s)
+    return (min(spent_s[whole]) - min(spent_s[bare])) / len(readings)
+
+
+def cost() -> None:
+    from relay import relay_unit_s
+
+    unit_s = relay_unit_s()
+    print(f"Relay unit: {unit_s * 1e6:.1f} µs")
+    for name, has_more in (("power alone", False), ("with PV and counters", True)):
+        each_s = checks_s(has_more, has_more)
+        print(f"Checks, {name}: {each_s * 1e6:.1f} µs, {each_s / unit_s:.3f} units (bar: 0.1)")
+
+
 def main(homes: int) -> None:
     print(
         "| Fault | Named | Minutes to name it: median, most | Load's energy, unchecked | Checked |"
@@ -143,4 +185,7 @@ def main(homes: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 30)
+    if sys.argv[1:] == ["cost"]:
+        cost()
+    else:
+        main(int(sys.argv[1]) if sys.argv[1:] else 30)

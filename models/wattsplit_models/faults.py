@@ -1,7 +1,6 @@
 """What can be wrong with a signal, and what to do about it: the words that are used everywhere."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import FLAG_NAMES
@@ -30,17 +29,14 @@ FAULTS = {
 }
 BITS = {name: 1 << FLAG_NAMES.index(name) for name in FAULTS}
 ANY_FAULT = sum(BITS.values())
+LOSS_MIN = 30  # of gaps within a day, to be worth a word
+LONGEST_GAP_MIN = 90 * 1440  # a longer one is no outage, but another period
 
 
 def fault_bits(names: Iterable[str]) -> int:
     if unknown := [name for name in names if name not in BITS]:
         raise InputError(f"{unknown[0]!r} is no signal check: choose from {', '.join(BITS)}")
     return sum({BITS[name] for name in names})
-
-
-def is_loss(minutes: Any) -> Any:
-    """Whether a gap is worth a word. A longer one than this is no outage, but another period."""
-    return (minutes >= 30) & (minutes <= 90 * 1440)
 
 
 def describe_loss(minutes: float, usual_w: float) -> str:

@@ -190,3 +190,76 @@ def test_training_takes_no_minute_of_a_frozen_spell(homes):
     minutes = checked(readings)
     kept = Home(minutes, (), minutes[:, :0]).usable().minutes[:, m.TS]
     assert kept.tolist() == np.delete(readings[:, TS], np.s_[500:700]).tolist()
+
+
+@pytest.mark.parametrize("name", ["frozen", "frozen at 0", "unsigned", "export as 0"])
+def test_the_counter_gives_what_the_power_lacks(name):
+    readings = readings_of(2, FAULTS[name].needs_pv, has_registers=True)[0]
+    readings[:, PV] = np.nan
+    grid_w = readings[:, POWER].copy()
+    FAULTS[name].spoil(readings[DAY:])
+    minutes = checked(readings)
+    is_named = has_flag(minutes, FAULTS[name].names)
+    assert is_named.sum() > 300
+    assert minutes[is_named, m.POWER_W].sum() == pytest.approx(grid_w[is_named].sum(), rel=0.05)
+
+
+def _on_a_battery(grid_w, setpoint_w):
+    """It takes or gives up to 2.5 kW, and is never full or empty."""
+    return grid_w - (grid_w - setpoint_w).clip(-2500, 2500)
+
+
+@pytest.mark.parametrize("is_metered", [False, True])
+@pytest.mark.parametrize(
+    ("pv_of", "grid_of"),
+    [
+        (lambda load, pv: np.minimum(pv, load + 600), lambda grid: grid),
+        (lambda load, pv: np.minimum(pv, load - 20), lambda grid: grid),
+        (lambda load, pv: pv.clip(0, 800), lambda grid: grid),
+        (lambda load, pv: 0.15 * pv * (np.arange(len(pv)) > 2000), lambda grid: grid),
+        (lambda load, pv: pv, lambda grid: _on_a_battery(grid, 1.5)),
+        (lambda load, pv: pv, lambda grid: _on_a_battery(grid, 50)),
+    ],
+    ids=["export limit", "zero export", "clipping", "new balcony", "battery", "battery at 50 W"],
+)
+def test_a_grid_that_is_held_at_a_limit_is_no_fault(homes, is_metered, pv_of, grid_of):
+    for seed in range(6):
+        readings, load_w = homes[seed, True]
+        readings, pv_w = readings.copy(), pv_of(load_w, readings[:, PV]).clip(0)
+        noise_w = np.random.default_rng(seed).normal(0, 0.5, len(pv_w))
+        readings[:, POWER] = (grid_of(load_w - pv_w) + noise_w).round(1)
+        readings[:, PV] = pv_w if is_metered else np.nan
+        assert not has_flag(checked(readings), NAMED).any()
+
+
+@pytest.mark.parametrize("period", [5, 15])
+def test_a_meter_that_samples_agrees_with_its_counter(period):
+    for seed in range(3):
+        readings = readings_of(seed, True, has_registers=True)[0]
+        readings[np.arange(len(readings)) % period > 0, 1:] = np.nan
+        assert not has_flag(checked(readings), NAMED).any()
+
+
+@pytest.mark.parametrize("watts", [[5], [2.4, 2.3, 2.7, 2.4, 2.5]])
+def test_an_empty_home_is_no_fault(serve, watts):
+    served = serve()
+    send(served, np.resize(np.repeat(watts, 10), 300))
+    assert (served.kwh(), served.faults()) == (pytest.approx(np.mean(watts) / 200, abs=0.001), [])
+
+
+@pytest.mark.parametrize(
+    "spike",
+    [{"power_w": 360_000, "current_a": 1565}, {"pv_w": 6553.5}, {"current_a": 6553.5},
+     {"voltage_v": 6553.5}],
+)  # fmt: skip
+def test_any_field_may_spike(serve, spike):
+    served, usual = serve(), {"power_w": 1000, "current_a": 4.4, "voltage_v": 230, "pv_w": 0}
+    for i in range(30):
+        served.send(T + 60 * i, usual | (spike if i == 10 else {}))
+    assert (served.kwh(), served.faults()) == (pytest.approx(0.5), ["spike"])
+
+
+def test_milliwatts_stay_left_out_when_the_home_rests(serve):
+    served = serve()
+    send(served, np.repeat([300, 301_234, 290_123, 61_234, 28_123, 301], 10))
+    assert served.kwh() == pytest.approx(0.1, abs=0.001)

@@ -105,3 +105,65 @@ def test_a_replay_keeps_its_own_times_and_is_counted_once(serve):
         assert served.live("ts")[-60:] == minutes(start, start + HOUR)
         served.settle(command="reset")
     assert served.faults() == []
+
+
+@pytest.mark.parametrize("step", [10, 60])
+def test_a_stuck_clock_loses_no_reading(serve, step):
+    served = serve(limits={"readings_per_minute": 10})
+    run(served, 0, 1200, step=step)
+    for second in range(1200, 2400, step):
+        run(served, second, second + 1, 1200 - second)
+        served.restart()
+    run(served, 2400, 3600, step=step)
+    assert served.kwh() == pytest.approx(1, rel=0.002)
+    assert (served.live("ts"), served.faults()) == (minutes(0, 3600), ["wrong_clock"])
+
+
+def test_times_without_seconds_are_averaged(serve):
+    served = serve(meters={"home": {"sources": [{"topic": "p1", "power_w": "w", "ts": "t"}]}})
+    for second in range(0, 1200, 10):
+        served.send(T + second + 0.2, {"t": T + second // 60 * 60, "w": second % 60 * 40 + 5}, "p1")
+    assert (served.kwh(), served.faults()) == (pytest.approx(0.335, rel=0.002), [])
+
+
+def test_a_message_that_is_only_repeated_is_no_stuck_clock(serve):
+    served = serve()
+    for second in range(0, 1200, 60):
+        served.send(T + second + 0.2, {"ts": T, "power_w": 1000})
+    assert (served.live("ts"), served.dropped) == ([T], {"late": 19})
+
+
+@pytest.mark.parametrize(("date", "off"), [((2026, 3, 29), -HOUR), ((2026, 10, 25), HOUR)])
+def test_summer_time_is_followed_within_a_backlog(serve, date, off):
+    served = serve(timezone="Europe/Berlin")
+    change = int(datetime(*date, 1, tzinfo=UTC).timestamp())
+    times = range(change - HOUR, change + 2 * HOUR, 60)
+    for ts in times:
+        served.send(times.stop + 0.2, {"ts": ts + off * (ts >= change), "power_w": 997 + ts % 7})
+    assert (served.live("ts"), served.faults()) == (list(times), ["wrong_clock"])
+
+
+@pytest.mark.parametrize("off", [HOUR, -HOUR])
+@pytest.mark.parametrize("batch_s", [60, 300])
+def test_the_clock_of_batches_may_step(serve, off, batch_s):
+    served = serve()
+    for end in range(batch_s, 2400 + 1, batch_s):
+        for second in range(end - batch_s, end, 10):
+            run(served, second, second + 1, off * (end > 1200), end - second)
+    assert served.kwh() == pytest.approx(2 / 3, rel=0.002)
+    assert (served.live("ts"), served.faults()) == (minutes(0, 2400), ["wrong_clock"])
+
+
+def test_a_slow_clock_that_is_put_right_has_lost_nothing(serve):
+    served = serve()
+    run(served, 0, 1200, -HOUR)
+    run(served, 1200, 2400)
+    assert (served.kwh(), served.faults()) == (pytest.approx(2 / 3, rel=0.002), ["wrong_clock"])
+
+
+def test_a_fast_clock_may_be_put_right_within_a_backlog(serve):
+    served = serve()
+    run(served, 0, 1200, HOUR)
+    for second in range(1200, 2 * HOUR, 60):
+        run(served, second, second + 1, 0, 2 * HOUR - second)
+    assert served.live("ts") == minutes(0, 2 * HOUR)

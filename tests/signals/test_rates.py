@@ -155,3 +155,48 @@ def test_the_counter_vouches_for_the_power(serve, scale, faults, kwh):
     for second in range(0, 6 * HOUR, 60):
         served.send(T + second, reading(second, power_w=scale * (1003 + second % 7)))
     assert (served.kwh(), served.faults()) == (pytest.approx(kwh, rel=0.04), faults)
+
+
+def around_an_outage(served, kwh, period=60, watts=1000):
+    """5 hours, of which the third and fourth are not heard."""
+    for second in (*range(0, 2 * HOUR, period), *range(4 * HOUR, 5 * HOUR, period)):
+        served.send(T + second, {"power_w": watts + second % 7, "import_kwh": kwh(second / HOUR)})
+
+
+@pytest.mark.parametrize(
+    ("period", "kwh"),
+    [
+        (900, lambda hours: 500 + hours),
+        (60, lambda hours: 500 + hours if round(hours * 60) % 15 == 14 else None),
+        (60, lambda hours: 500 + hours if hours % 1 == 0.5 else None),
+        (60, lambda hours: 500 + 1.003 * ((hours + 0.5) // 1)),
+        (60, lambda hours: 500 + (119 / 60 if 4 <= hours < 4.05 else hours)),
+    ],
+    ids=["slow meter", "each quarter hour", "hourly", "hourly and repeated", "stale at first"],
+)
+def test_an_outage_waits_for_its_counter(serve, period, kwh):
+    served = serve()
+    around_an_outage(served, kwh, period)
+    assert (served.kwh(), served.faults()) == (pytest.approx(5, rel=0.01), [])
+
+
+def test_another_meters_counter_fills_nothing(serve):
+    served = serve()
+    around_an_outage(served, lambda hours: 500 + hours + 80 * (hours > 3))
+    assert (served.kwh(), served.faults()) == (pytest.approx(3, rel=0.01), ["lost"])
+
+
+def test_a_daily_counter_fills_no_day(serve):
+    served = serve()
+    for second in (*range(0, HOUR, 60), *range(27 * HOUR, 28 * HOUR, 60)):
+        served.send(T + second, reading(second, import_kwh=(second / HOUR + 23.5) % 24))
+    assert served.faults() == ["lost"]
+
+
+def test_short_gaps_add_up_to_a_loss(serve):
+    served = serve()
+    for second in range(0, 2 * HOUR + 60, 60):
+        if second % HOUR < 2400:
+            served.send(T + second, reading(second, import_kwh=None))
+    [alert] = served.results("alert")
+    assert alert["lost_kwh"] == pytest.approx(2 / 3, rel=0.01)

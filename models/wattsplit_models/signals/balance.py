@@ -9,7 +9,7 @@ import numpy as np
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
-from wattsplit_models.signals.sign import IDLE_W, SUN_S
+from wattsplit_models.signals.sign import IDLE_W, SETPOINT_W, SUN_S
 from wattsplit_models.signals.state import Record
 
 _STEP_W = 80.0
@@ -48,6 +48,7 @@ def check_balance(s: Record, row: Array, supply_w: float, minutes: float) -> int
 
 @kernel
 def _vote(s: Record, ts: float, watts: float, pv_w: float, supply_w: float) -> None:
+    s.deepest_w = min(0.9999 * s.deepest_w, watts)
     before_w, change_w = s.anchor_w, pv_w - s.anchor_pv_w
     is_recent = ts - s.anchor_ts <= _LONGEST_S
     if is_recent and abs(change_w) < _STEP_W:
@@ -60,17 +61,26 @@ def _vote(s: Record, ts: float, watts: float, pv_w: float, supply_w: float) -> N
             max(watts, before_w),
         )
         may_export = min(supply_w - watts, s.anchor_supply_w - before_w) > s.floor_w / 2
+        is_limited = low_w < 0.95 * s.deepest_w  # it may export no more than this
         if abs(ratio + 1) < 0.3:
             s.rising = 0 if low_w < -IDLE_W else max(s.rising - may_export, 0)
             s.flat = max(s.flat - 2, 0)
-        elif abs(ratio - 1) < 0.2 and may_export:
+        elif abs(ratio - 1) < 0.2 and may_export and low_w > SETPOINT_W:
             s.rising, s.flat = min(s.rising + 1, _MOST), max(s.flat - 1, 0)
         elif low_w == high_w == 0:
             s.zero_votes += 1
-        elif low_w != high_w and (
-            (abs(ratio) < 0.15 and low_w > max(0.7 * s.floor_w, IDLE_W))
-            # Only a part reaches the grid. Under cloud, a little lag would look like that too.
-            or (-0.55 < ratio < -0.05 and high_w < -100 and watts + supply_w > 0.4 * pv_w)
+        elif (
+            low_w != high_w
+            and not is_limited
+            and (
+                (abs(ratio) < 0.15 and low_w > max(0.7 * s.floor_w, SETPOINT_W))
+                # Only a part reaches the grid. Under cloud, a little lag would look like that too.
+                or (
+                    -0.55 < ratio < -0.05
+                    and high_w < -2 * SETPOINT_W
+                    and watts + supply_w > 0.4 * pv_w
+                )
+            )
         ):
             s.flat, s.rising = min(s.flat + 1, _MOST), max(s.rising - 1, 0)
     s.anchor_ts, s.anchor_w, s.anchor_pv_w, s.anchor_supply_w = ts, watts, pv_w, supply_w

@@ -17,7 +17,7 @@ from wattsplit_models.signals.unit import check_unit
 
 STALE = m.SIGN_IN_DOUBT << 1  # a flag: this minute was held over an outage
 _STAMP = len(register.STAMP)
-_MOST_WAITING = 6  # minutes after an outage, for the registers
+_WAIT_MIN = 6  # after an outage, for the registers; longer if they are read seldom
 
 
 @kernel
@@ -29,7 +29,7 @@ def check(s: Record, rows: Array, end: bool) -> tuple[Array, int]:
         ts = rows[i, m.TS]
         is_outage = int(rows[i, m.FLAGS]) & (STALE | m.AFTER_GAP) and ts > s.outage_ts
         if is_outage and register.can_fill(s, ts):
-            first, stop = _after_outage(rows, i, end)
+            first, stop = _after_outage(s, rows, i, end)
             if stop == first:
                 break
             s.outage_ts = rows[first, m.TS]
@@ -63,13 +63,17 @@ def _check_row(s: Record, rows: Array, i: int) -> None:
             flags |= check_unit(s, row, minutes)
         if not trusted & m.PV_OUT_OF_STEP and (s.lag_count or row[m.PV_W] == row[m.PV_W]):
             flags |= _align(s, rows, i)
+        has_registers = row[READ_TS] > -np.inf or s.registered_ts > -np.inf
+        if has_registers:
+            register.follow(s, row)
+            flags |= register.mend(s, row, flags)
         minutes = 0.0 if flags & (m.FROZEN | m.LEFT_OUT) else minutes
         if not trusted & m.PV_WRONG:
             flags |= check_stuck(s, row, _supply_w(row))
         if not trusted & m.WRONG_SIGN:
             flags |= check_sign(s, row, _supply_w(row), minutes)
         flags |= check_balance(s, row, _supply_w(row), minutes)
-        if row[READ_TS] > -np.inf or s.registered_ts > -np.inf:
+        if has_registers:
             flags |= register.check_registers(s, row, flags) & ~trusted
     if flags & m.LEFT_OUT:
         row[m.POWER_W : m.PV_W] = np.nan
@@ -97,20 +101,28 @@ def _align(s: Record, rows: Array, i: int) -> int:
 
 
 @kernel
-def _after_outage(rows: Array, i: int, end: bool) -> tuple[int, int]:
+def _after_outage(s: Record, rows: Array, i: int, end: bool) -> tuple[int, int]:
     """The rows after it, up to one whose registers are surely newer. None, to wait for more.
 
     A backlog without times arrives in the first minute, oldest first, so that one will not do.
+    Nor will a count that has not moved since.
     """
     first = i
     while first < len(rows) - 1 and int(rows[first, m.FLAGS]) & STALE:
         first += 1
+    outage_min = (rows[first, m.TS] - s.minute_ts) / m.MINUTE_S
+    wait_min, newest = max(_WAIT_MIN, min(s.is_seldom * s.moved_min + 2, outage_min)), first
     for last in range(first, len(rows)):
         if last > first and int(rows[last, m.FLAGS]) & (STALE | m.AFTER_GAP):
-            return first, last
-        if rows[last, READ_TS] >= rows[first, m.TS] + m.MINUTE_S or last - first == _MOST_WAITING:
-            return first, last + 1
-    return first, len(rows) if end else first
+            return first, newest + 1
+        newest = last if rows[last, READ_TS] > rows[newest, READ_TS] else newest
+        has_moved = False
+        for c in (register.IMPORT, register.EXPORT):
+            has_moved |= rows[newest, c] > rows[first, c]
+        is_newer = has_moved and rows[newest, READ_TS] >= rows[first, m.TS] + m.MINUTE_S
+        if is_newer or last - first >= wait_min:
+            return first, newest + 1
+    return first, newest + 1 if end else first
 
 
 @kernel

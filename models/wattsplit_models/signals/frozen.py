@@ -3,7 +3,7 @@
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.kernels import kernel
-from wattsplit_models.signals.sign import SUN_S
+from wattsplit_models.signals.sign import IDLE_W, SUN_S
 from wattsplit_models.signals.state import Record
 
 _HIGH_W = 500.0
@@ -21,7 +21,8 @@ def check_frozen(s: Record, row: Array, minutes: float) -> int:
         s.zero_ts = row[m.TS] if s.frozen_w == 0 and s.frozen_min >= 5 else s.zero_ts
         s.frozen_w, s.frozen_min, s.frozen_count = watts, 0, 0
         s.frozen_a = row[m.CURRENT_A]
-    if watts == 0 and _may_be_battery(s, row):
+    is_empty = 0 < abs(s.scale * watts) < IDLE_W  # a home with nothing on that could vary
+    if is_empty or (watts == 0 and _may_be_battery(s, row)):
         return 0
     is_coarse = s.repeats > _COARSE or s.minutes - s.frozen_min < 30
     if abs(watts) > _HIGH_W:

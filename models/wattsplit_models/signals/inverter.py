@@ -8,7 +8,7 @@ from wattsplit_models.kernels import kernel
 from wattsplit_models.signals.sign import IDLE_W
 from wattsplit_models.signals.state import MOST_LAG, RING, Record
 
-_STUCK_MIN, _CLIPPING_MIN, _DEAD_MIN = 20, 9 * 60, 5
+_STUCK_MIN, _CLIPPING_MIN, _DEAD_MIN = 20, 14 * 60, 5
 _EDGE_W = 100.0
 _EDGES = 8
 

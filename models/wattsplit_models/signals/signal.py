@@ -14,6 +14,7 @@ from wattsplit_models.kernels import kernel
 from wattsplit_models.signals import rate, register, spikes
 from wattsplit_models.signals.checks import STALE, check
 from wattsplit_models.signals.state import Record, new_state
+from wattsplit_models.signals.unit import has_hundredths
 
 COLUMNS = (*m.FIELDS, *m.REGISTERS)  # of a reading, after its time
 _STAMP = len(register.STAMP)
@@ -90,6 +91,8 @@ def _push(
         register.take_registers(s, reading)
         if _has_only_registers(reading):
             continue
+        if reading[1] == reading[1]:
+            s.is_fine = has_hundredths(reading[1])
         flags = 0 if trusted & m.SPIKE else spikes.screen(s, reading)
         step_s = ts - s.read_ts if reading[1] == reading[1] else 0.0
         is_outage = max(180, 2 * s.beat_s + 30) < step_s < np.inf

@@ -18,23 +18,25 @@ _NUMBERS = (
     # spikes.py
     " peak_w good_w huge_w huge_low_w is_huge_varied is_huge_round is_wrapped"
     # unit.py
-    " scale tiny_min plateau_w plateau_min plateaus is_tiny_varied"
+    " scale tiny_min plateau_w plateau_min plateaus counted_w is_tiny_varied is_fine"
     # frozen.py
     " repeats frozen_w frozen_a frozen_min frozen_count"
     # sign.py
-    " sign level_w matches unmatched_min run_min doubt dips"
+    " sign level_w matches unmatched_min run_min doubt dips rises calm_min is_sudden was_sudden"
     # balance.py
-    " anchor_w anchor_pv_w anchor_supply_w rising flat zero_votes"
+    " anchor_w anchor_pv_w anchor_supply_w rising flat zero_votes deepest_w"
     # inverter.py
     " pv_w pv_peak_w pv_same_min pv_usual_min pv_dead_min lag lag_count"
     # register.py
     " register_sign falls decimals strikes compared_min net_w gross_w read_w surplus_w"
+    " is_vouched opposed moved_w moved_min is_seldom unsigned_min is_void is_contradicted"
 )
 _TIMES = (  # -inf for never
     "read_ts switched_ts huge_ts minute_ts dip_ts night_ts export_ts battery_ts anchor_ts"
-    " register_ts registered_ts outage_ts zero_ts"
+    " register_ts registered_ts outage_ts zero_ts moved_ts fell_ts negative_ts"
 )
-_LISTS = {"grid_ring": RING, "pv_ring": RING, "lag_costs": RING - 1, "registers": 2, "expected": 2}
+_LISTS = {"grid_ring": RING, "pv_ring": RING, "lag_costs": RING - 1}
+_LISTS |= dict.fromkeys(("registers", "expected", "shown"), 2)
 
 DTYPE = np.dtype(
     [(name, float) for name in f"{_NUMBERS} {_TIMES}".split()]
@@ -47,6 +49,6 @@ def new_state(period_s: float, hold_s: float) -> Array:
     state = np.zeros(1, DTYPE)
     state[_TIMES.split()] = -np.inf
     state[["sign", "scale", "register_sign"]] = 1
-    state[["registers", "expected", "good_w", "last_w"]] = np.nan
+    state[["registers", "expected", "shown", "good_w", "last_w"]] = np.nan
     state["period_s"], state["beat_s"], state["hold_s"] = period_s, period_s, hold_s
     return state

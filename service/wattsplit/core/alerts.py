@@ -17,13 +17,19 @@ class Alerts:
     last_ts: int = 0
     minutes: int = 0
     usual_w: float = 0.0
+    missed: int = 0  # minutes of today's gaps that have not been told
     seen: dict[str, int] = field(default_factory=dict)  # when each fault last showed
 
     def after(self, ts: int, flags: int, load_w: float) -> list[Payload]:
         """Take a live minute."""
         alerts = []
         missed = (ts - self.last_ts) // m.MINUTE_S - 1
-        if flags & m.AFTER_GAP and self.minutes and faults.is_loss(missed):
+        if ts // m.DAY_S != self.last_ts // m.DAY_S:
+            self.missed = 0
+        if flags & m.AFTER_GAP and self.minutes and 0 < missed <= faults.LONGEST_GAP_MIN:
+            self.missed += missed
+        if self.missed >= faults.LOSS_MIN:
+            missed, self.missed = self.missed, 0
             text = faults.describe_loss(missed, self.usual_w)
             lost_kwh = round(missed * self.usual_w / m.WATT_MINUTES_PER_KWH, 3)
             alerts.append(_alert(ts, LOST, text) | {"lost_kwh": lost_kwh})

@@ -7,6 +7,7 @@ clock has stepped, and they are placed at the present. If not, they were strays 
 
 import math
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
 from wattsplit_models.minutes import DAY_S
@@ -17,7 +18,9 @@ BACK_S = 90  # a smaller step back only makes readings late
 STEADY_S = 120
 LONGEST_STEP_S = 3660
 LONGEST_BATCH_S = 960  # a longer burst is a backlog
-MOST_WAITING = 64
+MOST_WAITING = 200
+STUCK_S = 3  # the parts of one measurement, which share a time, arrive within this
+HOUR_S = 3600
 
 Values = dict[str, float]
 
@@ -43,6 +46,7 @@ class Clock:
     gap: list[float] = field(default_factory=list)  # the ends of the last long one
     bursts_s: list[float] = field(default_factory=lambda: [0.0, 0.0])  # the last, and this one
     waiting: list[Any] = field(default_factory=list)  # [ts, arrival_s, values]
+    stamp: list[Any] = field(default_factory=lambda: [0, 0, 0])  # a time's first [ts, arrival_s, W]
 
     @property
     def batch_s(self) -> float:
@@ -56,12 +60,31 @@ class Clock:
             arrival_s if self.ts is None else self.ts + min(max(arrival_s - self.arrival_s, 0), 60)
         )
 
+    def stuck_s(self, ts: float, arrival_s: float) -> int:
+        """For how long a clock that is stuck, or has no seconds, has given this time."""
+        is_stuck = ts == self.stamp[0] and self.stamp[2] is None
+        return round(arrival_s - self.stamp[1]) if is_stuck else 0
+
     def place(
-        self, ts: float, arrival_s: float, values: Values, ahead_s: float, is_device: bool
+        self,
+        ts: float,
+        arrival_s: float,
+        values: Values,
+        ahead_s: float,
+        is_device: bool,
+        zone: tzinfo = UTC,
     ) -> Placed:
         """`ts` equals `arrival_s` if the reading has no time. A device never replays old data."""
         if ts == arrival_s:
             return self._untimed(ts, values)
+        if ts != self.stamp[0]:
+            self.stamp = [ts, arrival_s, values["power_w"]]
+        elif values["power_w"] != self.stamp[2] and arrival_s - self.stamp[1] >= STUCK_S:
+            self.stamp[2] = None  # it is not just a message that is repeated
+        ts += (stuck_s := self.stuck_s(ts, arrival_s))
+        is_off = abs(ts + self.offset_s - arrival_s) > AGREE_S
+        if is_off and self.ts is not None and abs(ts + self.offset_s - self.ts) > LONGEST_BATCH_S:
+            self._follow_known_step(ts - self.ts - self.step_s, self.ts, zone)
         placed = ts + self.offset_s
         step_s = math.inf if self.ts is None else placed - self.ts
         is_ahead = placed > arrival_s + ahead_s and arrival_s > SET_S
@@ -71,13 +94,29 @@ class Clock:
             self.waiting = []
         if abs(ts - arrival_s - self.skew_s) > 5:
             self.skew_s, self.skewed_s = ts - arrival_s, arrival_s
+            was_heard = self.is_wrong and 0 <= arrival_s - self.arrival_s < step_s - LONGEST_BATCH_S
+            if was_heard and abs(placed - arrival_s) <= AGREE_S:  # it was put right: that is no gap
+                return self._accept([(placed, values)], arrival_s)._replace(restarts=True)
         elif arrival_s - self.skewed_s >= STEADY_S and arrival_s > SET_S:
             self.is_wrong = abs(self.skew_s) > (ahead_s if self.skew_s > 0 else LONGEST_BATCH_S)
+            self.is_wrong |= stuck_s > AGREE_S
             self.has_agreed |= abs(self.skew_s) <= AGREE_S
             is_astray = is_device and self.is_wrong and not self.has_agreed
             if (self.offset_s or is_astray) and abs(placed - arrival_s) > AGREE_S:
                 return self._shift([[ts, arrival_s, values]])
         return self._accept([(placed, values)], arrival_s)
+
+    def _follow_known_step(self, early_s: float, last_ts: float, zone: tzinfo) -> None:
+        """Summer time, and a wrong clock that is put right, need no proof by a live pace.
+
+        So they are followed in a backlog too. `early_s` is the meter's time less the expected one.
+        """
+        for offset_s in (0.0, self.offset_s - HOUR_S, self.offset_s + HOUR_S):
+            if abs(early_s + offset_s) < BACK_S and (
+                (self.offset_s and not offset_s) or _is_near_change(last_ts, zone)
+            ):
+                self.offset_s, self.is_wrong = offset_s, bool(offset_s)
+                return
 
     def _untimed(self, ts: float, values: Values) -> Placed:
         """Our clock is the only one. While it is behind the meter's minutes, those go on."""
@@ -95,15 +134,18 @@ class Clock:
         waiting = self.waiting
         if waiting and not 0 < ts - waiting[-1][0] <= LONGEST_STEP_S:
             waiting.clear()
-        is_live = any(
+        has_waited = bool(waiting) and arrival_s - waiting[0][1] > 1
+        is_live = has_waited and any(
             ts - then >= 2 and abs(ts - then - (arrival_s - came_s)) <= 0.1 * (ts - then) + 0.5
             for then, came_s, _ in waiting[: None if is_ahead else -1]
         )
         waiting.append([ts, arrival_s, values])
         del waiting[:-MOST_WAITING]
         if is_live:
-            return self._shift(waiting)
-        is_backlog = ts - waiting[0][0] >= 2 and ts + self.offset_s - arrival_s < DAY_S
+            return self._shift(waiting, self.batch_s)
+        is_due = 0 < arrival_s - self.arrival_s < 3 * self.batch_s  # so it is only the next batch
+        least_s = 2 * self.batch_s + self.step_s if is_due else 2
+        is_backlog = ts - waiting[0][0] >= least_s and ts + self.offset_s - arrival_s < DAY_S
         was_ahead = self.ts is not None and self.ts > arrival_s + AGREE_S > SET_S
         if is_backlog if is_ahead else was_ahead and self._undoes_jump(ts + self.offset_s):
             return self._accept([(t + self.offset_s, each) for t, _, each in waiting], arrival_s)
@@ -112,18 +154,17 @@ class Clock:
     def _undoes_jump(self, ts: float) -> bool:
         return bool(self.gap) and max(self.gap[0], SET_S) <= ts < self.gap[1]
 
-    def _shift(self, waiting: list[Any]) -> Placed:
-        """Place these readings so that the last is at the present."""
+    def _shift(self, waiting: list[Any], age_s: float = 0) -> Placed:
+        """Place these readings so that the last is `age_s` before the present."""
         ts, arrival_s, _ = waiting[-1]
-        quarters_s = round((arrival_s - ts) / 900) * 900  # as time zones differ
-        self.offset_s = (
-            quarters_s if abs(arrival_s - ts - quarters_s) <= AGREE_S else arrival_s - ts
-        )
+        offset_s = arrival_s - age_s - ts
+        quarters_s = round(offset_s / 900) * 900  # as time zones differ
+        self.offset_s = quarters_s if abs(offset_s - quarters_s) <= AGREE_S else offset_s
         self.is_wrong = bool(self.offset_s)
         last = -math.inf if self.ts is None or arrival_s < self.ts - BACK_S else self.ts
         readings = [(t + self.offset_s, values) for t, _, values in waiting]
         readings = [each for each in readings[:-1] if each[0] > last] + readings[-1:]
-        is_far = readings[0][0] - last > LONGEST_STEP_S and arrival_s - self.arrival_s < STEADY_S
+        is_far = readings[0][0] - last > LONGEST_BATCH_S and arrival_s - self.arrival_s < STEADY_S
         placed = self._accept(readings, arrival_s)
         return placed._replace(restarts=True) if is_far and last > -math.inf else placed
 
@@ -141,3 +182,9 @@ class Clock:
         self.step_s = step_s if 0 < step_s <= LONGEST_STEP_S else self.step_s
         self.ts, self.arrival_s, self.waiting = last, arrival_s, []
         return Placed(readings, step_s < -BACK_S)
+
+
+def _is_near_change(ts: float, zone: tzinfo) -> bool:
+    """Whether summer time starts or ends within two hours."""
+    before, after = (datetime.fromtimestamp(ts + hours * HOUR_S, zone) for hours in (-2, 2))
+    return before.utcoffset() != after.utcoffset()

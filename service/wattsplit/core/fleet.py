@@ -172,7 +172,7 @@ class Fleet:
 
     def _read(self, member: Member, meter: Meter, sample: Sample) -> list[Result]:
         output, ts = self._output, sample.ts
-        if member.count_reading(ts) > self._rate_limit:
+        if member.count_reading(ts + meter.clock.stuck_s(ts, sample.arrival_s)) > self._rate_limit:
             output.dropped.append((member.name, "rate_limited"))
             return []
         values = self._router.join(meter.pieces, sample)
@@ -184,7 +184,8 @@ class Fleet:
             ts = ts + clock.offset_s if has_field else clock.now(arrival_s)
             output.counts["readings", "accepted"] += 1
             return (meter.read(ts, values) or []) if values else []
-        placed = clock.place(ts, arrival_s, values, self._ahead_s, sample.piece is not None)
+        is_device = sample.piece is not None
+        placed = clock.place(ts, arrival_s, values, self._ahead_s, is_device, member.zone)
         if placed.refusal:
             output.dropped.append((member.name, placed.refusal))
         results = member.rewind(placed.readings[0][0]) if placed.restarts else []

@@ -212,6 +212,8 @@ class Meter:
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = runs.restore(header["runs"], model.names)
         _fill(meter.signal.grid.state, grid)
+        if header["version"] == 1 and np.isfinite(until := meter.signal.grid.answered_until):
+            meter.clock = Clock(until - m.MINUTE_S, until - m.MINUTE_S)
         width = m.WIDTH + len(model.plugs)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, width)
         meter.decoder.recent_wh[:] = header.get("recent_wh", 0)

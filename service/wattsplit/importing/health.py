@@ -32,7 +32,9 @@ def tell_faults(source: str, minutes: Array) -> None:
             "%s: %s minute(s) without power were filled from its kWh counter", source, count
         )
     missed = np.diff(ts) / m.MINUTE_S - 1
-    if lost := missed[faults.is_loss(missed)].sum():
+    day = np.unique(ts[1:] // m.DAY_S, return_inverse=True)[1]
+    daily = np.bincount(day, missed * (missed <= faults.LONGEST_GAP_MIN))
+    if lost := daily[daily >= faults.LOSS_MIN].sum():
         supply_w = np.nansum(minutes[:, m.PV_W :], axis=1) + minutes[:, m.POWER_W]
         usual_w = float(np.nan_to_num(supply_w).clip(0).mean())
         log.warning("%s: %s", source, faults.describe_loss(lost, usual_w))
