@@ -26,6 +26,7 @@ def test_a_stored_meter_carries_on_with_its_model(path):
     meter = Meter.restore(path.with_suffix(".state").read_bytes(), model, Timing())
     assert (model.id, list(model.names)) == (stored["id"], list(stored["appliance_kwh"]))
     assert meter.counters.appliance_kwh == stored["appliance_kwh"]
+    assert meter.clock.ts == stored["open_minutes"][-1]  # or a step back would lock it out
     windows = [payload for kind, payload in meter.silence() if kind == "window"]
     assert [ts for window in windows for ts in window["ts"]] == stored["open_minutes"]
     # Another processor rounds differently, so the watts are close rather than equal.

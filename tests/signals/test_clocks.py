@@ -167,3 +167,11 @@ def test_a_fast_clock_may_be_put_right_within_a_backlog(serve):
     for second in range(1200, 2 * HOUR, 60):
         run(served, second, second + 1, 0, 2 * HOUR - second)
     assert served.live("ts") == minutes(0, 2 * HOUR)
+
+
+def test_an_outage_is_no_jump_while_our_clock_is_behind(serve):
+    served = serve()
+    run(served, 0, 600)
+    run(served, 600, 1200, our_off=-6 * HOUR)
+    run(served, 2 * HOUR, 3 * HOUR, our_off=-6 * HOUR)
+    assert served.live("ts") == minutes(0, 1200) + minutes(2 * HOUR, 3 * HOUR)

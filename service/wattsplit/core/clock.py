@@ -88,7 +88,9 @@ class Clock:
         placed = ts + self.offset_s
         step_s = math.inf if self.ts is None else placed - self.ts
         is_ahead = placed > arrival_s + ahead_s and arrival_s > SET_S
-        if step_s < -BACK_S or (is_ahead and step_s > 1.5 * self.step_s + AGREE_S):
+        is_in_step = abs(ts - arrival_s - self.skew_s) <= AGREE_S  # so a leap was only an outage
+        is_leap = step_s > 1.5 * self.step_s + AGREE_S and not is_in_step
+        if step_s < -BACK_S or (is_ahead and is_leap):
             return self._after_jump(ts, arrival_s, values, is_ahead and step_s > 0)
         if self.waiting:
             self.waiting = []
