@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from cluster_support import DEPLOY, NATS_SERVER
+from wattsplit.cluster.session import OLDEST_SERVER
 from wattsplit.settings.cluster import mqtt_listeners
 from wattsplit.settings.config import Config, load_config
 
@@ -33,9 +34,9 @@ def test_the_workers_know_every_listener():
     assert urls == [f"mqtt://{name}:{port}" for name in SERVERS]
 
 
-def test_compose_runs_the_series_that_is_tested():
-    series = re.search(r"^version=(.+)", (ROOT / ".ci/install-nats").read_text(), re.M)[1]
-    assert all(SERVICES[name]["image"].startswith(f"nats:{series}.") for name in SERVERS)
+def test_compose_runs_a_server_that_is_safe():
+    for name in SERVERS:
+        assert tuple(map(int, re.findall(r"\d+", SERVICES[name]["image"]))) >= OLDEST_SERVER
 
 
 def test_prometheus_finds_every_worker_with_their_token():
