@@ -91,7 +91,8 @@ class Tuner:
         is_better = errors.min(axis=0) + margin < _WORTH_CHANGING * errors[usual]
         has_run = (test.power_w > self.on_w).any(axis=0)
         chosen = np.where(is_better & has_run, errors.argmin(axis=0), usual)
-        self.engine_share = np.take(SHARES, chosen)
+        # What suits the others says nothing of one that the network has too few runs to learn.
+        self.engine_share = np.where(self.is_rare, self.engine_share, np.take(SHARES, chosen))
 
     def _gradients(self, rng: Generator) -> Arrays:
         minutes, power_w = map(np.stack, zip(*(self._draw(rng) for _ in range(VIEWS)), strict=True))
