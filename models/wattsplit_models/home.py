@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wattsplit_models.arrays import Array, Arrays
-from wattsplit_models.minutes import FLAGS, FROZEN, POWER_W, UNSPLIT
+from wattsplit_models.minutes import FLAGS, FROZEN, POWER_W, SIGN_IN_DOUBT, UNSPLIT, WRONG_SIGN
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,19 @@ class Home:
     period_s: float = 60  # how often the grid meter reported
 
     def usable(self) -> "Home":
-        """Without the minutes that must not be trained on."""
+        """Without the minutes that must not be trained on. A fault began before it showed."""
         flags, watts = self.minutes[:, FLAGS].astype(int), self.minutes[:, POWER_W]
-        if not (flags & UNSPLIT).any():
+        if not (flags & (UNSPLIT | SIGN_IN_DOUBT)).any():
             return self
-        # A value was frozen from its first repeat, long before that showed.
-        runs = np.cumsum(~(np.abs(np.diff(watts, prepend=np.nan)) < 1e-6))
-        return self.rows((flags & UNSPLIT == 0) & ~np.isin(runs, runs[flags & FROZEN > 0]))
+        is_doubted = flags & SIGN_IN_DOUBT > 0
+        repeats = np.cumsum(~(np.abs(np.diff(watts, prepend=np.nan)) < 1e-6))
+        doubts = np.cumsum(~is_doubted) - ~is_doubted  # each with the minute that ended it
+        is_frozen = np.isin(repeats, repeats[flags & FROZEN > 0])
+        is_turned = np.diff(flags & WRONG_SIGN, prepend=0) != 0
+        is_reversed = is_doubted & np.isin(doubts, doubts[is_turned])
+        home = self.rows((flags & UNSPLIT == 0) & ~is_frozen & ~is_reversed)
+        home.minutes[:, FLAGS] = home.minutes[:, FLAGS].astype(int) & ~SIGN_IN_DOUBT
+        return home
 
     def rows(self, keep: Array | slice) -> "Home":
         """The same home over some of its minutes."""

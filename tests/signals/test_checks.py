@@ -263,3 +263,14 @@ def test_milliwatts_stay_left_out_when_the_home_rests(serve):
     served = serve()
     send(served, np.repeat([300, 301_234, 290_123, 61_234, 28_123, 301], 10))
     assert served.kwh() == pytest.approx(0.1, abs=0.001)
+
+
+def test_training_takes_no_minute_of_a_reversed_clamp_before_it_was_known(homes):
+    readings, load_w = homes[2, False]
+    readings = readings.copy()
+    readings[DAY : 2 * DAY, POWER] *= -1
+    minutes = Signal(Timing()).push(readings, end=True)[0]
+    kept = Home(minutes, (), minutes[:, :0]).usable().minutes
+    assert len(minutes) > len(kept) > len(minutes) - 120
+    rows = np.searchsorted(minutes[:, m.TS], kept[:, m.TS])
+    assert kept[:, m.POWER_W] == pytest.approx(load_w[rows])
