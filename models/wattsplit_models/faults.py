@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from wattsplit_models.errors import InputError
-from wattsplit_models.minutes import FLAG_NAMES
+from wattsplit_models.minutes import FLAG_NAMES, WATT_MINUTES_PER_KWH
 
 FAULTS = {
     "spike": "The meter sent readings that no home draws. They are left out, or unwrapped if they "
@@ -42,7 +42,8 @@ def fault_bits(names: Iterable[str]) -> int:
 def describe_loss(minutes: float, usual_w: float) -> str:
     """For gaps that nothing could fill."""
     span = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.1f} hours"
+    lost_kwh = minutes * usual_w / WATT_MINUTES_PER_KWH
     return (
-        f"No readings came for {span}, so about {minutes * usual_w / 60_000:,.1f} kWh at the usual "
+        f"No readings came for {span}, so about {lost_kwh:,.1f} kWh at the usual "
         "load is not counted. A meter that also sends its kWh counter has such gaps filled."
     )

@@ -12,6 +12,7 @@ MINUTE_S = 60
 WINDOW_S = 600
 DAY_S = 86_400
 WATT_MINUTES_PER_KWH = 60_000
+NO_NIGHT_MIN = 20 * 60  # export for this long is a clamp the wrong way round
 
 FIELDS = ("power_w", "current_a", "voltage_v", "reactive_var", "pv_w", "wind_w", "battery_w")
 REGISTERS = ("import_kwh", "export_kwh")  # a grid meter's own lifetime counts

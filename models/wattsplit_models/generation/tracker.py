@@ -50,7 +50,6 @@ _IDLE_W = 30.0
 _DUSK_W = 200.0  # with less than this on offer, an inverter may well be asleep
 _PROOF_MIN = 20  # of export in a row, and of import before it, to notice panels
 _REMINDER_MIN = 3  # of export, where training saw panels
-_NO_NIGHT_MIN = 20 * 60  # export for this long is a clamp the wrong way round
 _CLOUDY = 0.08
 _GAP_S = 15 * m.MINUTE_S
 
@@ -171,7 +170,7 @@ def _notice(state: Array, grid_w: float, net_w: float) -> None:
         state[_IMPORT_MIN] = min(state[_IMPORT_MIN] + (grid_w > 0), _PROOF_MIN)
     elif net_w != state[_LAST_NET_W] or state[_EXPORT_MIN] > 1:  # a stuck value stops at 1
         state[_EXPORT_MIN] += 1
-    if state[_EXPORT_MIN] >= _NO_NIGHT_MIN:
+    if state[_EXPORT_MIN] >= m.NO_NIGHT_MIN:
         if state[PANELS] == HIDDEN:
             state[PANELS] = NONE
             for k in range(PEAK_W):

@@ -17,7 +17,6 @@ SETPOINT_W = 80.0  # an inverter, a battery or a diverter holds the grid within 
 _HIGHEST_FLOOR_W = 1000.0
 _KNOWN_MIN = 360  # of readings, to know the floor
 SUN_S = 7 * m.DAY_S  # for which an export shows that there is generation
-_NO_NIGHT_MIN = 20 * 60
 _MIRRORED = 2  # a `doubt` that only import ends: the power jumped to its own negative
 # Minutes at one level.
 _AT_THE_FLOOR, _SUSPECT, _NIGHT, _NEW_METER, _SURE, _ALL_DAY = 10, 30, 120, 150, 200, 720
@@ -96,7 +95,7 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
 def _is_reversed(s: Record, ts: float, load_w: float) -> bool:
     if s.rising >= 3 and load_w < -2 * IDLE_W:  # all day it rose with the panels
         return True
-    if s.run_min >= (60 if s.sign < 0 and s.doubt == _MIRRORED else _NO_NIGHT_MIN):
+    if s.run_min >= (60 if s.sign < 0 and s.doubt == _MIRRORED else m.NO_NIGHT_MIN):
         return True
     is_floor = s.minutes > _KNOWN_MIN and -s.level_w < (2.5 if s.doubt else 1.5) * s.floor_w
     if is_floor and s.is_sudden and s.doubt != _MIRRORED and s.rises >= 2:  # or it is new panels

@@ -98,7 +98,7 @@ def _push(
         is_outage = max(180, 2 * s.beat_s + 30) < step_s < np.inf
         if is_learned:
             rows, count, is_late = _place_learning(
-                s, cells, holds_s, stated_holds_s, stated_period_s, reading, rows, count
+                s, cells, holds_s, stated_holds_s, stated_period_s, reading, step_s, rows, count
             )
         else:
             rows, count, is_late = grid.place(cells, holds_s, s.period_s, reading, rows, count)
@@ -132,11 +132,11 @@ def _place_learning(
     stated_holds_s: Array,
     stated_period_s: float,
     reading: Array,
+    step_s: float,
     rows: Array,
     count: int,
 ) -> tuple[Array, int, bool]:
     ts, was_fast, held_s = reading[0], s.period_s < m.MINUTE_S, s.hold_s
-    step_s = ts - s.read_ts if reading[1] == reading[1] else 0.0
     is_step = rate.SHORTEST_S <= step_s < np.inf
     if is_step and (was_fast or step_s >= m.MINUTE_S - grid.JITTER_S):
         rate.learn_step(s, step_s, stated_holds_s[0], stated_period_s >= m.MINUTE_S)

@@ -8,13 +8,12 @@ from wattsplit_models import faults
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 
-NO_NIGHT_S = 20 * 3600
-
 
 def is_reversed(power: Series) -> bool:
     """Whether it exports day and night. A file shows that at once, where a meter takes hours."""
     imports, exports = (np.count_nonzero(sign * power.values > 0) for sign in (1, -1))
-    return bool(power.ts[-1] - power.ts[0] >= NO_NIGHT_S and imports < exports / 200)
+    span_s = power.ts[-1] - power.ts[0]
+    return bool(span_s >= m.NO_NIGHT_MIN * m.MINUTE_S and imports < exports / 200)
 
 
 def tell_faults(source: str, minutes: Array) -> None:
