@@ -27,6 +27,7 @@ COMMANDS = {
     "import": "Put files of past readings into a served meter's history, and learn from them.",
     "reset": "Make the running service forget a meter's times, "
     "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
+    "forget": "Delete all that the running service has stored about a meter.",
     "backup": "Write the service's state to one file. The service may go on running.",
     "restore": "Put a backup in place of a stopped service's state, which is kept aside.",
     "assign": "Put models into a NATS cluster. Its workers take them up without a restart.",

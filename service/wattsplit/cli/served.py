@@ -1,5 +1,6 @@
 """How commands find the running service."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from wattsplit_models.errors import InputError
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The dashboard's address.")]
 ConfigFile = Annotated[Path | None, option("FILE", "Take the address and token from this.")]
 TokenFile = Annotated[Path | None, option("FILE", "Holds the HTTP token.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
 
 
 def find_service(
@@ -23,6 +25,12 @@ def find_service(
 
 
 client_options = option_group("client", find_service)
+
+
+def confirm(yes: bool, question: str, deed: str) -> None:
+    """Before something is forgotten. With no terminal there is nobody to ask."""
+    if not (yes or (sys.stdin.isatty() and typer.confirm(f"{question} This cannot be undone."))):
+        raise InputError(f"nothing was forgotten: add --yes to {deed}")
 
 
 def only_meter(client: Client) -> str:

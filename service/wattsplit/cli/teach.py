@@ -1,7 +1,6 @@
 """`wattsplit teach`: what the page's Appliances card does, through the running service's API."""
 
 import json
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,9 +10,8 @@ import typer
 
 from wattsplit.cli import teach_text
 from wattsplit.cli.groups import Command, option, option_group
-from wattsplit.cli.served import ConfigFile, TokenFile, Url, find_service, only_meter
+from wattsplit.cli.served import ConfigFile, TokenFile, Url, Yes, confirm, find_service, only_meter
 from wattsplit.web.client import Client
-from wattsplit_models.errors import InputError
 
 command = typer.Typer(no_args_is_help=True)
 
@@ -173,12 +171,7 @@ def rollback(
 
 
 @_subcommand
-def fresh_start(
-    served: Served,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
-) -> None:
+def fresh_start(served: Served, yes: Yes = False) -> None:
     """For a new home: forget all lessons and all that was learned. History and counters stay."""
-    question = f"Forget all that {served.meter} was taught and has learned? This cannot be undone."
-    if not (yes or (sys.stdin.isatty() and typer.confirm(question))):
-        raise InputError("nothing was forgotten: add --yes to start afresh")
+    confirm(yes, f"Forget all that {served.meter} was taught and has learned?", "start afresh")
     served.show("fresh-start")

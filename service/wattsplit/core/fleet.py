@@ -86,12 +86,14 @@ class Fleet:
     def _enter(self, seq: int, kind: str, sample: Sample) -> None:
         name, self._seq = sample.meter, seq
         member = self._members.get(name)
-        if kind == jobs.EXPIRE:
-            self._expire(name, member)
+        if kind in (jobs.EXPIRE, jobs.FORGET):
+            self._drop(name, member, is_forgotten=kind == jobs.FORGET)
             return
         if member is None:
             if kind == jobs.COMMAND:  # asking after a meter does not make one
                 publish(self._output, name, [_reply(sample.values, None)])
+                return
+            if kind in (jobs.TICK, jobs.SILENCE, jobs.UNPLUG):  # on its way when the meter went
                 return
             member = self._members[name] = Member(name, self._router.timing(name), self._zone(name))
         if seq > member.restored_seq:
@@ -99,18 +101,20 @@ class Fleet:
             self._unsaved.setdefault(member, seq)
             self._guarded(member, kind, sample)
 
-    def _expire(self, name: str, member: Member | None) -> None:
-        """Unless it has just been heard again."""
+    def _drop(self, name: str, member: Member | None, *, is_forgotten: bool) -> None:
+        """One that has just been heard again does not expire."""
         if member:
-            if member.is_active or self._seq <= member.restored_seq:
+            if (member.is_active and not is_forgotten) or self._seq <= member.restored_seq:
                 return
             del self._members[name]
             for queue in (self._due, self._days, self._unsaved):
                 queue.pop(member, None)
             if member.meter:
                 self._models.release(member.model, member)
+            self._active -= member.is_active
+            member.is_active, member.meter, member.parked = False, None, b""  # a timer may hold it
         self._output.saved.append(Saved(name, self._seq, jobs.BLANK, b""))
-        self._output.expired.append(name)
+        (self._output.forgotten if is_forgotten else self._output.expired).append(name)
 
     def _guarded(self, member: Member, kind: str, sample: Sample) -> None:
         """Whatever goes wrong in one meter, the others carry on."""

@@ -18,6 +18,7 @@ UNPLUG = "unplug"  # "appliance"
 COMMAND = "command"  # "command" and "id"
 COUNTERS = "counters"  # "counters": a copy of them, which they are to be no lower than
 EXPIRE = "expire"
+FORGET = "forget"  # as EXPIRE, but whatever the meter's state
 
 BLANK = ""  # the key of the model with no appliances
 
@@ -67,7 +68,7 @@ class Saved(NamedTuple):
     meter: str
     seq: int  # the last entry that the state includes
     model: str
-    state: bytes  # empty once the meter has expired
+    state: bytes  # empty once the meter has expired or is forgotten
 
 
 class Problem(NamedTuple):
@@ -98,6 +99,7 @@ class JobOutput:
     timers: list[Input] = field(default_factory=list)  # to journal, and hand back as entries
     counters: list[tuple[str, bytes]] = field(default_factory=list)  # by meter, each time they move
     expired: list[str] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)
     first_unsaved: float = math.inf  # with `saved` stored, no earlier entry is needed
     windows_due: int = 0
     days_due: int = 0

@@ -52,6 +52,13 @@ class Observer:
     def on_expire(self, meters: list[str]) -> None:
         """They have been silent for too long. One that comes back is new, but for its counters."""
 
+    def on_forget(self, meter: str) -> None:
+        """Erase all of it, in memory and on the disk, before returning. It need not be known.
+
+        After an error or a crash it is called again. No result of the meter comes after it, until
+        the meter is heard as a new one.
+        """
+
     def on_heard(self, news: list[Heard]) -> None:
         """For all meters, ahead of their results."""
 

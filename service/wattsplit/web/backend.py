@@ -14,6 +14,14 @@ from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
 
 
+class UnknownMeter(LookupError):
+    pass
+
+
+def _knows_none(meter: str) -> None:
+    raise UnknownMeter
+
+
 @dataclass(frozen=True)
 class Backend:
     """The callables run on the server's threads. `health` and `ready` must not block."""
@@ -30,5 +38,8 @@ class Backend:
     is_silent: Callable[[str, float], bool] = Hearing({}).is_silent  # given when it was last heard
     source_faults: Callable[[], dict[str, list[dict[str, Any]]]] = dict  # by meter
     state_dir: Path | None = None
+    # Returns when all is erased. Raises UnknownMeter, or an OSError that says what is in the way.
+    forget: Callable[[str], None] = _knows_none
+    outlasting: Callable[[str], list[str]] = lambda meter: []  # sentences: what `forget` leaves
     # By model id, so that a list of meters need not load each one's model.
     is_builtin: dict[str, bool] = field(default_factory=dict)

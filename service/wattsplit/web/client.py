@@ -23,15 +23,19 @@ class Client:
             raise InputError(f"{url!r} is not the dashboard's address, as http://127.0.0.1:8000")
         self._token = token
 
-    def ask(self, path: str, body: dict[str, Any] | bytes | None = None) -> Any:
-        """With a body, it is a POST."""
+    def ask(
+        self, path: str, body: dict[str, Any] | bytes | None = None, method: str | None = None
+    ) -> Any:
+        """With a body, it is a POST by default."""
         data = orjson.dumps(body) if isinstance(body, dict) else body
         sort = "octet-stream" if isinstance(body, bytes) else "json"
         # Straight to the service: a proxy from the environment must not see the token.
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             headers = {"Content-Type": f"application/{sort}"}
-            request = urllib.request.Request(f"{self._url}/api/{path}", data, headers)
+            request = urllib.request.Request(
+                f"{self._url}/api/{path}", data, headers, method=method
+            )
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
             with opener.open(request, timeout=TIMEOUT_S) as response:

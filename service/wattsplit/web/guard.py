@@ -41,7 +41,7 @@ class Guard:
         if not (is_read and (is_page or path in PROBES)):
             refusal = _other_site(headers) or (None if is_proxied else self._stranger(headers))
             if not is_read:
-                refusal = refusal or _bad_body(headers, path)
+                refusal = refusal or _bad_body(headers, path, scope["method"])
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -82,11 +82,12 @@ def _other_site(headers: Headers) -> Refusal | None:
     return None if is_ours else (403, "other web sites may not use this server")
 
 
-def _bad_body(headers: Headers, path: str) -> Refusal | None:
-    """No HTML form can send these types, and a script on another site would have to ask first."""
+def _bad_body(headers: Headers, path: str, method: str) -> Refusal | None:
+    """No HTML form can send these types or a DELETE, and another site's script has to ask first."""
     is_part = path.startswith("/api/import/part/")
     sort, most = ("octet-stream", PART_BYTES) if is_part else ("json", MAX_BODY_BYTES)
-    if headers.get("content-type", "").partition(";")[0].strip().lower() != f"application/{sort}":
+    given = headers.get("content-type", "").partition(";")[0].strip().lower()
+    if given != f"application/{sort}" and method != "DELETE":
         return 415, f"send the body as application/{sort}"
     if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > most:
         return 413, f"send a Content-Length of at most {most} bytes"

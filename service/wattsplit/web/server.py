@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web import api, connections, importing, teaching
+from wattsplit.web import api, connections, forgetting, importing, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
@@ -104,7 +104,9 @@ def _app(backend: Backend) -> ASGIApp:
         probe("/readyz", backend.ready),
         Route("/", lambda request: FileResponse(STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=STATIC)),
-        Mount("/api", routes=[*api.ROUTES, *teaching.ROUTES, *importing.ROUTES]),
+        Mount(
+            "/api", routes=[*api.ROUTES, *teaching.ROUTES, *importing.ROUTES, *forgetting.ROUTES]
+        ),
     ]
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
     app.state.backend, app.state.turns = backend, Turns()
