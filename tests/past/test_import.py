@@ -170,7 +170,7 @@ def test_refusals(embedded, tmp_path, home, in_process, monkeypatch):
         refused("no column 'nothing'", good, "--column", "power_w=nothing")
         refused("a meter id is", good, meter="../x")
         put(s, good, "--token-file", token)
-        refused("add it to history.meters", good, meter="second")
+        refused("keeps no history: switch that on", good, meter="second")
 
         def begin(name="a.csv", size=4):
             body = {"meter": "home", "files": [{"name": name, "size": size}]}

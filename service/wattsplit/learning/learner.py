@@ -132,7 +132,7 @@ class Learner(Observer):
         return self._thread.submit(self._take_past, meter, imported)
 
     def follows(self, meter: str) -> bool:
-        if keeps_history := self._history.keeps(meter):
+        if (keeps_history := self._history.keeps(meter)) or meter in self._last_given:
             self._notice(meter, keeps_history)
         return keeps_history
 

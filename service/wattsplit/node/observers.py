@@ -1,6 +1,7 @@
 """Hands results and messages to the observers."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,8 +23,13 @@ class Observers:
         context: Context,
         warn: Callable[[str], None],
         on_any: Callable[[str, str, bytes], None],
+        switched: deque[str],
     ) -> None:
-        """`on_any` is shown every meter's `live` and `day`, undecoded."""
+        """`on_any` is shown every meter's `live` and `day`, undecoded.
+
+        Other threads add to `switched` the meters for which `follows` is to be asked again.
+        """
+        self._switched = switched
         self._observers, self._context, self._warn, self._on_any = (
             observers,
             context,
@@ -69,6 +75,9 @@ class Observers:
             self._followers.clear()
 
     def show(self, messages: list[Message]) -> None:
+        while self._switched:
+            if self._followers.pop(meter := self._switched.popleft(), None) is not None:
+                self.show_model(meter)
         for meter, kind, data in messages:
             if kind == "reply":
                 continue

@@ -95,7 +95,7 @@ class Service:
             self.link.outbox, self._checkpoints, models, given.archive.load, plugs
         )
         warn = partial(metrics.error, "observer")
-        self._observers = Observers(observers, self.context, warn, history.note)
+        self._observers = Observers(observers, self.context, warn, history.note, history.switched)
         self._census = Census(models, self._observers, given, metrics)
         self._recovery: Recovery | None = Recovery(journal, self._census, self._do)
         self._expiry = Expiry(

@@ -37,7 +37,7 @@ class Observer:
         """Called once, before the others."""
 
     def follows(self, meter: str) -> bool:
-        """Asked when this process first sees a meter, and again when others have expired."""
+        """Asked when this process first sees a meter, and again when history's places change."""
         return False
 
     def on_model(self, meter: str, model: Model) -> None:

@@ -75,7 +75,9 @@ class Reviser(Observer):
         self._context = context
 
     def follows(self, meter: str) -> bool:
-        return self._history.keeps(meter)
+        if not (keeps := self._history.keeps(meter)):
+            self._heard_ts.pop(meter, None)  # its history was switched off
+        return keeps
 
     def on_model(self, meter: str, model: Model) -> None:
         self._models[meter] = model.id

@@ -136,7 +136,7 @@ class Importer:
         if not self._config.history.enabled:
             raise InputError("history is off: set history.enabled to import")
         if not self._history.has_room_for(meter):
-            raise InputError(f"meter {meter} keeps no history: add it to history.meters")
+            raise InputError(f"meter {meter} keeps no history: switch that on, on its page")
 
     def _job(self, job_id: str, *states: str) -> ImportJob:
         if not self.job or self.job.id != job_id:

@@ -67,6 +67,7 @@ class HistorySettings(Section):
     retention_days: int = Field(default=400, ge=1, le=36_500)
     max_meters: int = Field(default=100, ge=0)  # the first to be heard keep history
     meters: tuple[str, ...] = ()  # these keep history too
+    max_switched: int = Field(default=100, ge=0)  # and so many more that users switch on
 
 
 class LearningSettings(Section):

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web import api, connections, forgetting, importing, teaching
+from wattsplit.web import api, connections, forgetting, importing, switching, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
@@ -105,7 +105,14 @@ def _app(backend: Backend) -> ASGIApp:
         Route("/", lambda request: FileResponse(STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=STATIC)),
         Mount(
-            "/api", routes=[*api.ROUTES, *teaching.ROUTES, *importing.ROUTES, *forgetting.ROUTES]
+            "/api",
+            routes=[
+                *api.ROUTES,
+                *switching.ROUTES,
+                *teaching.ROUTES,
+                *importing.ROUTES,
+                *forgetting.ROUTES,
+            ],
         ),
     ]
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)

@@ -26,7 +26,7 @@ from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 PATH = "/meters/{meter}/learning"
 FRESH_S = 5 * MINUTE_S  # a meter that was heard longer ago cannot show a switch
-NO_HISTORY = "it keeps no history (see history.meters)"
+NO_HISTORY = "it keeps no history (switch that on, on its page)"
 
 Text = Annotated[str, Field(min_length=1, max_length=256)]
 

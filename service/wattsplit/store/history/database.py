@@ -36,11 +36,15 @@ CREATE TABLE alerts (
     key INTEGER REFERENCES kept ON DELETE CASCADE, id TEXT, ts INTEGER, payload TEXT,
     PRIMARY KEY (key, id)
 );
+-- Those whose history a user has switched on or off.
+CREATE TABLE switches (
+    meter TEXT NOT NULL UNIQUE REFERENCES meters (id) ON DELETE CASCADE, is_on INTEGER NOT NULL
+);
 """
 _MIGRATIONS = _TABLES, _REVISIONS
 # Revisions are left out, and so made again.
 _SALVAGED = (
-    *((table, "rowid DESC") for table in ("meters", "kept", "blocks", "alerts")),
+    *((table, "rowid DESC") for table in ("meters", "kept", "switches", "blocks", "alerts")),
     ("runs", "key DESC, start DESC, appliance DESC"),
 )
 

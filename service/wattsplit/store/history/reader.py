@@ -19,6 +19,7 @@ from wattsplit_models.appliance import PAUSE_LIMITS_MIN
 from wattsplit_models.arrays import Array, Arrays
 
 _KEY = "key = (SELECT key FROM kept WHERE meter = :meter)"
+_RECORDED = "SELECT meter AS id FROM kept EXCEPT SELECT meter FROM switches WHERE NOT is_on"
 END_OF_TIME = 2**40
 _PAUSE_S = PAUSE_LIMITS_MIN[1] * m.MINUTE_S  # the longest that it takes to see a run's end
 _IN_LIVE = {"ts", "other_w", "appliances", "flags"}
@@ -55,7 +56,7 @@ class HistoryReader:
         self, search: str = "", only_kept: bool = False, offset: int = 0, limit: int = 50
     ) -> tuple[int, list[dict[str, Any]]]:
         """How many meters' ids contain `search`, and one page of them."""
-        ids = "SELECT meter AS id FROM kept" if only_kept else "SELECT id FROM meters"
+        ids = _RECORDED if only_kept else "SELECT id FROM meters"
         found = f"SELECT id FROM ({ids}) WHERE instr(lower(id), lower(:search))"
         page = f"{found} ORDER BY id LIMIT :limit OFFSET :offset"
         [(total,)] = self._ask(f"SELECT count(*) FROM ({found})", search=search)
@@ -202,7 +203,7 @@ class HistoryReader:
 
     def _meters(self, condition: str, **values: Any) -> Iterator[dict[str, Any]]:
         rows = self._ask(
-            "SELECT id, heard_s, live, found, id IN (SELECT meter FROM kept) FROM meters"
+            f"SELECT id, heard_s, live, found, id IN ({_RECORDED}) FROM meters"
             f" WHERE {condition} ORDER BY id",
             **values,
         )

@@ -47,6 +47,7 @@ class History:
         self.settings = settings
         self.reader = HistoryReader(path if settings.enabled else None)
         self.heard_s: dict[str, float] = {}  # when each meter's last reading arrived
+        self.switched: deque[str] = deque()  # meters whose observers have yet to hear of it
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
         self.problem: str | None = None  # why the last write failed
@@ -55,8 +56,8 @@ class History:
         self._db: sqlite3.Connection | None = None
         self._waiting: deque[writer.Entry] = deque()
         self._places = Places(settings, configured)
-        self._kept = self._places.reserved if settings.enabled else set()
-        self._free = self._places.free(()) if settings.enabled else 0
+        self._kept = self._places.keeping if settings.enabled else set()
+        self._free = self._places.free if settings.enabled else 0
         self._claimed: set[str] = set()  # places promised here that the file has yet to give
         self._noted: dict[str, int] = {}
         self._faulty: dict[str, tuple[str, ...]] = {}  # the faults in a meter's line
@@ -72,13 +73,34 @@ class History:
         """Whether this meter has history. Asking takes a free place for it."""
         if meter in self._kept or meter in self._claimed:
             return True
-        if len(self._claimed) < self._free:
+        if len(self._claimed) < self._free and meter not in self._places.off:
             self._claimed.add(meter)
             return True
         return False
 
     def has_room_for(self, meter: str) -> bool:
-        return meter in self._kept or meter in self._claimed or len(self._claimed) < self._free
+        is_free = len(self._claimed) < self._free and meter not in self._places.off
+        return is_free or self.is_on(meter)
+
+    def is_on(self, meter: str) -> bool:
+        """As `keeps`, but it takes no place."""
+        return meter in self._kept or meter in self._claimed
+
+    def refusal(self, meter: str, is_on: bool) -> str | None:
+        return self._places.refusal(meter, is_on)
+
+    def switch(self, meter: str, is_on: bool, *, erase: bool = False) -> None:
+        """Its minutes stay unless they are erased. Raises InputError or HistoryUnavailable."""
+        self.flush()
+        with self._writing:
+            if self.problem:
+                raise HistoryUnavailable(f"{self._path.name} cannot be written: {self.problem}")
+            with self.transaction() as db:
+                self._places.switch(db, meter, is_on, erase)
+            self._claimed.discard(meter)
+            self._noted.pop(meter, None)  # so that its next minute is listed
+            self._attempt([])
+        self.switched.append(meter)
 
     def count_places(self) -> None:
         """After a transaction has taken one."""
@@ -106,7 +128,8 @@ class History:
     def holds_a_past(self, meter: str) -> bool:
         """Whether it has more than a stray's few minutes, or may have."""
         with suppress(HistoryUnavailable):
-            return meter in self._kept and self.reader.count(meter, 0, END_OF_TIME) >= STRAY_MINUTES
+            has_place = meter in self._kept or meter in self._places.off
+            return has_place and self.reader.count(meter, 0, END_OF_TIME) >= STRAY_MINUTES
         return True
 
     def forget(self, meters: Iterable[str]) -> None:
@@ -118,8 +141,9 @@ class History:
         self.flush()
 
     def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
-        with self.transaction() as db:
-            writer.write_revised(db, meter, before, revised)
+        with self._writing, self.transaction() as db:
+            if meter not in self._places.off:  # it may have been erased meanwhile
+                writer.write_revised(db, meter, before, revised)
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -218,14 +242,14 @@ class History:
         prune = bool(entries) and time.monotonic() >= self._prune_at
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
-            kept = writer.write(db, entries, self._places, self.heard_s)
+            writer.write(db, entries, self._places, self.heard_s)
             if prune:
                 writer.prune(db, self.settings.retention_days)
         if prune:
             self._prune_at = time.monotonic() + PRUNE_EVERY_S
-        self._kept = kept.keys() | self._places.reserved
+        self._kept = self._places.keeping
         self._claimed -= {meter for meter, _, _ in entries}
-        self._free = self._places.free(kept)
+        self._free = self._places.free
 
     def _disconnect(self) -> None:
         if self._db:

@@ -23,8 +23,7 @@ EXPIRED = "expired"  # another: all that came before it is to go
 
 def write(
     db: sqlite3.Connection, entries: list[Entry], places: Places, heard_s: Mapping[str, float]
-) -> dict[str, int]:
-    """Returns the meters that keep history, with their keys."""
+) -> None:
     if ends := {meter: i for i, (meter, kind, _) in enumerate(entries) if kind == EXPIRED}:
         query = "DELETE FROM meters WHERE id IN (SELECT key FROM json_each(?))"
         db.execute(query, [orjson.dumps(ends).decode()])
@@ -57,7 +56,6 @@ def write(
             alert = keys[meter], payload["id"], payload["ts"], orjson.dumps(payload).decode()
             db.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", alert)
     _write_results(db, hours)
-    return keys
 
 
 def write_heard(db: sqlite3.Connection, heard_s: dict[str, float]) -> None:
