@@ -9,12 +9,13 @@ import typer
 from threadpoolctl import threadpool_limits
 
 import wattsplit_models
-from pretraining import calibration, live
+from pretraining import calibration, judging, live
 from wattsplit.importing.homes import read_home
 from wattsplit.store.atomic import replacing
 from wattsplit.store.model_files import load_model, save_model
 from wattsplit_models import builtin
 from wattsplit_models import minutes as m
+from wattsplit_models.judging.network import PATH as JUDGE_WEIGHTS
 
 HINDSIGHT_WEIGHTS = Path(wattsplit_models.__file__).parent / "hindsight" / "weights.npz"
 
@@ -74,6 +75,17 @@ def train_hindsight(
         with replacing(output) as file:
             np.savez_compressed(file, allow_pickle=False, **weights)
         typer.echo(f"{time.strftime('%X')} wrote {output}")
+
+
+@app.command("judging")
+def train_judge(
+    output: Output = JUDGE_WEIGHTS,
+    homes: Annotated[int, typer.Option(min=500)] = 40_000,
+    seed: Seed = 0,
+) -> None:
+    """Fit the judge of which homes have what, on simulated homes."""
+    with threadpool_limits(1), replacing(output) as file:
+        np.savez_compressed(file, allow_pickle=False, **judging.train(homes, seed))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from wattsplit_models.hindsight.guess import Guess, View
 from wattsplit_models.hindsight.record import PackedMinutes, PackedWatts
 from wattsplit_models.hindsight.said import LACKS, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
+from wattsplit_models.judging import NEW_MEMORY, Judgement, judge, weigh
 from wattsplit_models.model import Model
 from wattsplit_models.plugs import overlay, unmeasured, with_plugs
 
@@ -46,6 +47,7 @@ class Day(NamedTuple):
     revised: Live  # its minutes are rounded, and lack NONACTIVE_VAR, WIND_W and BATTERY_W
     found: tuple[str, ...]  # the model's appliances that the home has shown so far
     model: Model  # with the plugs that it was given, and any other that measured the day
+    has: dict[str, Judgement]  # by all days up to this one
 
 
 def with_kinds(
@@ -73,6 +75,7 @@ class Past:
         "_closed",
         "_due_ts",
         "_finished_ts",
+        "_memory",
         "_plugs",
         "_record",
         "_summary",
@@ -85,6 +88,7 @@ class Past:
         self._record = PackedMinutes()
         self._plugs: tuple[tuple[str, PackedWatts], ...] = ()  # by appliance
         self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
+        self._memory = NEW_MEMORY  # the judge's
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
         self._due_ts = math.inf  # of the oldest open day
@@ -131,10 +135,11 @@ class Past:
         if not self.is_due:
             raise ValueError("no day is due")
         until_ts = self._until_ts
-        day, summary = yield from sliced(self._next(model))
+        day, summary, memory = yield from sliced(self._next(model))
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
-        self._summary, self._until_ts = summary, day.revised.minutes[-1, m.TS] + m.MINUTE_S
+        self._summary, self._memory = summary, memory
+        self._until_ts = day.revised.minutes[-1, m.TS] + m.MINUTE_S
         self._keep(self._until_ts - BEFORE_S, math.inf)
         return day
 
@@ -149,7 +154,7 @@ class Past:
     def to_bytes(self) -> bytes:
         version = _WITH_PLUGS if self._plugs else _FORMAT
         data = _HEADER.pack(version, self._until_ts, self._finished_ts, len(self._summary))
-        data += self._summary
+        data += self._summary + self._memory
         if self._plugs:
             sizes = json.dumps({name: len(record.data) for name, record in self._plugs}).encode()
             data += b"".join([sizes, b"\n", *(record.data for _, record in self._plugs)])
@@ -167,6 +172,7 @@ class Past:
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
         past._summary = data[_HEADER.size : _HEADER.size + size]
         data = data[_HEADER.size + size :]
+        past._memory, data = data[: len(NEW_MEMORY)], data[len(NEW_MEMORY) :]
         if version == _WITH_PLUGS:
             sizes, _, data = data.partition(b"\n")
             for name, size in json.loads(sizes).items():
@@ -196,7 +202,7 @@ class Past:
             if first_ts < self._finished_ts:
                 self._due_ts = min(self._due_ts, self._finished_ts)
 
-    def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
+    def _next(self, model: Model) -> Work[tuple[Day, bytes, bytes]]:
         view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
         summary = shared.decompress(self._summary)
         plugs = sorted({*model.plugs, *self.plugs})
@@ -213,8 +219,10 @@ class Past:
             )
         minutes = minutes[:, : m.WIDTH].copy()
         revised = Live(minutes, estimate, balance(minutes, estimate))
-        day = Day(local_day(minutes[0, m.TS], self.zone).date, revised, found, model)
-        return day, shared.compress(summary)
+        today = local_day(minutes[0, m.TS], self.zone).date
+        memory = weigh(self._memory, view, today, self.zone)
+        day = Day(today, revised, found, model, judge(memory, model, today, self.zone))
+        return day, shared.compress(summary), memory
 
 
 def revise(
@@ -230,7 +238,7 @@ def revise(
         if start + batch >= len(minutes):
             past.finish()
         while past.is_due:
-            _, day, _, own = complete(past.revise_next(model))
+            _, day, _, own, _ = complete(past.revise_next(model))
             rows = slice(done, done := done + len(day.minutes))
             revised.estimate[rows] = day.estimate[:, list(map(own.names.index, model.names))]
             revised.other_w[rows] = day.other_w

@@ -102,6 +102,7 @@ def day_payload(day: Day) -> Payload:
             for appliance, power_w in powers_w.items()
             if appliance.name in day.found
         },
+        "has": day.has,
         "model": model.id,
         "flags": m.flag_names(int(np.bitwise_or.reduce(minutes[:, m.FLAGS].astype(int)))),
     }

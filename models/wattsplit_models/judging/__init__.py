@@ -1,0 +1,128 @@
+"""Whether a home has a car, a heat pump, an electric water heater or panels.
+
+Each day's features join the home's usual day, which fades. A small network judges by that.
+"""
+
+from datetime import UTC, date, tzinfo
+from typing import Literal, NotRequired, TypedDict
+
+import numpy as np
+
+from wattsplit_models.arrays import Array
+from wattsplit_models.hindsight.days import local_day, views
+from wattsplit_models.hindsight.guess import View
+from wattsplit_models.hindsight.layers import sigmoid
+from wattsplit_models.judging import evidence
+from wattsplit_models.judging.days import features_of, metered_pv_kwh
+from wattsplit_models.judging.features import COUNT
+from wattsplit_models.judging.known import known
+from wattsplit_models.judging.network import FADING, THINGS, log_odds
+from wattsplit_models.judging.seasons import WINTER, season
+from wattsplit_models.minutes import TS
+from wattsplit_models.model import Model
+
+# All that is remembered. Zeros mean that nothing is.
+MEMORY = np.dtype(
+    [
+        ("usual", "<f2", COUNT),
+        ("days", "<u2"),
+        ("winter_days", "u1"),
+        ("heat_pump", "<f2", 2),  # its chance in each season, since it may rest in the other
+        ("metered_kwh", "<f2"),  # of PV, in a usual day
+    ]
+)
+NEW_MEMORY = bytes(MEMORY.itemsize)
+
+YES_FROM, NO_UNDER = 0.7, 0.25
+YES_DAYS, NO_DAYS = 2, 5  # at least
+_PRIOR = 0.2
+_SUREST = 0.99  # real homes hold what no simulator does
+_RESTING = 0.1  # the chance of a heat pump that has had no reason to run yet
+_LEAST_PV_KWH = 0.02
+_LARGEST = float(np.finfo(np.float16).max)
+
+
+class Judgement(TypedDict):
+    answer: Literal["yes", "no", "unsure"]
+    confidence: float  # the probability that the home has it
+    evidence: str
+    is_registered: NotRequired[bool]  # of panels: whether their output is metered
+
+
+def weigh(saved: bytes, view: View, day: date, zone: tzinfo) -> bytes:
+    """The memory, with the view's day in it."""
+    memory = np.frombuffer(bytearray(saved), MEMORY).reshape(())
+    today_kwh = min(metered_pv_kwh(view), _LARGEST)
+    memory["metered_kwh"] = max(FADING * memory["metered_kwh"], today_kwh)
+    if (features := features_of(view)) is None:
+        return memory.tobytes()
+    memory["days"] = days = min(int(memory["days"]) + 1, 0xFFFF)
+    usual = memory["usual"].astype(float)
+    memory["usual"] = usual + (features.clip(-_LARGEST, _LARGEST) - usual) / weight(days)
+    if (now := season(day, zone)) is not None:
+        memory["winter_days"] = min(int(memory["winter_days"]) + (now == WINTER), NO_DAYS)
+        if days >= NO_DAYS:
+            chance = _chances(memory)["heat_pump"]
+            memory["heat_pump"][now] += (1 - FADING) * (chance - memory["heat_pump"][now])
+    return memory.tobytes()
+
+
+def judge(saved: bytes, model: Model, day: date, zone: tzinfo) -> dict[str, Judgement]:
+    """By THINGS, as of `day`. Of the model, only its plugs and the user's word count."""
+    memory = np.frombuffer(saved, MEMORY).reshape(())
+    is_registered = bool(memory["metered_kwh"] >= _LEAST_PV_KWH)
+    certain = known(model)
+    if is_registered:
+        certain["pv"] = True, "The panels' output is metered."
+    chances = _chances(memory)
+    has = {thing: _judge(thing, chances[thing], memory, season(day, zone)) for thing in THINGS}
+    for thing, (is_there, why) in certain.items():
+        has[thing] = _judgement("yes" if is_there else "no", is_there, why)
+    has["pv"]["is_registered"] = is_registered
+    return has
+
+
+def judge_minutes(model: Model, minutes: Array, zone: tzinfo = UTC) -> dict[str, Judgement]:
+    """A file's prepared minutes, judged as the service would on their last day."""
+    memory, day = NEW_MEMORY, date.min
+    for view in views(minutes, zone):
+        day = local_day(view.minutes[view.wanted.start, TS], zone).date
+        memory = weigh(memory, view, day, zone)
+    return judge(memory, model, day, zone)
+
+
+def weight(days: Array | int) -> Array | float:
+    """How many days are remembered of so many."""
+    return (1 - FADING**days) / (1 - FADING)
+
+
+def _chances(memory: Array) -> dict[str, float]:
+    if not (days := int(memory["days"])):
+        return dict.fromkeys(THINGS, _PRIOR)
+    chances = sigmoid(log_odds(memory["usual"][None].astype(float), weight(days))[0])
+    return dict(zip(THINGS, chances.clip(1 - _SUREST, _SUREST).tolist(), strict=True))
+
+
+def _judge(thing: str, chance: float, memory: Array, now: int | None) -> Judgement:
+    days = int(memory["days"])
+    if days < (NO_DAYS if chance < NO_UNDER else YES_DAYS):
+        return _judgement(
+            "unsure", chance, f"It is too soon to tell, after {evidence.count(days, 'whole day')}."
+        )
+    if thing == "heat_pump" and chance < YES_FROM:
+        for then, name in enumerate(("winter", "summer")):
+            if then != now and (before := float(memory["heat_pump"][then])) >= YES_FROM:
+                return _judgement("yes", before, f"It ran last {name}, and seems to rest now.")
+        if chance < NO_UNDER and memory["winter_days"] < NO_DAYS:
+            why = evidence.not_seen(thing, days) + " It may rest until winter."
+            return _judgement("unsure", chance + (1 - chance) * _RESTING, why)
+    if chance < NO_UNDER:
+        return _judgement("no", chance, evidence.not_seen(thing, days))
+    why = evidence.seen(thing, memory["usual"].astype(float), float(weight(days)), days)
+    if chance < YES_FROM:
+        return _judgement("unsure", chance, why + " Other things may do that too.")
+    return _judgement("yes", chance, why)
+
+
+def _judgement(answer: Literal["yes", "no", "unsure"], chance: float, why: str) -> Judgement:
+    return {"answer": answer, "confidence": round(float(chance), 2), "evidence": why}
