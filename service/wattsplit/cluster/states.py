@@ -15,7 +15,7 @@ from wattsplit.cluster.reader import PAGE, StreamReader, read_all
 from wattsplit.cluster.session import EXPECTED_REVISION, WRONG_SEQUENCE, Outdated, Session
 from wattsplit.cluster.subjects import key_of, meter_of
 from wattsplit.core.jobs import BLANK, Saved
-from wattsplit.core.member import was_active
+from wattsplit.core.member import has_work
 
 EVERY_METER = "."  # no meter's id
 _AT_ONCE = 200
@@ -115,7 +115,7 @@ class StateBucket:
         facts = {
             "Seq": str(saved.seq),
             "Model": saved.model,
-            "Active": "1" if was_active(saved) else "",
+            "Active": "1" if has_work(saved) else "",
         }
         while True:
             headers = {name: value for name, value in facts.items() if value}

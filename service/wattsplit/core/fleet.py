@@ -55,7 +55,10 @@ class Fleet:
         stop_s = perf_counter() + job.revise_s
         while self._days and perf_counter() < stop_s:
             self._guarded(next(iter(self._days)), *_REVISE)
-        self._save(job.save_before, job.save_count)
+        self._save_oldest(job.save_before, job.save_count)
+        for name in job.save_also:
+            if (member := self._members.get(name)) and member in self._unsaved:
+                self._save(member)
         output.timers = self._timers.due(job.clock_s)
         output.first_unsaved = next(iter(self._unsaved.values()), math.inf)
         output.windows_due, output.active_meters = len(self._due), self._active
@@ -255,15 +258,18 @@ class Fleet:
             self._output.problems.append(Problem("model", member.name, str(error)))
             return None
 
-    def _save(self, before: int, count: int) -> None:
+    def _save_oldest(self, before: int, count: int) -> None:
         for _ in range(min(count, len(self._unsaved))):
             member, first = next(iter(self._unsaved.items()))
             if first >= before:
                 return
-            if member in self._due:  # a restored meter is not woken to look for a due window
-                self._guarded(member, *_SETTLE)
-            del self._unsaved[member]
-            self._output.saved.append(member.save())
+            self._save(member)
+
+    def _save(self, member: Member) -> None:
+        if member in self._due:  # a restored meter is not woken to look for a due window
+            self._guarded(member, *_SETTLE)
+        del self._unsaved[member]
+        self._output.saved.append(member.save())
 
 
 def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:

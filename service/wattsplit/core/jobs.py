@@ -88,6 +88,7 @@ class Job:
     save_count: int = 0  # but no more than this
     clock_s: float = 0.0  # rises only while readings can arrive; the timers go by it
     revise_s: float = 0.0  # time to spend on days that are due, after the windows
+    save_also: list[str] = field(default_factory=list)  # meters to save now, if they are unsaved
 
 
 @dataclass(slots=True)

@@ -13,6 +13,7 @@ from wattsplit.core.counters import Counters
 
 MAX_BYTES = 1 << 16
 MAX_KWH = 1e12
+STRAY_KWH = 1.0  # a meter that has counted less may be a slip of the keyboard
 
 _KWH = tuple(part.name for part in fields(Counters) if part.name.endswith("_kwh"))
 _BY_APPLIANCE = tuple(name for name in _KWH if isinstance(getattr(Counters(), name), dict))
@@ -65,9 +66,10 @@ def falls_short(kind: str, result: bytes, copy: bytes) -> bool:
     return any(kwh + _ROUNDING_KWH < floor.get(key, 0.0) for key, kwh in shown.items())
 
 
-def load_kwh(copy: bytes) -> float:
+def is_stray(copy: bytes) -> bool:
     parts = _flat(copy).items()
-    return sum(kwh for (name, _), kwh in parts if name in ("appliance_kwh", "other_kwh"))
+    load_kwh = sum(kwh for (name, _), kwh in parts if name in ("appliance_kwh", "other_kwh"))
+    return load_kwh < STRAY_KWH
 
 
 def _best(flats: Iterable[_Flat]) -> _Flat:

@@ -123,9 +123,10 @@ class Member:
         self.last_ts, self.is_active, self.rate_count, self.ticked_ts = None, False, 0, 0.0
 
 
-def was_active(saved: Saved) -> bool:
-    """Whether the meter's silence has yet to be noticed."""
-    return Member.restore(saved, _ANY_TIMING, UTC).is_active
+def has_work(saved: Saved) -> bool:
+    """Whether the meter's silence has yet to be noticed, or its day to be revised."""
+    member = Member.restore(saved, _ANY_TIMING, UTC)
+    return member.is_active or member.owes_day
 
 
 def is_whole(saved: Saved) -> bool:

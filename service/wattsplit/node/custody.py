@@ -19,8 +19,6 @@ from wattsplit.store.copies import Copies, Copy
 from wattsplit.store.journal import Journal
 from wattsplit_models.errors import InputError
 
-STRAY_KWH = 1.0  # a meter that has counted less may be a slip of the keyboard
-
 log = logging.getLogger("wattsplit")
 
 
@@ -107,5 +105,5 @@ def raising(meter: str, counters: bytes) -> Input:
 
 def _copy(meter: str, counters: bytes, heard_s: float | None, old: Copy | None = None) -> Copy:
     is_known = old and old.counters == counters
-    is_stray = old.is_stray if old and is_known else lifetime.load_kwh(counters) < STRAY_KWH
+    is_stray = old.is_stray if old and is_known else lifetime.is_stray(counters)
     return Copy(meter, counters, is_stray, heard_s)
