@@ -2,14 +2,13 @@
 
 import os
 import resource
-import select
 import socket
-import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
 import pytest
 
+from broker_support import Network, answered, broker_with, minutes
 from serve_support import START, InThread, ask, get, send
 from support import Listener, Mosquitto, wait_for, which
 from wattsplit.bus import queues
@@ -20,62 +19,6 @@ from wattsplit.node import admission
 from wattsplit.outputs.observer import Observer
 
 pytestmark = pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
-
-
-def minutes(first, stop):
-    return [{"ts": START + 60 * i, "power_w": 100 + i} for i in range(first, stop)]
-
-
-def answered(listener, meter="home"):
-    return [(live["ts"] - START) // 60 for live in listener.payloads(f"wattsplit/{meter}/live")]
-
-
-@contextmanager
-def broker_with(folder, *lines):
-    with (
-        Mosquitto(folder, ("allow_anonymous true", "set_tcp_nodelay true", *lines)) as broker,
-        Listener(broker.url) as listener,
-    ):
-        yield broker, listener
-
-
-class Wire:
-    """A network between the service and the broker, which can go deaf, freeze or be cut."""
-
-    def __init__(self, port):
-        self.server = socket.create_server(("127.0.0.1", 0))
-        self.url = f"mqtt://127.0.0.1:{self.server.getsockname()[1]}"
-        self.port, self.state = port, "up"
-        self.thread = threading.Thread(target=self._run)
-
-    def __enter__(self):
-        self.thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self.state = "closed"
-        self.thread.join()
-        self.server.close()
-
-    def _run(self):
-        while self.state != "closed":
-            if select.select([self.server], [], [], 0.02)[0]:
-                ours = self.server.accept()[0]
-                with ours, socket.create_connection(("127.0.0.1", self.port)) as theirs:
-                    with suppress(ConnectionError):
-                        self._carry(ours, theirs)
-                    self.state = "up" if self.state == "cut" else self.state
-
-    def _carry(self, ours, theirs):
-        while self.state not in ("cut", "closed"):
-            ends = [] if self.state == "frozen" else [ours, theirs]
-            for end in select.select(ends, [], [], 0.02)[0]:
-                if not (data := end.recv(65_536)):
-                    return
-                if end is theirs:
-                    ours.sendall(data)
-                elif self.state != "deaf":
-                    theirs.sendall(data)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -170,7 +113,7 @@ def test_overlapping_and_former_subscriptions_bring_no_copies(mosquitto, bus, tm
 
 def test_lost_acknowledgements_repeat_no_input_and_lose_no_result(mosquitto, bus, tmp_path):
     """The untimed reading and the reset could not be recognised by a timestamp."""
-    with Wire(mosquitto.port) as wire, InThread(wire.url, tmp_path) as served:
+    with Network(mosquitto.port) as wire, InThread(wire.url, tmp_path) as served:
         ask(bus, "home")
         wait_for(lambda: not len(served.service.link.outbox))
         wire.state = "deaf"
@@ -254,7 +197,7 @@ def test_a_steady_untimed_meter_is_no_repeat_when_packet_ids_come_round():
 def test_an_unnoticed_cut_is_no_silence_and_makes_nothing_late(mosquitto, bus, tmp_path):
     rows = [{"ts": START + 59.5 + 10 * i, "power_w": 100} for i in range(20)]
     settings = {"period_s": 10, "silence_s": 2.5}
-    with Wire(mosquitto.port) as wire, InThread(wire.url, tmp_path, **settings) as served:
+    with Network(mosquitto.port) as wire, InThread(wire.url, tmp_path, **settings) as served:
         send(bus, "home", rows[:1])
         ask(bus, "home")
         wire.state = "frozen"

@@ -11,13 +11,18 @@ from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
 
-def make_client(settings: BrokerSettings, client_id: str = "", **options: Any) -> mqtt.Client:
+def make_client(
+    settings: BrokerSettings,
+    client_id: str = "",
+    kind: type[mqtt.Client] = mqtt.Client,
+    **options: Any,
+) -> mqtt.Client:
     """Not yet connected. `options` go to paho."""
     if settings.is_nats:
         raise InputError(f"this command speaks MQTT: give --broker mqtt://{settings.host}:1883")
     if client_id == settings.client_id:
         client_id = session_name(settings)
-    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id, **options)
+    client = kind(mqtt.CallbackAPIVersion.VERSION2, client_id, **options)
     client.on_socket_open = _send_at_once
     if settings.username:
         client.username_pw_set(settings.username, read_password(settings))

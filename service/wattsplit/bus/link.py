@@ -6,21 +6,19 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-import paho.mqtt.client as mqtt
 from paho.mqtt.reasoncodes import ReasonCode
 
 from wattsplit.bus.clock import PROBE_S, ListeningClock
-from wattsplit.bus.connection import WINDOW, Connection
+from wattsplit.bus.connection import Connection
 from wattsplit.bus.dialer import Dialer
 from wattsplit.bus.presence import STRAGGLE_S, Look, Presence
 from wattsplit.bus.queues import Delivery, Inbox, Outbox
+from wattsplit.bus.terms import WINDOW, Terms
 from wattsplit.bus.topics import SERVICE, STATUS, covers, without_overlaps
 from wattsplit.settings.broker import BrokerSettings
 
-KEPT_BYTES = 1 << 20  # of one payload; more than any parser takes
 SUBSCRIBING = "subscribing"
 
-_NEVER_TAKEN = ("Not authorized", "Topic name invalid", "Payload format invalid")
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 log = logging.getLogger("wattsplit")
@@ -56,6 +54,7 @@ class Link:
         self._connection: Connection | None = None
         self._number = 0  # of the connection
         self._dialer, self._presence = Dialer(settings), Presence()
+        self._terms = Terms()  # as the last look found them
         self._look: Look | None = None
         self._has_looked = False  # so the next connection is the session's own
         self._is_accepted = self._is_skipping = self._is_closing = False
@@ -123,9 +122,9 @@ class Link:
 
     def flush(self) -> None:
         while (connection := self._connection) and not connection.loss:
-            if self._is_accepted:
-                self.outbox.send(connection.publish, connection.window_out)
             unconfirmed = len(self.outbox)
+            if self._is_accepted:
+                connection.send(connection.window_out)
             connection.write()
             if len(self.outbox) == unconfirmed:  # at QoS 0, writing makes room for more
                 return
@@ -133,9 +132,8 @@ class Link:
     def ack(self, deliveries: Iterable[Delivery]) -> None:
         """Those of an earlier connection are skipped: their ids may mean others by now."""
         if self._connection:
-            for delivery in deliveries:
-                if delivery.mid and delivery.connection == self._number:
-                    self._connection.ack(delivery.mid)
+            number = self._number
+            self._connection.ack([d.mid for d in deliveries if d.mid and d.connection == number])
 
     def close(self, deadline_s: float) -> None:
         self._is_closing = True
@@ -152,8 +150,16 @@ class Link:
         # A look's session is persistent too: a broker that takes the login for the client id
         # would otherwise empty our queue.
         client_id = self._client_id if self._has_looked else self._look_id
-        handlers = self._receive, self._confirm
-        return Connection(self._settings, client_id, is_v5, *handlers, has_will=self._has_looked)
+        return Connection(
+            self._settings,
+            client_id,
+            is_v5,
+            self.outbox,
+            self._receive,
+            self._events.on_refused,
+            number=self._number,
+            will_terms=self._terms if self._has_looked else None,
+        )
 
     def _supervise(self, connection: Connection) -> None:
         if self._look:
@@ -175,6 +181,10 @@ class Link:
             self._dialer.lost(connection, connection.loss or "another wattsplit has claimed it")
 
     def _subscribe(self, connection: Connection) -> None:
+        if connection.terms != self._terms:
+            self._terms = connection.terms
+            for shortfall in self._terms.shortfalls(self._settings.session_expiry_s):
+                log.warning("%s %s", self._settings.url, shortfall)
         if not self._has_looked:
             self._look = Look(connection, self._presence, self._settings.url)
             return
@@ -193,7 +203,7 @@ class Link:
 
     def _watch_session(self, connection: Connection) -> None:
         now_s = time.monotonic()
-        if not self.is_subscribed and connection.grants:
+        if not self.is_subscribed and connection.is_granted:
             self._begin(connection)
         elif self._is_skipping and not self.inbox.waiting and not len(self.outbox):
             connection.loss = "asking again for messages that found no room"
@@ -205,55 +215,37 @@ class Link:
 
     def _begin(self, connection: Connection) -> None:
         self.is_subscribed, self._dialer.trouble = True, ""
-        if self.denied:
-            log.error("the broker's ACL denies reading %s", ", ".join(self.denied))
+        if denied := self.denied:
+            reasons = {str(self._grants[topic]) for topic in denied}
+            log.error(
+                "the broker denies reading %s (%s): check its ACL, and how many filters it allows",
+                ", ".join(denied),
+                ", ".join(sorted(reasons)),
+            )
         version = "5" if connection.is_v5 else "3.1.1"
         log.info("connected to %s over MQTT %s", self._settings.url, version)
         self.outbox.add((STATUS, b"online", 1, True))
         self._events.on_connect(connection.has_session)
 
-    def _receive(self, message: mqtt.MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = ""
-        if not self._has_looked:
-            if self._look:
-                self._look.hear(topic, message)
-        elif topic in (STATUS, SERVICE):
-            self._overhear(topic, message)
-        else:
-            self._queue(topic, message)
+    def _receive(self, deliveries: list[Delivery]) -> None:
+        for delivery in deliveries:
+            if not self._has_looked:
+                if self._look:
+                    self._look.hear(delivery)
+            elif delivery.topic in (STATUS, SERVICE):
+                self._overhear(delivery)
+            elif (self._is_skipping and delivery.mid) or not self.inbox.offer(delivery):
+                # Unacknowledged, this one and those after it come again on the next connection.
+                self._is_skipping |= delivery.mid > 0
+                if not delivery.mid:
+                    self._events.on_overload(delivery.topic)
 
-    def _overhear(self, topic: str, message: mqtt.MQTTMessage) -> None:
+    def _overhear(self, delivery: Delivery) -> None:
         assert self._connection
-        if message.qos:
-            self._connection.ack(message.mid)
-        if message.retain or self._is_closing:
+        self.ack([delivery])
+        if delivery.is_retained or self._is_closing:
             return
-        if topic == SERVICE:
-            self._presence.hear(self._connection, bytes(message.payload))
-        elif message.payload == b"offline" and self.is_subscribed:  # an earlier run's late will
+        if delivery.topic == SERVICE:
+            self._presence.hear(self._connection, delivery.payload)
+        elif delivery.payload == b"offline" and self.is_subscribed:  # an earlier run's late will
             self.outbox.add((STATUS, b"online", 1, True))
-
-    def _queue(self, topic: str, message: mqtt.MQTTMessage) -> None:
-        mid = message.mid if message.qos == 1 else 0
-        if mid and self._is_skipping:
-            return
-        payload = bytes(message.payload[:KEPT_BYTES])
-        if not self.inbox.offer(
-            Delivery(topic, payload, time.time(), message.retain, message.dup, mid, self._number)
-        ):
-            # Unacknowledged, this one and those after it come again on the next connection.
-            self._is_skipping |= mid > 0
-            if not mid:
-                self._events.on_overload(topic)
-
-    def _confirm(self, mid: int, reason: ReasonCode) -> None:
-        if not reason.is_failure:
-            self.outbox.confirm(mid)
-        elif str(reason) in _NEVER_TAKEN:  # waiting for it would stop every other meter
-            if publication := self.outbox.confirm(mid):
-                self._events.on_refused(publication[0], str(reason))
-        elif self._connection:
-            self._connection.loss = f"the broker refused a result: {reason}"

@@ -10,10 +10,10 @@ import time
 from enum import Enum
 
 import orjson
-import paho.mqtt.client as mqtt
 
 from wattsplit.bus.connection import Connection
-from wattsplit.bus.topics import COUNTERS, LIVE, SERVICE, STATUS
+from wattsplit.bus.queues import Delivery
+from wattsplit.bus.topics import COUNTERS, LIVE, SERVICE, STATUS, covers
 from wattsplit_models.errors import InputError
 
 PATIENCE_S = 3.0  # for the answer of a service that the broker takes to be there
@@ -28,10 +28,10 @@ class Presence:
         self.is_contested = False  # a later run has claimed the broker
 
     def claim(self, connection: Connection) -> None:
-        connection.publish((SERVICE, orjson.dumps({"serves": self.run}), 0, True))
+        connection.tell(SERVICE, orjson.dumps({"serves": self.run}), retain=True)
 
     def ask(self, connection: Connection) -> None:
-        connection.publish((SERVICE, orjson.dumps({"asks": self.run}), 0, False))
+        connection.tell(SERVICE, orjson.dumps({"asks": self.run}), retain=False)
 
     def hear(self, connection: Connection, payload: bytes) -> None:
         """A fresh message on SERVICE, while we serve."""
@@ -60,22 +60,23 @@ class Look:
         self._step, self._heard_s = _Step.SUBSCRIBING, 0.0
         self._watch([STATUS, SERVICE])
 
-    def hear(self, topic: str, message: mqtt.MQTTMessage) -> None:
+    def hear(self, message: Delivery) -> None:
+        topic = message.topic
         if topic == STATUS:
             self._may_be_served |= message.payload == b"online"
         elif topic == SERVICE:
-            says, run = _read(bytes(message.payload))
+            says, run = _read(message.payload)
             if says == "serves":
                 self._claimant = run
                 self._may_be_served |= run > self._presence.run
-                self._is_served |= not message.retain and run != self._presence.run
+                self._is_served |= not message.is_retained and run != self._presence.run
         elif topic.endswith("/live"):  # a busy service may be slow to answer
-            self._is_served |= self._may_be_served and not message.retain
-        elif self.counters is not None and mqtt.topic_matches_sub(COUNTERS, topic):
-            self.counters[topic.split("/")[1]] = bytes(message.payload)
+            self._is_served |= self._may_be_served and not message.is_retained
+        elif self.counters is not None and covers(COUNTERS, topic):
+            self.counters[topic.split("/")[1]] = message.payload
         else:
             return
-        if message.retain:
+        if message.is_retained:
             self._heard_s = time.monotonic()
 
     def is_over(self) -> bool:
@@ -87,7 +88,7 @@ class Look:
             )
         now_s = time.monotonic()
         if self._step is _Step.SUBSCRIBING:
-            if self._connection.grants:
+            if self._connection.is_granted:
                 self._presence.ask(self._connection)
                 self._connection.probe()
                 self._step = _Step.ASKING

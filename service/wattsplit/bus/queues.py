@@ -1,8 +1,8 @@
 """What waits on either side of the connection. Both queues outlive a connection."""
 
 import time
-from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
 MAX_INBOX_BYTES = 32 << 20
@@ -43,51 +43,43 @@ class Inbox:
 
 
 class Outbox:
-    """Messages, in order, until the broker confirms them."""
+    """Messages, in order and each with its number, until the broker confirms them."""
 
     def __init__(self) -> None:
         self.added = 0
+        self.confirmed = 0  # how many of those added are, with none missing among them
         self.waiting: deque[tuple[int, Publication]] = deque()
-        self._flying: OrderedDict[int, tuple[int, Publication]] = OrderedDict()  # by packet id
+        self.flying: dict[int, tuple[int, Publication]] = {}  # by packet id
         self._moved_s = 0.0
 
     def __len__(self) -> int:
-        return len(self.waiting) + len(self._flying)
-
-    @property
-    def confirmed(self) -> int:
-        """How many of those added are confirmed, with none missing among them."""
-        if self._flying:
-            return next(iter(self._flying.values()))[0]
-        return self.waiting[0][0] if self.waiting else self.added
+        return len(self.waiting) + len(self.flying)
 
     @property
     def stuck_s(self) -> float:
-        """How long messages have waited without any being confirmed."""
+        """How long the first has been the first. Past its rate, a hosted broker skips some."""
         return time.monotonic() - self._moved_s if len(self) else 0.0
 
-    def add(self, publication: Publication) -> None:
-        if not (self.waiting or self._flying):
+    def add(self, *publications: Publication) -> None:
+        if not (self.waiting or self.flying):
             self._moved_s = time.monotonic()
-        self.waiting.append((self.added, publication))
-        self.added += 1
+        self.waiting.extend(enumerate(publications, self.added))
+        self.added += len(publications)
 
-    def send(self, publish: Callable[[Publication], int | None], window: int) -> None:
-        """Fill the window. `publish` gives the packet id, or None if it took nothing."""
-        while self.waiting and len(self._flying) < window:
-            mid = publish(self.waiting[0][1])
-            if mid is None:
-                return
-            self._flying[mid] = self.waiting.popleft()
+    def take_off(self, mids: list[int]) -> list[Publication]:
+        """The next that wait, which are in flight under these packet ids from now on."""
+        entries = [self.waiting.popleft() for _ in mids]
+        self.flying.update(zip(mids, entries, strict=True))
+        return [publication for _, publication in entries]
 
-    def confirm(self, mid: int) -> Publication | None:
-        entry = self._flying.pop(mid, None)
-        if entry is None:
-            return None
-        self._moved_s = time.monotonic()
-        return entry[1]
+    def confirm(self, mids: Iterable[int]) -> None:
+        for mid in mids:
+            self.flying.pop(mid, None)
+        first, _ = next(iter(self.flying.values() or self.waiting), (self.added, None))
+        if first > self.confirmed:
+            self.confirmed, self._moved_s = first, time.monotonic()
 
     def rewind(self) -> None:
         """The connection is gone: all that was in flight goes out again."""
-        self.waiting.extendleft(reversed(self._flying.values()))
-        self._flying.clear()
+        self.waiting.extendleft(reversed(self.flying.values()))
+        self.flying.clear()

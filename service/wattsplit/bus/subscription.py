@@ -8,6 +8,7 @@ from typing import Any
 import paho.mqtt.client as mqtt
 
 from wattsplit.bus.client import make_client
+from wattsplit.bus.terms import in_requests
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
 
@@ -27,12 +28,15 @@ def subscribed(
 ) -> Iterator[mqtt.Client]:
     """The callbacks run on the client's own thread. `on_message` gets topic, payload, retained."""
     answers: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+    requests = in_requests(topics)
 
     def on_connect(_client: Any, _data: Any, _flags: Any, code: Any, _more: Any) -> None:
         if code.is_failure:
-            answers.put([code])
+            for _ in requests:
+                answers.put([code])
         else:
-            client.subscribe([(topic, 1) for topic in topics])
+            for request in requests:
+                client.subscribe([(topic, 1) for topic in request])
 
     client = make_client(settings)
     client.reconnect_delay_set(1, 5)
@@ -48,12 +52,12 @@ def subscribed(
     client.loop_start()
     try:
         try:
-            refusals = [str(code) for code in answers.get(timeout=CONNECT_S) if code.is_failure]
+            codes = [code for _ in requests for code in answers.get(timeout=CONNECT_S)]
         except queue.Empty:
             raise InputError(
                 f"{settings.url} did not answer as an MQTT broker: check port and scheme"
             ) from None
-        if refusals:
+        if refusals := [str(code) for code in codes if code.is_failure]:
             raise (Denied if client.is_connected() else InputError)(
                 f"{settings.url} said {refusals[0]!r}: "
                 f"give the username and password of a login that may read {topics[-1]}"

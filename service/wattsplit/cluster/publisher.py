@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
-from wattsplit.bus.connection import WINDOW, Connection
+from wattsplit.bus.connection import Connection
 from wattsplit.bus.queues import Outbox, Publication
+from wattsplit.bus.terms import WINDOW, Terms
 from wattsplit.cluster.session import RETRY_S
 from wattsplit.settings.cluster import mqtt_listeners
 from wattsplit.settings.config import Config
@@ -44,8 +45,7 @@ class Publisher:
 
     async def send(self, publications: Iterable[Publication] = ()) -> None:
         """Returns when connected, and all are confirmed. Call it often, to keep alive."""
-        for publication in publications:
-            self.outbox.add(publication)
+        self.outbox.add(*publications)
         while True:
             if connection := self._connection or await self._connect():
                 await self._exchange(connection)
@@ -61,13 +61,11 @@ class Publisher:
         self.outbox.rewind()
 
     async def _connect(self) -> Connection | None:
-        def confirm(mid: int, _: object) -> None:
-            self.outbox.confirm(mid)
-
         await self._check()
-        terms = self._listeners[0], self.client_id, False, lambda _: None, confirm
+        details = self._listeners[0], self.client_id, False, self.outbox
+        will_terms = Terms() if self._has_will else None
         try:
-            self._connection = await asyncio.to_thread(Connection, *terms, has_will=self._has_will)
+            self._connection = await asyncio.to_thread(Connection, *details, will_terms=will_terms)
         except OSError as error:
             self._move_on(error.strerror or str(error))
         return self._connection
@@ -78,7 +76,7 @@ class Publisher:
         if self.is_connected:
             if not was_connected:
                 await self._check()
-            self.outbox.send(connection.publish, WINDOW)
+            connection.send(WINDOW)
         connection.write()
         if not connection.loss:
             connection.keep_alive()

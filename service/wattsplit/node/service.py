@@ -15,7 +15,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import orjson
@@ -160,7 +159,7 @@ class Service:
 
     def on_refused(self, topic: str, reason: str) -> None:
         self.metrics.count("results_refused")
-        self.metrics.warn("refused", f"the broker refused {topic!r} ({reason}): check its ACL")
+        self.metrics.warn("refused", f"the broker refused {topic!r} ({reason})")
 
     def on_overload(self, topic: str) -> None:
         self.metrics.reject("overload", f"{topic!r}: at QoS 0 it cannot wait with the broker")
@@ -281,9 +280,8 @@ class Service:
             self._history.flush()
 
     def _send(self, messages: Iterable[Message], after: Iterable[Publication]) -> None:
-        add, results = self.link.outbox.add, self.config.results
-        for publication in chain(topics.of_results(messages, results.qos, results.retain), after):
-            add(publication)
+        results = self.config.results
+        self.link.outbox.add(*topics.of_results(messages, results.qos, results.retain), *after)
 
     def _store(self, *, now: bool = False) -> None:
         self._checkpoints.store(self.link.outbox.confirmed, self._history.secure, now=now)
