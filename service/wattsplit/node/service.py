@@ -126,8 +126,6 @@ class Service:
             return
         output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
         self.metrics.record(output)
-        if not self.config.wants_alert(meter, payload["kind"], []):
-            return
         self._send(output.messages, ())
         if meter in self.intake.models:  # or a stray would take a place in history
             self._census.after(output)
