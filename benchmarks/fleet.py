@@ -34,7 +34,8 @@ from wattsplit.bus.embedded import free_port
 from wattsplit.core.jobs import TICK, make_input
 from wattsplit.core.member import Member
 from wattsplit.core.meter import Meter
-from wattsplit.node.service import BATCH, JOURNAL_PER_METER
+from wattsplit.node.admission import BATCH
+from wattsplit.node.agenda import JOURNAL_PER_METER
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.store.journal import Checkpoint, Journal
 from wattsplit.store.model_files import load_model

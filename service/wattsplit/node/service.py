@@ -10,7 +10,6 @@ A crash before 3 makes the broker send the message again. After 1, start-up repl
 No job starts while results wait for room, so a backlog stays with the broker.
 """
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -20,15 +19,16 @@ from typing import Any
 import orjson
 
 from wattsplit.bus import topics
-from wattsplit.bus.link import Link
 from wattsplit.bus.queues import Delivery, Publication
 from wattsplit.core.intake import Intake
-from wattsplit.core.jobs import EXPIRE, UNPLUG, Input, Job, JobOutput, Message, make_input, swaps
+from wattsplit.core.jobs import UNPLUG, Input, Job, JobOutput, Message, make_input, swaps
 from wattsplit.node.admission import BATCH, Admission
+from wattsplit.node.agenda import Agenda
 from wattsplit.node.census import Census
 from wattsplit.node.context import ServiceContext
 from wattsplit.node.custody import Custody, raising
 from wattsplit.node.expiry import Expiry
+from wattsplit.node.listening import Listening
 from wattsplit.node.observers import Observers
 from wattsplit.node.recovery import Recovery
 from wattsplit.node.workers import Workers
@@ -43,21 +43,13 @@ from wattsplit.store.journal import Journal
 from wattsplit.store.models import GivenModels
 from wattsplit_models.errors import InputError
 
-SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
-REVISE_SLICE_S = 0.003  # and days this much, when no input waits
 IDLE_S = 0.2
 STORAGE_RETRY_S = 1.0
 SHUTDOWN_S = 8.0  # Docker allows 10
 TIDY_S = 3600.0
-# A meter is saved when its oldest unsaved input is this far back: seldom, yet a replay is short.
-JOURNAL_PER_METER, JOURNAL_BOUNDS = 16, (2000, 2_000_000)
-
-log = logging.getLogger("wattsplit")
 
 
 class Service:
-    """It is also the link's `Events`."""
-
     def __init__(
         self,
         config: Config,
@@ -81,15 +73,21 @@ class Service:
         self._custody, self._checkpoints = custody, Checkpoints(journal)
         self._job: Job | None = None  # in the workers' hands
         self._done: JobOutput | None = None  # its output, until the disk lets that go out
-        self._last_job = Job()
         self._applied = journal.last
         self._retry_at_s = self._tidy_at_s = 0.0
         router = Router.of(config)
         self.intake = Intake(
             config.limits, router, plugs, model_key, metrics.reject, custody.first_inputs
         )
-        self._session, models = custody.session, self.intake.models
-        self.link = Link(config.broker, self._session["id"], self._session.get("topics", []), self)
+        self._listening = Listening(
+            config.broker,
+            custody.session,
+            self._checkpoints,
+            metrics,
+            self._check_counters,
+            lambda: self._observers.tell("on_connect"),
+        )
+        self.link, models = self._listening.link, self.intake.models
         self.context = ServiceContext(
             self.link.outbox, self._checkpoints, models, given.archive.load, plugs
         )
@@ -105,9 +103,10 @@ class Service:
         )
         custody.clock_s = self._expiry.now_s
         self._admission = Admission(self.link, journal, metrics, self._inputs_of)
+        self._agenda = Agenda(self._admission, self._census, self._expiry, journal, self.link.clock)
         self._plugs = plugs
         self.fixed_topics = [*router.topics, topics.COMMANDS, *self._observers.topics]
-        self.link.listen([*self.fixed_topics, *plugs.topics])
+        self._listening.listen([*self.fixed_topics, *plugs.topics])
 
     def run(self, stop: threading.Event) -> None:
         assert self._recovery
@@ -115,7 +114,7 @@ class Service:
         self.metrics.count("errors", "state", self.journal.damaged)
         self.is_recovered = True
         while not stop.is_set():
-            self._turn(self._next_job, self._has_work())
+            self._turn(self._next_job, self._agenda.has_work(self.output))
             if self.is_current and self.link.is_caught_up:
                 self._observers.tell("on_caught_up")
         self._shut_down()
@@ -130,7 +129,7 @@ class Service:
         if meter in self.intake.models:  # or a stray would take a place in history
             self._census.after(output)
 
-    def on_counters(self, retained: dict[str, bytes]) -> bool:
+    def _check_counters(self, retained: dict[str, bytes]) -> bool:
         custody, recovery = self._custody, self._recovery
         try:
             own = recovery.counters if recovery else custody.as_copied(self.intake.models)
@@ -147,26 +146,6 @@ class Service:
         self._recovery = None
         return True
 
-    def on_connect(self, has_session: bool) -> None:
-        self.metrics.count("connections")
-        if "topics" in self._session and not has_session:
-            self.metrics.count("sessions_lost")
-            log.warning("the broker had lost our session: readings sent meanwhile are gone")
-        self._remember_topics()
-        self._observers.tell("on_connect")
-
-    def on_refused(self, topic: str, reason: str) -> None:
-        self.metrics.count("results_refused")
-        self.metrics.warn("refused", f"the broker refused {topic!r} ({reason})")
-
-    def on_overload(self, topic: str) -> None:
-        self.metrics.reject("overload", f"{topic!r}: at QoS 0 it cannot wait with the broker")
-
-    def _remember_topics(self) -> None:
-        if self._session.get("topics") != self.link.topics:
-            self._session = self._session | {"topics": self.link.topics}
-            self._checkpoints.remember(0, "session", self._session)
-
     def _follow_plugs(self) -> None:
         """Take in what was lent or taken back."""
         while self._plugs.changes:
@@ -176,9 +155,7 @@ class Service:
                     [make_input(UNPLUG, meter, 0, appliance=n) for n in sorted(lost)]
                 )
                 self._observers.show_model(meter)
-            self.link.listen([*self.fixed_topics, *self._plugs.topics])
-            if self.link.is_subscribed:
-                self._remember_topics()
+            self._listening.listen([*self.fixed_topics, *self._plugs.topics])
 
     def _do(self, job: Job) -> JobOutput:
         self._workers.submit(job)
@@ -204,7 +181,7 @@ class Service:
             self._finish_job()
             self._store()
             if not self._job and not self.link.outbox.waiting and (job := next_job()):
-                self._job = self._last_job = job
+                self._job = job
                 self._workers.submit(job)
                 self._done = self._workers.collect()
                 self._finish_job()
@@ -219,29 +196,9 @@ class Service:
         self.metrics.error("storage", f"{self.storage_problem}; readings wait with the broker")
         self._retry_at_s = time.monotonic() + STORAGE_RETRY_S
 
-    def _has_work(self) -> bool:
-        is_due = self.output.windows_due or self.output.days_due
-        return bool(self._admission.has_inputs or is_due)
-
     def _next_job(self) -> Job | None:
         self._follow_plugs()
-        clock_s = self.link.clock.now_s
-        has_inputs = self._admission.has_inputs
-        if self.output.windows_due and (self._last_job.entries or not has_inputs):
-            return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last_job.clock_s)
-        if self._admission.is_between_batches:
-            for meter in self._expiry.due():
-                self.intake.models.pop(meter, None)  # so that a reading brings its counters back
-                self._admission.add([make_input(EXPIRE, meter, 0.0)])
-        entries = self._admission.admit()
-        self._census.before(entries)
-        revise_s = REVISE_SLICE_S if self.output.days_due and not entries else 0.0
-        if not (entries or revise_s) and clock_s == self._last_job.clock_s:
-            return None
-        least, most = JOURNAL_BOUNDS
-        kept = min(max(JOURNAL_PER_METER * len(self.intake.models), least), most)
-        save_count = len(entries) // 8 + 1 if entries else 20
-        return Job([], entries, 0.0, self.journal.last - kept, save_count, clock_s, revise_s)
+        return self._agenda.next_job(self.output)
 
     def _inputs_of(self, delivery: Delivery) -> list[Input]:
         topic, payload, arrival_s, is_retained = delivery[:4]
