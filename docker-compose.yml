@@ -1,4 +1,4 @@
-# Mosquitto, the service, Prometheus and Grafana, fed by a simulated home. See docs/docker.md.
+# Mosquitto, the service, Prometheus and Grafana, fed by a simulated home. See docs/operations.md.
 # Every port is published on loopback only.
 
 x-wattsplit: &wattsplit

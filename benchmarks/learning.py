@@ -1,4 +1,4 @@
-"""The figures in docs/learning.md, on real homes.
+"""The figures in docs/accuracy.md, on real homes.
 
 learning.py discovery HOME.csv APPLIANCE    withhold its column, discover it, and name it
 learning.py plugs HOME.csv [DAYS ...]       lend every appliance a plug for some days

@@ -1,4 +1,4 @@
-"""Makes the weights that ship. docs/builtin.md gives the commands that made them."""
+"""Makes the weights that ship. pretraining/__init__.py gives the commands that made them."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Splits a home's power into appliances. These names are the library: see docs/python.md."""
+"""Splits a home's power into appliances. These names are the library: see docs/research.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -218,7 +218,7 @@ wattsplit.disaggregate(polars.read_csv({str(home_csv)!r})[:60], {str(model_path)
 
 
 def test_the_pages_examples_run(home_csv, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "research.md").read_text()
     (tmp_path / "home.csv").symlink_to(home_csv)
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -1,7 +1,7 @@
 # Appliance kinds, as a meter sees them minute by minute. A run is one or more bursts of the main
 # load (a heater or a compressor), with a motor perhaps running before, between and after them.
 # [low, high] covers about nine in ten of the appliances sold, or of their runs.
-# docs/learning.md explains each key.
+# docs/files.md explains each key.
 
 kettle:
   watts: [1800, 3100]

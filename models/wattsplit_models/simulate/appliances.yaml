@@ -1,9 +1,23 @@
-# What simulated homes own. docs/builtin.md explains each key.
+# What simulated homes own.
 #
 # A figure is a number, or [low, high], which covers about nine in ten appliances and is drawn once
 # for each. {from: ..., to: ...} is drawn evenly, {230: ..., 120: ...} differs by supply, and
 # `kettle.watts` is the catalogue's figure. A group is labelled by its `kind`, or else by its name.
 # Groups that are no built-in kind are the background.
+#
+# A group has `owned`, the mean number in a home, and `designs`. Each appliance draws one design.
+#   design  share              its weight among the group's designs; 1 by default
+#           per_day, occasions how often and when it runs; with none, the steps repeat for ever
+#           swing, peak_hour   how far its thermostat's demand moves with hour and weather, and when
+#           programmes         how many times one appliance draws its steps
+#   part    watts, var, like   its power; reactive power for each watt; another part to copy
+#           spread, drift, flutter  its variation between steps, over ten minutes, and each minute
+#           surge, settle_min  the excess as it starts, and how soon that fades
+#           period_min, duty   quick switching, as of a hob or a drum
+#   step    uses, level        the parts that run, and a factor for the first; with none, a pause
+#           minutes, vary      its length, and how much that differs between runs
+#           steps, times       inner steps, and how often the step repeats
+#           fitted, chance     the chance that an appliance has the step, and that a run takes it
 #
 # The figures come from general knowledge, and from looking at tracebase (Reinhardt et al.), REFIT
 # (Murray et al.), UK-DALE (Kelly and Knottenbelt), AMPds (Makonin et al.) and UCI data set 235

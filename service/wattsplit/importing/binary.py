@@ -11,7 +11,7 @@ _FORMATS = (
         rb"\x89HDF",
         "h5 hdf5 hdf",
         "HDF5: load it in Python, with NILMTK or pandas.read_hdf, and pass the frame to "
-        "wattsplit.train(frame) or wattsplit.disaggregate(frame): see docs/python.md",
+        "wattsplit.train(frame) or wattsplit.disaggregate(frame): see docs/research.md",
     ),
     (
         rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)",

@@ -1,4 +1,4 @@
-"""Watches a meter's appliances, for what a person should hear of. docs/alerts.md has the rules."""
+"""Watches a meter's appliances, for what a person should hear of. Each watcher has its rule."""
 
 from dataclasses import fields, is_dataclass
 from functools import reduce
