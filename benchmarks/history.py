@@ -1,4 +1,4 @@
-"""The page's queries over a year of one simulated home, among 100,000 listed meters.
+"""The page's queries over a year of one simulated home.
 
 python benchmarks/history.py
 """
@@ -12,10 +12,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import httpx
-import orjson
 
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.settings.config import HistorySettings
 from wattsplit.settings.web import HttpSettings, Period, Tariff
+from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
 from wattsplit.web.server import Backend, HttpServer
 from wattsplit_models import minutes as m
@@ -23,7 +24,6 @@ from wattsplit_models.home import Home
 from wattsplit_models.simulate import Plant, simulate_home
 
 DAYS = 365
-METERS = 100_000
 REPEATS = 5
 
 
@@ -65,8 +65,6 @@ def queries(stop: int) -> dict[str, str]:
         "A week in words": "/home/week",
         "Recent runs, with nothing revised": f"/home/runs?days={DAYS}&limit=9",
         "The same of an appliance that never ran": f"/home/runs?days={DAYS}&appliance=sauna",
-        "Meter list, last page": f"?offset={METERS - 50}",
-        "Meter search": "?search=9876",
         "CSV of days, a year": f"/home/days.csv?days={DAYS}",
         "CSV of minutes, a month": "/home/minutes.csv?days=30",
     }
@@ -83,14 +81,6 @@ def fill(history: History, path: Path) -> None:
         spent_s += time.process_time() - began_s
     print(f"A year of one meter: {path.stat().st_size / 1e6:.0f} MB")
     print(f"Recording a backlog: {spent_s / len(home.minutes) * 1e6:.0f} µs of CPU a reading")
-
-    ids, live = [f"meter-{n:06}" for n in range(METERS)], orjson.dumps(day[0][1])
-    began_s = time.process_time()
-    for meter in ids * 10:
-        history.note(meter, "live", live)
-    history.flush()
-    spent_s = time.process_time() - began_s
-    print(f"Listing a meter without history: {spent_s / METERS / 10 * 1e6:.1f} µs of CPU a reading")
 
 
 def time_queries(url: str, stop: int) -> None:
@@ -112,8 +102,10 @@ def main() -> None:
         path = Path(folder, "history.sqlite")
         with closing(History(path, HistorySettings(max_meters=1))) as history:
             fill(history, path)
-            backend = Backend(bytes, lambda: None, lambda: None, history, tariff, lambda _: zone)
-            with closing(HttpServer(HttpSettings(port=0), backend)) as server:
+            (roll := Roll(DayStore(Path(folder)))).join(history)
+            checks = bytes, lambda: None, lambda: None
+            backend = Backend(*checks, history, tariff, lambda _: zone, roll=roll)
+            with closing(roll.days), closing(HttpServer(HttpSettings(port=0), backend)) as server:
                 time_queries(server.url, history.reader.meter("home")["live"]["ts"])
 
 

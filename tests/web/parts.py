@@ -1,13 +1,17 @@
 """Results to record, a server over them, and a browser."""
 
 import shutil
+import time
 from contextlib import closing, contextmanager
 from math import isnan
 
+import orjson
 from playwright.sync_api import sync_playwright
 
 from wattsplit.core.meter import Meter
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.settings.web import HttpSettings
+from wattsplit.store.days.store import DayStore
 from wattsplit.web.server import Backend, HttpServer
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
@@ -50,7 +54,25 @@ def steady(start, stop, watts=None, other_w=100, **fields):
         yield window(ts, watts, other_w)
 
 
+def roll_of(history):
+    """The roll that a service would keep beside it. They are closed together."""
+    if not hasattr(history, "roll"):
+        days, close = DayStore(history._path.parent), history.close
+        history.roll, history.close = Roll(days), lambda: (close(), days.close())
+        history.roll.join(history)
+    return history.roll
+
+
+def note(history, meter, results):
+    """Tell the roll alone, as of a meter without history."""
+    for kind, payload in results:
+        if kind == "live":
+            roll_of(history).on_heard([(meter, time.time(), 300)])
+        roll_of(history).on_results([(meter, kind, orjson.dumps(payload))])
+
+
 def record(history, meter, results):
+    note(history, meter, results := list(results))
     for kind, payload in results:
         history.record(meter, kind, payload)
     history.flush()
@@ -58,7 +80,7 @@ def record(history, meter, results):
 
 def serve(history, settings=None, **given):
     checks = {"metrics": lambda: b"wattsplit_up 1\n", "health": lambda: None, "ready": lambda: None}
-    backend = Backend(**checks | given, history=history)
+    backend = Backend(**checks | given, history=history, roll=roll_of(history))
     return closing(HttpServer(settings or HttpSettings(port=0), backend))
 
 

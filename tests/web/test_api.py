@@ -2,13 +2,12 @@ import csv
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import orjson
 import pytest
 from pydantic import ValidationError
 from pytest import approx
 
 from wattsplit.settings.web import Tariff
-from web.parts import START, live, record, results_of, serve, steady, window
+from web.parts import START, live, note, record, results_of, serve, steady, window
 
 HOUR, DAY = 3600, 86_400
 
@@ -206,8 +205,7 @@ def test_exported_minutes_can_be_read_again(history, ask, home, model, tmp_path)
 def test_a_meter_without_history_has_empty_answers(history, ask):
     for n in range(100):
         history.keeps(f"near-{n}")
-    history.note("far", "live", orjson.dumps(live(START)[1]))
-    history.flush()
+    note(history, "far", [live(START)])
     assert ask("/far").json()["quality"]["minutes"] == 0
     assert ask("/far/days").json()["date"] == []
     assert all(rows_of(ask(f"/far/{name}.csv")) == [] for name in ("minutes", "days", "runs"))

@@ -3,7 +3,6 @@
 import shutil
 import time
 
-import orjson
 import pytest
 from playwright.sync_api import expect
 
@@ -12,7 +11,7 @@ from support import Listener, free_port, wait_for
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
 from wattsplit_models.faults import FAULTS
-from web.parts import START, hurry, live, record, serve, steady
+from web.parts import START, hurry, live, note, record, serve, steady
 
 
 def alert(ts, kind, text):
@@ -23,8 +22,7 @@ def test_a_meter_without_history_shows_a_fault_for_just_as_long_as_it_lasts(tmp_
     history = History(tmp_path / "history.sqlite", HistorySettings(max_meters=0))
     with serve(history) as server:
         for minute, flags in enumerate([(), ("held", "frozen"), ("held",)]):
-            history.note("far", "live", orjson.dumps(live(START + 60 * minute, flags=flags)[1]))
-            history.flush()
+            note(history, "far", [live(START + 60 * minute, flags=flags)])
             [meter] = http.get(f"{server.url}/api/meters").json()["meters"]
             faults = [{"fault": "frozen", "text": FAULTS["frozen"]}] * (minute == 1)
             assert (meter["health"], meter["faults"]) == ("bad_signal" if faults else "ok", faults)
@@ -47,7 +45,8 @@ def test_a_slow_meter_is_not_silent_between_its_readings(embedded, http, tmp_pat
         for meter, step_s in (("slow", 900), ("fast", 60)):
             send(bus, meter, [{"ts": START + step_s * i, "power_w": 300 + i} for i in range(12)])
             ask(bus, meter)
-            served.service._history.heard_s[meter] -= 1000
+            table = served.running.roll.table
+            table.records["heard_s"][table.rows[meter]] -= 1000
         meters = http.get(f"{served.running.http_url}/api/meters").json()["meters"]
         assert {each["id"]: each["health"] for each in meters} == {"slow": "ok", "fast": "silent"}
         assert [served.metric("meter_stale", meter=each) for each in ("slow", "fast")] == [0, 1]
@@ -129,7 +128,7 @@ def test_the_age_survives_a_crash(embedded, http, tmp_path):
     with InThread(embedded.url, tmp_path / "a", **still) as served, Listener(embedded.url) as bus:
         send(bus, "home", [{"ts": START + 60 * i, "power_w": 300 + i} for i in range(3)])
         ask(bus, "home")
-        heard_s = served.service._history.heard_s["home"]
+        heard_s = served.running.roll.heard_s("home")
         shutil.copytree(tmp_path / "a", tmp_path / "b")
     with InThread(embedded.url, tmp_path / "b", http={"port": 0}, **still) as served:
         assert http.get(f"{served.running.http_url}/api/meters/home").json()["heard_ts"] == heard_s

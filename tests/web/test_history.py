@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import orjson
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -74,24 +73,14 @@ def test_a_new_model_may_bring_other_appliances(history):
     assert_array_equal(power_w[[0, -1]], [[60, np.nan], [np.nan, 900]])
 
 
-def test_the_first_meters_and_the_named_ones_keep_history_and_all_are_listed(path):
+def test_the_first_meters_and_the_named_ones_keep_history(path):
     for order in ("abcd", "dcba"):  # a restart changes nothing
         with opened(path, max_meters=2, meters=["d"]) as history:
             for meter in order:
                 history.record(meter, *live(START))
-                history.note(meter, "live", orjson.dumps(live(START)[1]))
             assert [history.keeps(meter) for meter in "abcd"] == [True, True, False, True]
-        total, meters = history.reader.meters()
-        assert total == 4
-        assert [meter["has_history"] for meter in meters] == [True, True, False, True]
+        assert sorted(history.reader.recorded()) == ["a", "b", "d"]
         assert [len(history.reader.minutes(meter)[0]) for meter in "abcd"] == [1, 1, 0, 1]
-
-
-def test_a_meter_without_history_is_renewed_every_ten_minutes(path):
-    with opened(path, max_meters=0) as history:
-        for ts in range(START, START + 900, 60):
-            history.note("home", "live", orjson.dumps(live(ts)[1]))
-    assert history.reader.meter("home")["live"]["ts"] == START + 600
 
 
 WORKER = """
@@ -113,7 +102,7 @@ def test_processes_share_the_file_and_the_limit(path):
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, path, name]) for name in "abc"]
     assert [worker.wait() for worker in workers] == [0, 0, 0]
     with opened(path) as history:
-        _, meters = history.reader.meters(only_kept=True)
+        meters = history.reader.meters(history.reader.recorded())
         assert [len(history.reader.minutes(meter["id"])[0]) for meter in meters] == [20] * 5
 
 
@@ -220,7 +209,7 @@ def test_a_bad_file_is_reported_and_never_raises_in_the_service(path, spoil, cau
         assert cause in history.problem
         history.secure()  # waiting would not help, so readings go on
         with pytest.raises(HistoryUnavailable, match=cause):
-            history.reader.meters()
+            history.reader.recorded()
 
 
 def scribble(path, offset):
@@ -272,12 +261,11 @@ def test_a_damaged_line_in_the_list_waits_for_the_next_result(history, path):
         record(history, meter, [live(START)])
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE meters SET live = replace(live, 'ts', 'tr') WHERE id = 'a'")
-    assert [meter["id"] for meter in history.reader.meters()[1]] == ["b"]
+    assert [meter["id"] for meter in history.reader.meters()] == ["b"]
 
 
 def test_when_off_it_writes_nothing(path):
     with opened(path, enabled=False, meters=["home"]) as history:
         record(history, "home", [live(START)])
-        history.note("home", "live", b"{}")
         assert not history.keeps("home")
     assert not path.exists()

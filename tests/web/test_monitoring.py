@@ -105,7 +105,7 @@ def test_every_panel_has_data_from_a_real_scrape(service, embedded, http, tmp_pa
         listed = http.get(
             f"{service.http_url}/api/meters", headers={"authorization": f"Bearer {TOKEN}"}
         )
-        assert [meter["live"]["load_w"] for meter in listed.json()["meters"]] == [1100]
+        assert [m["live"] and m["live"]["load_w"] for m in listed.json()["meters"]] == [None, 1100]
 
         [variable] = DASHBOARD["templating"]["list"]
         series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()

@@ -2,7 +2,6 @@ import re
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
-import orjson
 import pytest
 from playwright.sync_api import expect
 
@@ -12,7 +11,7 @@ from wattsplit.web.server import STATIC
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model
-from web.parts import START, TOKEN, hurry, live, record, serve, steady
+from web.parts import START, TOKEN, hurry, live, note, record, serve, steady
 
 pytestmark = pytest.mark.browser
 
@@ -177,7 +176,7 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
 def test_a_fleet_is_searched_and_paged(page, history):
     record(history, "home", [live(START)])
     for n in range(2000):
-        history.note(f"flat-{n:04}", "live", orjson.dumps(live(START)[1]))
+        note(history, f"flat-{n:04}", [live(START)])
         history.record(f"flat-{n:04}", *live(START))
     history.flush()
     with serve(history) as server:

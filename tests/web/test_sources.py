@@ -1,13 +1,14 @@
 """Sources that give no readings, from the message to what is listed and told."""
 
 import time
+from types import SimpleNamespace
 
 import orjson
 import pytest
 
 from wattsplit.core.intake import Intake
 from wattsplit.outputs import sources
-from wattsplit.outputs.hearing import Hearing
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.settings.config import Config
 from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
@@ -17,15 +18,19 @@ GRID = {"topic": "grid", "power_w": "p"}
 PV = {"topic": "pv", "pv_w": "p"}
 
 
+def unstored_roll():
+    return Roll(SimpleNamespace(records=list, put_line=lambda *_: None))
+
+
 class Service:
     """The intake and the watch, on a clock that the test moves."""
 
     def __init__(self, *configured, memory=None):
         config = Config.model_validate({"meters": {"home": {"sources": list(configured)}}})
-        router, self.hearing, self.now_s = Router.of(config), Hearing({}), 0
+        router, self.roll, self.now_s = Router.of(config), unstored_roll(), 0
         self.memory, self.alerts = {} if memory is None else memory, []
         self.recall, self.remember = self.memory.get, self.memory.__setitem__
-        self.watch = sources.SourceWatch(router, self.hearing, None, lambda: self.now_s, self.alert)
+        self.watch = sources.SourceWatch(router, self.roll, None, lambda: self.now_s, self.alert)
         self.watch.start(self)
         self.intake = Intake(
             config.limits, router, PlugTable(config), lambda _: None, lambda *_: None
@@ -41,7 +46,7 @@ class Service:
             self.intake.inputs(topic, data, time.time(), retained)
 
     def hear(self, quiet_s=300):
-        self.hearing.on_heard([("home", time.time(), quiet_s)])
+        self.roll.on_heard([("home", time.time(), quiet_s)])
 
     def after(self, seconds):
         self.now_s += seconds
@@ -94,7 +99,7 @@ def test_a_working_meter_may_stumble_but_not_for_long(topic):
     assert service.after(1) == []
     service.send(topic, {"p": None}, times=5)
     assert (service.after(1), service.alerts) == ([(topic, "refused", False)], [])
-    service.hearing.on_heard([("home", None, 0)])
+    service.roll.on_heard([("home", None, 0)])
     assert service.after(600) == [(topic, "refused", True)]
 
 
@@ -117,12 +122,12 @@ def test_strays_take_bounded_memory(monkeypatch):
     assert len(service.watch.faults) == 5
     monkeypatch.setattr(sources, "DAY_S", -1)
     service.after(1)
-    assert service.watch.faults == {}
+    assert service.watch.faults == service.roll.table.rows == {}
 
 
 def test_silence_follows_the_meters_own_pace_and_the_fleets_verdict():
-    hearing, now_s = Hearing({}), time.time()
-    hearing.on_heard([("slow", now_s - 1000, 1950), ("fast", now_s - 1000, 300)])
-    hearing.on_heard([("offline", now_s, 300), ("offline", None, 0), ("restored", None, 300)])
-    assert [hearing.is_silent(each) for each in ("slow", "fast", "offline")] == [False, True, True]
-    assert [hearing.is_silent("restored", now_s - age_s) for age_s in (0, 1000)] == [False, True]
+    roll, now_s = unstored_roll(), time.time()
+    roll.on_heard([("slow", now_s - 1000, 1950), ("fast", now_s - 1000, 300)])
+    roll.on_heard([("offline", now_s, 300), ("offline", None, 0), ("restored", None, 300)])
+    assert [roll.is_silent(each) for each in ("slow", "fast", "offline")] == [False, True, True]
+    assert not roll.is_silent("restored")

@@ -2,14 +2,13 @@
 
 from contextlib import closing
 
-import orjson
 import pytest
 
 from serve_support import InThread, ask, send
 from support import Listener, wait_for
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
-from web.parts import START, live, record, serve, steady
+from web.parts import START, record, serve, steady
 
 
 @pytest.fixture
@@ -21,7 +20,6 @@ def opened(tmp_path):
 
 def hear(history, meters, ts=START):
     for meter in meters:
-        history.note(meter, "live", orjson.dumps(live(ts)[1]))
         record(history, meter, steady(ts, ts + 600))
 
 
@@ -40,7 +38,7 @@ def test_switches_last_and_give_no_other_meter_a_place(opened):
     with opened(max_meters=2) as history:
         hear(history, "dcba", START + 1200)
         assert minutes(history, "abcd") == [10, 0, 20, 0]
-        assert [each["id"] for each in history.reader.meters(only_kept=True)[1]] == ["c"]
+        assert history.reader.recorded() == ["c"]
         history.switch("a", True)
         hear(history, "abcd", START + 1800)
         assert minutes(history, "abcd") == [20, 0, 30, 0]

@@ -28,6 +28,7 @@ COMMANDS = {
     "reset": "Make the running service forget a meter's times, "
     "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
     "forget": "Delete all that the running service has stored about a meter.",
+    "export": "Write every served meter's days to one Parquet or CSV file.",
     "backup": "Write the service's state to one file. The service may go on running.",
     "restore": "Put a backup in place of a stopped service's state, which is kept aside.",
     "assign": "Put models into a NATS cluster. Its workers take them up without a restart.",

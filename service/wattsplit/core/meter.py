@@ -16,8 +16,9 @@ from wattsplit.core import runs
 from wattsplit.core.alerts import Alerts
 from wattsplit.core.clock import Clock
 from wattsplit.core.counters import Counters
+from wattsplit.core.day import day_payload
 from wattsplit.core.kinds import kinds_of
-from wattsplit.core.payloads import Payload, day_payload, live_payload, window_payload
+from wattsplit.core.payloads import Payload, live_payload, window_payload
 from wattsplit.core.plugs import MeterPlugs
 from wattsplit.core.watch import Watch
 from wattsplit.sources.sample import Sample

@@ -1,4 +1,4 @@
-"""The `live`, `window` and `day` payloads. docs/bus.md describes them."""
+"""The `live` and `window` payloads. docs/bus.md describes them."""
 
 from functools import reduce
 from operator import or_
@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit.core import runs
 from wattsplit.core.counters import Counters
 from wattsplit_models import minutes as m
-from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Window
 from wattsplit_models.engine import STATE, WATTS
 from wattsplit_models.model import Model
-from wattsplit_models.revision import Day
 
 Payload = dict[str, Any]
 
@@ -80,32 +77,6 @@ def window_payload(
     if counters.has_plant:
         _add_flows(payload, counters, window, shares)
     return payload
-
-
-def day_payload(day: Day) -> Payload:
-    model, (minutes, estimate, other_w) = day.model, day.revised
-    powers_w = dict(zip(model.appliances, estimate[:, :, WATTS].T, strict=True))
-
-    def kwh(power_w: Array) -> float:
-        return round(float(power_w.sum()) / m.WATT_MINUTES_PER_KWH, 6)
-
-    return {
-        "date": day.date.isoformat(),
-        "minutes": len(minutes),
-        "load_kwh": kwh(minutes[:, m.LOAD_W]),
-        "other_kwh": kwh(other_w),
-        "appliances": {
-            appliance.name: {
-                "energy_kwh": kwh(power_w),
-                "runs": len(runs.find(appliance, minutes[:, m.TS], power_w)),
-            }
-            for appliance, power_w in powers_w.items()
-            if appliance.name in day.found
-        },
-        "has": day.has,
-        "model": model.id,
-        "flags": m.flag_names(int(np.bitwise_or.reduce(minutes[:, m.FLAGS].astype(int)))),
-    }
 
 
 def _add_flows(payload: Payload, counters: Counters, window: Window, shares: list[float]) -> None:

@@ -71,7 +71,7 @@ class Learner(Observer):
                 raise InputError(f"meters.{meter}: {error}") from None
         # Before any reading, which would otherwise swap a learned model out.
         with suppress(HistoryUnavailable):
-            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+            for each in history.reader.meters(history.reader.recorded()):
                 self._heard_ts[each["id"]] = each["live"]["ts"] + MINUTE_S
         # Configured plugs have their appliances' ids before their first reports.
         expected = self._heard_ts.keys() | self.plugs.table.readers.keys()

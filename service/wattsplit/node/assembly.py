@@ -18,19 +18,22 @@ from wattsplit.node import health
 from wattsplit.node.custody import Custody
 from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
-from wattsplit.outputs.hearing import Hearing
 from wattsplit.outputs.homeassistant import HomeAssistant
 from wattsplit.outputs.homeassistant_alerts import HomeAssistantAlerts
 from wattsplit.outputs.meter_metrics import MeterMetrics
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.reviser import Reviser
+from wattsplit.outputs.roll.health import Symptoms
+from wattsplit.outputs.roll.roll import Roll
+from wattsplit.outputs.roll.search import RollMetrics
 from wattsplit.outputs.sources import SourceWatch
 from wattsplit.past.handover import Handover
 from wattsplit.past.importer import Importer
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.copies import Copies
+from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import Archive, GivenModels
@@ -49,6 +52,7 @@ class Running:
     learner: Learner
     reviser: Reviser
     importer: Importer
+    roll: Roll
 
 
 def run(
@@ -68,20 +72,22 @@ def run(
             closing(start_workers(config, given.shared_key or given.builtin_key))
         )
         configured = [*config.homeassistant.meters, *config.meters]
+        days = stack.enter_context(closing(DayStore(config.state_dir, fsync=config.fsync)))
+        roll = stack.enter_context(closing(Roll(days, configured)))
         history = History(
             config.state_dir / "history.sqlite", config.history, configured, fsync=config.fsync
         )
         stack.callback(history.close)
+        roll.join(history)
         learner = Learner(config, given, history)
         stack.callback(learner.close)
         reviser = Reviser(history, config.timezone_of, learner.since_ts)
         stack.callback(reviser.close)
-        handover = Handover(history, learner, reviser)
+        handover = Handover(history, learner, reviser, roll)
         importer = stack.enter_context(closing(Importer(config, history, handover)))
-        hearing = Hearing(history.heard_s)
         sources = SourceWatch(
             router,
-            hearing,
+            roll,
             config.silence_s,
             lambda: service.link.clock.now_s,
             lambda meter, alert: service.alert(meter, alert),
@@ -89,12 +95,12 @@ def run(
         meter_metrics = MeterMetrics(
             config.metrics,
             configured,
-            hearing.is_silent,
+            roll.is_silent,
             lambda: service.is_current,
             learner.drift,
         )
         starter = _Starter(lambda: on_ready(running))
-        everyone = [hearing, sources, _Historian(history), reviser, meter_metrics]
+        everyone = [roll, sources, _Historian(history), reviser, meter_metrics]
         everyone.append(HomeAssistant(config.homeassistant, reviser.found))
         everyone += [
             HomeAssistantAlerts(config.homeassistant),
@@ -114,30 +120,34 @@ def run(
             metrics,
             everyone,
             history,
+            days,
         )
         service.intake.watch = sources.take
         service.intake.has_moved = learner.has_moved
         learner.plugs.why_unheard = service.link.why_unheard
         health.watch(service, history)
         metrics.registry.register(sources)
+        metrics.registry.register(RollMetrics(roll.table, partial(_symptoms, sources, learner)))
         metrics.registry.register(meter_metrics)
         metrics.registry.register(LearningMetrics(learner, config.metrics.max_meters))
         metrics.watch_count("history_errors", "Failed writes of history.", lambda: history.errors)
         metrics.watch_count("history_dropped", "Results lost to history.", lambda: history.dropped)
         url = None
         if config.http.enabled:
-            backend = _backend(service, history, learner, hearing, sources)
+            backend = _backend(service, history, learner, roll, sources)
             server = HttpServer(config.http, replace(backend, importer=importer))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
-        running = Running(service, metrics.registry, meter_metrics, url, learner, reviser, importer)
+        running = Running(
+            service, metrics.registry, meter_metrics, url, learner, reviser, importer, roll
+        )
         stack.enter_context(keeping_alive(config.broker, router.keepalives))
         stack.callback(service.link.close, 0.0)  # after an error, the will says that we are gone
         service.run(stop)
 
 
 def _backend(
-    service: Service, history: History, learner: Learner, hearing: Hearing, sources: SourceWatch
+    service: Service, history: History, learner: Learner, roll: Roll, sources: SourceWatch
 ) -> Backend:
     return Backend(
         metrics=partial(generate_latest, service.metrics.registry),
@@ -147,11 +157,17 @@ def _backend(
         tariff=service.config.tariff,
         time_zone=service.config.timezone_of,
         model=service.context.model,
+        model_labels=service.context.labels,
         learner=learner,
-        is_silent=hearing.is_silent,
-        source_faults=lambda: sources.faults,
+        roll=roll,
+        symptoms=partial(_symptoms, sources, learner),
         state_dir=service.config.state_dir.resolve(),
     )
+
+
+def _symptoms(sources: SourceWatch, learner: Learner) -> Symptoms:
+    drifts = {meter: each.state.drift or 0.0 for meter, each in learner.meters.copy().items()}
+    return Symptoms(sources.faults, drifts)
 
 
 class _Historian(Observer):

@@ -26,6 +26,9 @@ class ServiceContext:
         self._outbox, self._checkpoints, self._keys = outbox, checkpoints, keys
         self._lent: dict[str, str] = {}
         self._load, self._plugs = lru_cache(4)(load), plugs
+        self._labels = lru_cache(4096)(
+            lambda key: {each.name: each.label for each in self._load(key).appliances if each.label}
+        )
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         if not topic or set(topic) & set("+#\0"):
@@ -44,6 +47,13 @@ class ServiceContext:
     def lend(self, meter: str, key: str) -> Model | None:
         before, self._lent[meter] = self._lent.get(meter), key
         return None if key == before else self.model(meter)
+
+    def labels(self, meter: str) -> dict[str, str]:
+        """Of its model's appliances. Safe on any thread."""
+        try:
+            return self._labels(self._keys[meter])
+        except (KeyError, InputError):
+            return {}
 
     def model(self, meter: str) -> Model | None:
         try:

@@ -14,6 +14,8 @@ def unhealthy(service: Service, history: History) -> str | None:
         return "the state cannot be written"
     if history.problem:
         return "history cannot be written"
+    if service.days.problem:
+        return "the days cannot be written"
     if time.monotonic() - service.progress_s > stall_s:
         return "readings are not being processed"
     if service.is_recovered and link.clock.quiet_s > stall_s:

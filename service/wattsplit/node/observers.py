@@ -22,20 +22,12 @@ class Observers:
         observers: Sequence[Observer],
         context: Context,
         warn: Callable[[str], None],
-        on_any: Callable[[str, str, bytes], None],
         switched: deque[str],
     ) -> None:
-        """`on_any` is shown every meter's `live` and `day`, undecoded.
-
-        Other threads add to `switched` the meters for which `follows` is to be asked again.
-        """
+        """Other threads add to `switched` the meters for which `follows` is to be asked again."""
         self._switched = switched
-        self._observers, self._context, self._warn, self._on_any = (
-            observers,
-            context,
-            warn,
-            on_any,
-        )
+        self._observers, self._context, self._warn = observers, context, warn
+        self._of_all = [each for each in observers if type(each).on_results != Observer.on_results]
         self._followers: dict[str, tuple[Observer, ...]] = {}
         self.tell("start", context)
         self._topics = [(topic, each) for each in observers for topic in each.topics]
@@ -78,14 +70,14 @@ class Observers:
         while self._switched:
             if self._followers.pop(meter := self._switched.popleft(), None) is not None:
                 self.show_model(meter)
+        for observer in self._of_all:
+            self._call(observer.on_results, messages)
         for meter, kind, data in messages:
             if kind == "reply":
                 continue
             followers = self._followers.get(meter)
             if followers is None:
                 followers = self.show_model(meter)
-            if kind in ("live", "day"):
-                self._on_any(meter, kind, data)
             if followers:
                 payload = orjson.loads(data)
                 for observer in followers:

@@ -38,6 +38,7 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
 from wattsplit.store.checkpoints import Checkpoints
+from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import GivenModels
@@ -62,6 +63,7 @@ class Service:
         metrics: Metrics,
         observers: Sequence[Observer],
         history: History,
+        days: DayStore,
     ) -> None:
         self.config, self.journal, self.metrics = config, journal, metrics
         self.output = JobOutput()  # the last job's
@@ -71,6 +73,7 @@ class Service:
         self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
         self._given, self._workers, self._history = given, workers, history
         self._custody, self._checkpoints = custody, Checkpoints(journal)
+        self.days = days
         self._job: Job | None = None  # in the workers' hands
         self._done: JobOutput | None = None  # its output, until the disk lets that go out
         self._applied = journal.last
@@ -92,7 +95,7 @@ class Service:
             self.link.outbox, self._checkpoints, models, given.archive.load, plugs
         )
         warn = partial(metrics.error, "observer")
-        self._observers = Observers(observers, self.context, warn, history.note, history.switched)
+        self._observers = Observers(observers, self.context, warn, history.switched)
         self._census = Census(models, self._observers, given, metrics)
         self._recovery: Recovery | None = Recovery(journal, self._census, self._do)
         self._expiry = Expiry(
@@ -239,11 +242,15 @@ class Service:
         self.link.outbox.add(*topics.of_results(messages, results.qos, results.retain), *after)
 
     def _store(self, *, now: bool = False) -> None:
-        self._checkpoints.store(self.link.outbox.confirmed, self._history.secure, now=now)
+        self._checkpoints.store(self.link.outbox.confirmed, self._secure, now=now)
         if time.monotonic() >= self._tidy_at_s and self._admission.is_between_batches:
             self._admission.commit()
             self._given.archive.keep_only(self.journal.models_in_use() | self._given.keys)
             self._tidy_at_s = time.monotonic() + TIDY_S
+
+    def _secure(self) -> None:
+        self._history.secure()
+        self.days.secure()
 
     def _shut_down(self) -> None:
         """Save what time allows. The journal has the rest."""

@@ -5,7 +5,7 @@ Observers run in the main process, on the service's one thread, so they must be 
 
 from typing import Any, Protocol
 
-from wattsplit.core.jobs import Heard
+from wattsplit.core.jobs import Heard, Message
 from wattsplit_models.model import Model
 
 
@@ -61,6 +61,9 @@ class Observer:
 
     def on_heard(self, news: list[Heard]) -> None:
         """For all meters, ahead of their results."""
+
+    def on_results(self, messages: list[Message]) -> None:
+        """For all meters, undecoded."""
 
     def on_connect(self) -> None:
         """After every connection."""

@@ -55,7 +55,7 @@ class Reviser(Observer):
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reviser", daemon=True)
         with suppress(HistoryUnavailable):
-            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+            for each in history.reader.meters(history.reader.recorded()):
                 if history.keeps(each["id"]):
                     self._heard_ts[each["id"]] = each["live"]["ts"] + m.MINUTE_S
                     self.found[each["id"]] = tuple(each["found"])

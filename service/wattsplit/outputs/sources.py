@@ -13,8 +13,9 @@ from typing import Any
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from wattsplit.core.timers import silence_after_s
-from wattsplit.outputs.hearing import USUAL_QUIET_S, Hearing
 from wattsplit.outputs.observer import Context, Observer
+from wattsplit.outputs.roll.health import USUAL_QUIET_S
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
@@ -60,14 +61,14 @@ class SourceWatch(Observer):
     def __init__(
         self,
         router: Router,
-        hearing: Hearing,
+        roll: Roll,
         silence_s: float | None,
         clock: Callable[[], float],
         alert: Callable[[str, Json], None],
     ) -> None:
         """`clock` runs only while a message would have reached us."""
         self.faults: dict[str, list[Json]] = {}  # by meter; replaced whole, for other threads
-        self._router, self._hearing, self._clock, self._alert = router, hearing, clock, alert
+        self._router, self._roll, self._clock, self._alert = router, roll, clock, alert
         self._native_quiet_s = silence_s or USUAL_QUIET_S
         self._native: dict[str, _Watched] = {}
         self._configured: dict[str, dict[str, _Watched]] = {}  # by meter and topic
@@ -108,9 +109,10 @@ class SourceWatch(Observer):
             return
         self._checked_s = now_s
         for meter, each in list(self._native.items()):
-            is_mended = self._hearing.heard_s.get(meter, 0) >= each.refused_ts
+            is_mended = (self._roll.heard_s(meter) or 0) >= each.refused_ts
             if is_mended or (each.message and time.time() - each.message[2] > DAY_S):
                 del self._native[meter]
+                self._roll.give_up(meter)
         configured = (each for topics in self._configured.values() for each in topics.values())
         faults: dict[str, list[Json]] = {}
         for each in (*configured, *self._native.values()):
@@ -135,6 +137,7 @@ class SourceWatch(Observer):
             return self._configured.get(meter, {}).get(error.topic)
         if meter not in self._native and len(self._native) < MAX_NATIVE:
             self._native[meter] = _Watched(meter, topic, self._native_quiet_s, self._clock())
+            self._roll.expect(meter)
         return self._native.get(meter)
 
     def _gave(self, watched: _Watched, source: Source) -> None:
@@ -144,17 +147,17 @@ class SourceWatch(Observer):
             self._context.remember(f"sources/{source.meter}", given)
         if not watched.awaited:
             watched.refusals = 0
-            if self._hearing.has_heard(source.meter):
+            if self._roll.has_heard(source.meter):
                 watched.since_s, watched.is_told = self._clock(), False
 
     def _fault(self, watched: _Watched, is_overdue: bool) -> tuple[str, bool] | None:
         """Its name, and whether it is sure."""
         meter, is_repeated = watched.meter, watched.refusals >= IN_A_ROW
-        is_unheard = not self._hearing.has_heard(meter)
+        is_unheard = not self._roll.has_heard(meter)
         if watched is self._native.get(meter):
             if is_unheard:
                 return "refused", is_repeated or is_overdue
-            is_silent = self._hearing.is_silent(meter)
+            is_silent = self._roll.is_silent(meter)
             return ("refused", is_silent) if is_repeated or is_silent else None
         if watched.awaited and watched.refusals:
             return "refused", is_repeated or is_overdue

@@ -13,6 +13,7 @@ from wattsplit.learning.imported import Imported
 from wattsplit.learning.learner import Learner
 from wattsplit.outputs.observer import Context, Observer
 from wattsplit.outputs.reviser import Reviser
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.store.history.reader import HistoryUnavailable
 from wattsplit.store.history.recorder import History
 from wattsplit_models.model import Model
@@ -27,13 +28,14 @@ class _Waiting(NamedTuple):
 
 
 class Handover(Observer):
-    def __init__(self, history: History, learner: Learner, reviser: Reviser) -> None:
+    def __init__(self, history: History, learner: Learner, reviser: Reviser, roll: Roll) -> None:
+        self._reader, self._roll = history.reader, roll
         self._learner, self._reviser = learner, reviser
         self._waiting: deque[_Waiting] = deque()
         self._is_closed = False
         self._unheard: set[str] = set()
         with suppress(HistoryUnavailable):
-            for each in history.reader.meters(only_kept=True, limit=-1)[1]:
+            for each in history.reader.meters(history.reader.recorded()):
                 if "imported" in each["live"]["flags"]:
                     self._unheard.add(each["id"])
 
@@ -45,6 +47,8 @@ class Handover(Observer):
 
     def give(self, meter: str, imported: Imported) -> list[str]:
         """From the import's thread. Says what becomes of learning."""
+        if listing := self._reader.meter(meter):
+            self._roll.adopt(listing, is_import=True)
         self._waiting.append(waiting := _Waiting(meter, imported, Future()))
         for _ in range(WAIT_S):
             if self._is_closed or wait([waiting.taken], 1).done:

@@ -13,7 +13,7 @@ from starlette.responses import Response, StreamingResponse
 from wattsplit.settings.web import Tariff
 from wattsplit.store.folder import identity
 from wattsplit.store.history.blocks import QUARTER_S
-from wattsplit.web import export, summaries, weeks
+from wattsplit.web import export, kept_days, summaries, weeks
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import MeterView, Parameters, route
 from wattsplit.web.localtime import midnight
@@ -24,15 +24,8 @@ from wattsplit_models.model import Model
 
 MAX_DAYS = 3660
 LAST_TS = 2**33  # in the year 2242, so that milliseconds are refused
-SHOWN_SOURCES, SHOWN_ALERTS = 50, 20
+SHOWN_ALERTS = 20
 SHOWN_INFO = ("first_ts", "last_ts", "minutes", "period_s", "scores", "labels")
-
-
-class Search(Parameters):
-    search: str = Field("", max_length=256)
-    has_history: bool = False
-    offset: int = Field(0, ge=0, le=10**9)
-    limit: int = Field(50, ge=1, le=1000)
 
 
 class Span(Parameters):
@@ -97,20 +90,6 @@ def seconds(name: str, text: str, zone: tzinfo) -> int:
     raise InputError(f"{name} must be Unix seconds or an ISO 8601 time since 1970")
 
 
-def list_meters(backend: Backend, query: Search) -> dict[str, Any]:
-    total, meters = backend.history.reader.meters(
-        query.search, query.has_history, query.offset, query.limit
-    )
-    meters = [MeterView(backend, each).shown for each in meters]
-    for meter in meters:
-        learning = backend.learner and backend.learner.meters.get(meter["id"])
-        meter["phase"] = learning.phase.phase if learning else "fixed"
-    search, faulty = query.search.lower(), backend.source_faults()
-    sources = [each for meter in faulty if search in meter.lower() for each in faulty[meter]]
-    sources = sorted(sources, key=lambda each: not each["is_sure"])[:SHOWN_SOURCES]
-    return {"total": total, "meters": meters, "sources": sources, **_service(backend)}
-
-
 def locate_state(backend: Backend, _: Parameters) -> dict[str, Any]:
     if not (folder := backend.state_dir):
         raise InputError("a cluster keeps its state in NATS: back up its streams")
@@ -121,7 +100,7 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
     model, tariff = meter.model, meter.backend.tariff
     return {
         **meter.shown,
-        **_service(meter.backend),
+        **service_state(meter.backend),
         "sources": meter.sources,
         "alerts": meter.reader.alerts(meter.id, 0, LAST_TS, SHOWN_ALERTS),
         "edition": meter.reader.edition(meter.id),
@@ -129,7 +108,6 @@ def describe_meter(meter: MeterView, _: Parameters) -> dict[str, Any]:
         "time_zone": str(meter.zone),
         "first_ts": meter.reader.first_ts(meter.id),
         "quality": summaries.quality(meter),
-        "labels": meter.labels,
         "tariff": {"currency": tariff.currency, "price": tariff.price},
         "model": model
         and {
@@ -149,6 +127,7 @@ def series(meter: MeterView, query: SeriesSpan) -> dict[str, Any]:
 def days(meter: MeterView, query: Days) -> dict[str, Any]:
     quarters = meter.rows(QUARTER_S, *query.of(meter))
     found = summaries.days(quarters, meter.zone, query.tariff(meter), meter.present)
+    found = kept_days.filled(found, meter, *query.of(meter), query.tariff(meter))
     return {key: found[key] for key in found if query.other or not key.startswith("other_")}
 
 
@@ -187,7 +166,7 @@ def _origin(model: Model) -> str:
     return "fitted" if "labels" in model.info else "built-in"
 
 
-def _service(backend: Backend) -> dict[str, Any]:
+def service_state(backend: Backend) -> dict[str, Any]:
     history_problem = backend.history.problem
     problem = history_problem and f"history is not being written: {history_problem}"
     return {"server_ts": time.time(), "problem": problem or backend.ready()}
@@ -206,7 +185,6 @@ def _download(meter: MeterView, what: str, span: Span, chunks: Iterable[bytes]) 
 
 ROUTES = [
     route("/state", locate_state, Parameters),
-    route("/meters", list_meters, Search),
     route("/meters/{meter}", describe_meter, Parameters),
     route("/meters/{meter}/series", series, SeriesSpan),
     route("/meters/{meter}/days", days, Days),

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
-from typing import Any
 
 from wattsplit.learning.learner import Learner
-from wattsplit.outputs.hearing import Hearing
+from wattsplit.outputs.roll.health import Symptoms
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.past.importer import Importer
 from wattsplit.settings.web import Tariff
 from wattsplit.store.history.recorder import History
@@ -33,10 +33,11 @@ class Backend:
     tariff: Tariff = field(default_factory=Tariff)
     time_zone: Callable[[str], tzinfo] = lambda meter: UTC
     model: Callable[[str], Model | None] = lambda meter: None
+    model_labels: Callable[[str], dict[str, str]] = lambda meter: {}  # without loading it again
     learner: Learner | None = None
     importer: Importer | None = None
-    is_silent: Callable[[str, float], bool] = Hearing({}).is_silent  # given when it was last heard
-    source_faults: Callable[[], dict[str, list[dict[str, Any]]]] = dict  # by meter
+    roll: Roll | None = None  # a cluster has one, in one of its processes
+    symptoms: Callable[[], Symptoms] = Symptoms
     state_dir: Path | None = None
     # Returns when all is erased. Raises UnknownMeter, or an OSError that says what is in the way.
     forget: Callable[[str], None] = _knows_none

@@ -4,6 +4,7 @@ import http.client
 import re
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -11,6 +12,7 @@ import orjson
 from wattsplit_models.errors import InputError
 
 TIMEOUT_S = 60
+CHUNK_BYTES = 1 << 20
 
 
 class Client:
@@ -27,6 +29,15 @@ class Client:
         self, path: str, body: dict[str, Any] | bytes | None = None, method: str | None = None
     ) -> Any:
         """With a body, it is a POST by default."""
+        try:
+            return orjson.loads(b"".join(self.chunks(path, body, method)))
+        except orjson.JSONDecodeError:
+            raise self._absent("the answer is not JSON") from None
+
+    def chunks(
+        self, path: str, body: dict[str, Any] | bytes | None = None, method: str | None = None
+    ) -> Iterator[bytes]:
+        """The answer, as it comes."""
         data = orjson.dumps(body) if isinstance(body, dict) else body
         sort = "octet-stream" if isinstance(body, bytes) else "json"
         # Straight to the service: a proxy from the environment must not see the token.
@@ -39,15 +50,19 @@ class Client:
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
             with opener.open(request, timeout=TIMEOUT_S) as response:
-                return orjson.loads(response.read())
+                yield from iter(lambda: response.read(CHUNK_BYTES), b"")
         except urllib.error.HTTPError as error:
             raise InputError(self._refusal(error)) from None
+        except http.client.IncompleteRead:
+            raise InputError("the service broke off its answer: see its log") from None
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = getattr(error, "reason", error)
-            raise InputError(
-                f"no wattsplit service answers at {self._url} "
-                f"({getattr(cause, 'strerror', None) or cause}): give --url or --config"
-            ) from None
+            raise self._absent(getattr(cause, "strerror", None) or cause) from None
+
+    def _absent(self, cause: object) -> InputError:
+        return InputError(
+            f"no wattsplit service answers at {self._url} ({cause}): give --url or --config"
+        )
 
     def _refusal(self, error: urllib.error.HTTPError) -> str:
         if error.code == 401:

@@ -15,8 +15,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from wattsplit.core.evidence import hidden_kinds
+from wattsplit.outputs.roll.health import Symptoms
+from wattsplit.outputs.roll.roll import Roll
+from wattsplit.outputs.roll.search import Selection
+from wattsplit.store.days.folder import DaysUnavailable
 from wattsplit.store.history.reader import HistoryReader, HistoryUnavailable, Rows
 from wattsplit.web.backend import Backend
+from wattsplit.web.listing import listings
 from wattsplit_models.errors import InputError, first_fault
 from wattsplit_models.faults import FAULTS
 from wattsplit_models.minutes import MINUTE_S
@@ -30,12 +35,23 @@ class Parameters(BaseModel):
 P = TypeVar("P", bound=Parameters)
 
 
+def roll_of(backend: Backend) -> Roll:
+    if not backend.roll:
+        raise HTTPException(503, "this process keeps no list of meters: ask the one that does")
+    return backend.roll
+
+
 @dataclass(frozen=True)
 class MeterView:
     """The meter that a request is about."""
 
     backend: Backend
-    listing: dict[str, Any]  # as from `HistoryReader.meter`
+    listing: dict[str, Any]  # as from `listings`
+
+    @classmethod
+    def of(cls, backend: Backend, page: Selection, symptoms: Symptoms) -> list["MeterView"]:
+        found = listings(roll_of(backend), backend.history.reader, page, symptoms)
+        return [cls(backend, listing) for listing in found]
 
     @property
     def id(self) -> str:
@@ -53,6 +69,8 @@ class MeterView:
     def hidden(self) -> set[str]:
         """The built-in kinds that the home has given no sign of. They count as `other`."""
         live, known = self.listing["live"], self.backend.is_builtin
+        if not live:
+            return set()
         measured = [name for name, each in live["appliances"].items() if "measured" in each]
         hidden = hidden_kinds(live["appliances"], [*self.listing["found"], *measured])
         if hidden and live.get("model") not in known and self.model:
@@ -71,8 +89,8 @@ class MeterView:
         learning = self.backend.learner and self.backend.learner.meters.get(self.id)
         if not learning:
             return {}
-        names = self.model.names if self.model else ()
         former = learning.state.former_labels.items()
+        names = self.model.names if former and self.model else ()
         return {
             n: label for n, label in former if label and n not in names
         } | learning.state.labels()
@@ -80,33 +98,30 @@ class MeterView:
     @property
     def shown(self) -> dict[str, Any]:
         """Its listing, as people see it."""
-        live, hidden = self.listing["live"], self.hidden
-        parts = {name: each for name, each in live["appliances"].items() if name not in hidden}
-        hidden_w = sum(each["power_w"] for n, each in live["appliances"].items() if n in hidden)
-        live = live | {"appliances": parts, "other_w": round(live["other_w"] + hidden_w, 2)}
-        faults = [{"fault": name, "text": FAULTS[name]} for name in FAULTS if name in live["flags"]]
-        is_bad = faults or any(each["is_sure"] for each in self.sources)
-        return {
-            "id": self.id,
-            "heard_ts": self.heard_ts,
-            "has_history": self.listing["has_history"],
-            "health": "silent" if self.is_silent else "bad_signal" if is_bad else "ok",
-            "faults": faults,
-            "live": live,
-        }
+        shown, live, hidden = self.listing.copy(), self.listing["live"], self.hidden
+        del shown["found"]
+        if live:
+            parts = {name: each for name, each in live["appliances"].items() if name not in hidden}
+            hidden_w = sum(each["power_w"] for n, each in live["appliances"].items() if n in hidden)
+            live = live | {"appliances": parts, "other_w": round(live["other_w"] + hidden_w, 2)}
+        flags = shown.pop("flags")
+        faults = [{"fault": name, "text": FAULTS[name]} for name in FAULTS if name in flags]
+        labels = self.backend.model_labels(self.id) | self.labels
+        return shown | {"faults": faults, "live": live, "labels": labels}
 
     @property
     def sources(self) -> list[dict[str, Any]]:
         """Those that give no readings."""
-        return self.backend.source_faults().get(self.id, [])
+        return self.backend.symptoms().source_faults.get(self.id, [])
 
     @property
     def heard_ts(self) -> float:
-        return self.backend.history.heard_s.get(self.id, self.listing["heard_ts"])
+        """0 if it never was."""
+        return self.listing["heard_ts"] or 0
 
     @property
     def is_silent(self) -> bool:
-        return self.backend.is_silent(self.id, self.heard_ts)
+        return self.listing["health"] == "silent"
 
     def rows(
         self, step_s: int, start: int, stop: int, names: tuple[str, ...] | None = None
@@ -122,12 +137,15 @@ class MeterView:
     @property
     def now(self) -> int:
         """The end of its latest minute. That is the meter's present, in a replay too."""
-        return self.listing["live"]["ts"] + MINUTE_S
+        live = self.listing["live"]
+        return live["ts"] + MINUTE_S if live else int(self.heard_ts or time.time())
 
     @property
     def present(self) -> int:
         """As `now`, but it goes on while the meter is silent."""
-        quiet_s = max(int(time.time() - self.heard_ts), 0) if self.is_silent else 0
+        quiet_s = (
+            max(int(time.time() - self.heard_ts), 0) if self.is_silent and self.heard_ts else 0
+        )
         return self.now + quiet_s // MINUTE_S * MINUTE_S
 
 
@@ -142,11 +160,11 @@ def route(
     def respond(request: Request, body: bytes) -> Response:
         subject = backend = request.app.state.backend
         if meter := request.path_params.get("meter"):
-            listing = backend.history.reader.meter(meter)
-            if listing is None:
-                why = [each["text"] for each in backend.source_faults().get(meter, [])[:1]]
-                raise HTTPException(404, ". ".join([f"no meter {meter!r} has been heard", *why]))
-            subject = MeterView(backend, listing)
+            symptoms = backend.symptoms()
+            page = Selection.one(roll_of(backend).table, meter, symptoms)
+            if not (views := MeterView.of(backend, page, symptoms)):
+                raise HTTPException(404, f"no meter {meter!r} has been heard")
+            subject = views[0]
         try:
             if method == "GET":
                 checked = parameters.model_validate(dict(request.query_params))
@@ -173,5 +191,6 @@ ERROR_HANDLERS: dict[Any, Callable[[Request, Any], Response]] = {
     HTTPException: lambda request, error: _json({"error": error.detail}, error.status_code),
     ClientDisconnect: lambda request, error: Response(status_code=400),
     InputError: lambda request, error: _json({"error": str(error)}, 400),
+    DaysUnavailable: lambda request, error: _json({"error": str(error)}, 503),
     HistoryUnavailable: lambda request, error: _json({"error": str(error)}, 503),
 }

@@ -27,3 +27,12 @@ def offsets_s(ts: Array, zone: tzinfo) -> Array:
 def midnight(ts: int, zone: tzinfo, days_later: int = 0) -> int:
     day = datetime.fromtimestamp(ts, zone).date() + timedelta(days_later)
     return int(datetime(day.year, day.month, day.day, tzinfo=zone).timestamp())
+
+
+def day_number(ts: int, zone: tzinfo) -> int:
+    """Of its local date, since 1970."""
+    return (ts + offset_s(ts, zone)) // DAY_S
+
+
+def day_start(number: int, zone: tzinfo) -> int:
+    return int((datetime(1970, 1, 1, tzinfo=zone) + timedelta(number)).timestamp())

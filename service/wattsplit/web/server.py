@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from wattsplit.settings.web import HttpSettings
-from wattsplit.web import api, connections, forgetting, importing, switching, teaching
+from wattsplit.web import api, connections, fleet, forgetting, importing, switching, teaching
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import ERROR_HANDLERS
 from wattsplit.web.guard import Guard
@@ -108,6 +108,7 @@ def _app(backend: Backend) -> ASGIApp:
             "/api",
             routes=[
                 *api.ROUTES,
+                *fleet.ROUTES,
                 *switching.ROUTES,
                 *teaching.ROUTES,
                 *importing.ROUTES,

@@ -117,6 +117,8 @@ def quality(meter: MeterView) -> dict[str, Any]:
 def always_on_w(meter: MeterView) -> float | None:
     """A minute's figure is cut down to its `other`, which a guess that is too high makes small."""
     live = meter.listing["live"]
+    if not (live and meter.listing["has_history"]):
+        return meter.listing["always_on_w"] or (live and live["always_on_w"])
     if live["always_on_w"] < live["other_w"]:
         return live["always_on_w"]
     recent_w = meter.rows(MINUTE_S, meter.now - 3 * 3600, meter.now).values[:, b.ALWAYS_ON_W]

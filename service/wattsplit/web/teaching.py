@@ -122,7 +122,7 @@ def mark(editor: Editor, meter: MeterView, asked: Mark) -> None:
 
 
 def switch_on(editor: Editor, meter: MeterView, asked: On) -> None:
-    if time.time() - meter.listing["heard_ts"] > FRESH_S:
+    if time.time() - meter.heard_ts > FRESH_S:
         raise InputError("the meter has not been heard for 5 minutes, so it would not see this")
     load_w = meter.listing["live"]["load_w"]
     editor.switch_on(asked.appliance, _clock(meter), load_w, replace=asked.replace)
@@ -164,7 +164,7 @@ def roll_back(editor: Editor, _: MeterView, asked: RollBack) -> None:
 
 def _clock(meter: MeterView) -> float:
     """Ours, to the second, unless the meter is in another time, as in a replay."""
-    is_live = abs(meter.listing["heard_ts"] - meter.now) < FRESH_S
+    is_live = abs(meter.heard_ts - meter.now) < FRESH_S
     return round(time.time()) if is_live else meter.now
 
 

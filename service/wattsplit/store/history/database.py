@@ -9,7 +9,7 @@ from wattsplit.store import databases
 LOCK_WAIT_S = 5
 
 _TABLES = """
--- Every meter, with its latest `live` payload and when that arrived.
+-- The meters that have had a place, with its latest `live` payload and when that arrived.
 CREATE TABLE IF NOT EXISTS meters (id TEXT NOT NULL UNIQUE, heard_s REAL, live TEXT);
 -- Those that have history, in the order in which they came.
 CREATE TABLE IF NOT EXISTS kept (

@@ -48,22 +48,23 @@ class Rows(NamedTuple):
 
 
 class HistoryReader:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
         self.damage: Exception | None = None  # for the recorder, which mends the file
         self._path = path
 
-    def meters(
-        self, search: str = "", only_kept: bool = False, offset: int = 0, limit: int = 50
-    ) -> tuple[int, list[dict[str, Any]]]:
-        """How many meters' ids contain `search`, and one page of them."""
-        ids = _RECORDED if only_kept else "SELECT id FROM meters"
-        found = f"SELECT id FROM ({ids}) WHERE instr(lower(id), lower(:search))"
-        page = f"{found} ORDER BY id LIMIT :limit OFFSET :offset"
-        [(total,)] = self._ask(f"SELECT count(*) FROM ({found})", search=search)
-        return total, [*self._meters(f"id IN ({page})", search=search, limit=limit, offset=offset)]
+    def recorded(self) -> list[str]:
+        """The meters that have history."""
+        return orjson.loads(self._ask(f"SELECT json_group_array(id) FROM ({_RECORDED})")[0][0])
+
+    def meters(self, ids: list[str] | None = None) -> Iterator[dict[str, Any]]:
+        """The lines of these meters, or all. A meter has one from its first result with a place."""
+        if ids is None:
+            return self._meters("true")
+        condition = "id IN (SELECT value FROM json_each(:ids))"
+        return self._meters(condition, ids=orjson.dumps(ids).decode())
 
     def meter(self, meter: str) -> dict[str, Any] | None:
-        return next(self._meters("id = :meter", meter=meter), None)
+        return next(self.meters([meter]), None)
 
     def first_ts(self, meter: str, after: int = -END_OF_TIME) -> int | None:
         """The start of the oldest hour that is kept, among those that end after that time."""
@@ -233,8 +234,6 @@ class HistoryReader:
         )
 
     def _ask(self, query: str, **values: Any) -> list[Any]:
-        if self._path is None:
-            raise HistoryUnavailable("history is off: set history.enabled to see meters here")
         try:
             with closing(connect(self._path)) as db:
                 return db.execute(query, values).fetchall()

@@ -5,13 +5,10 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store import databases
@@ -20,14 +17,12 @@ from wattsplit.store.history.database import connect, mend
 from wattsplit.store.history.places import Places
 from wattsplit.store.history.reader import END_OF_TIME, HistoryReader, HistoryUnavailable
 from wattsplit.store.history.revisions import Revised, Revision
-from wattsplit_models.faults import FAULTS
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 2
 PRUNE_EVERY_S = 3600
 CHECK_EVERY_S = 7 * 86_400  # the whole file, for damage where only learning reads
 STRAY_MINUTES = 10
-LIST_EVERY = 10  # a meter without history renews its line in the list with one minute in this many
 MAX_WAITING = 10_000  # results
 
 log = logging.getLogger(__name__)
@@ -45,8 +40,10 @@ class History:
         fsync: bool = False,
     ) -> None:
         self.settings = settings
-        self.reader = HistoryReader(path if settings.enabled else None)
-        self.heard_s: dict[str, float] = {}  # when each meter's last reading arrived
+        self.reader = HistoryReader(path if settings.enabled else Path(":memory:"))
+        self.heard_s: Callable[[str], float | None] = lambda meter: (
+            None
+        )  # its last reading's arrival
         self.switched: deque[str] = deque()  # meters whose observers have yet to hear of it
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
@@ -59,8 +56,6 @@ class History:
         self._kept = self._places.keeping if settings.enabled else set()
         self._free = self._places.free if settings.enabled else 0
         self._claimed: set[str] = set()  # places promised here that the file has yet to give
-        self._noted: dict[str, int] = {}
-        self._faulty: dict[str, tuple[str, ...]] = {}  # the faults in a meter's line
         self._prune_at = self._check_at = 0.0
         self._writing = threading.Lock()
         self._closing = threading.Event()
@@ -98,7 +93,6 @@ class History:
             with self.transaction() as db:
                 self._places.switch(db, meter, is_on, erase)
             self._claimed.discard(meter)
-            self._noted.pop(meter, None)  # so that its next minute is listed
             self._attempt([])
         self.switched.append(meter)
 
@@ -112,18 +106,12 @@ class History:
         if self.keeps(meter):
             self._add((meter, kind, payload))
 
-    def note(self, meter: str, kind: str, data: bytes) -> None:
-        """Take any `live` or `day` result, to list its meter even if that has no history."""
-        if kind == "live":
-            count = self._noted[meter] = self._noted.get(meter, 0) % LIST_EVERY + 1
-            faults = _faults_in(data[data.rfind(b'"flags":[') :].partition(b"]")[0])
-            is_due = faults != self._faulty.pop(meter, ()) or count == 1
-            if faults:
-                self._faulty[meter] = faults
-            if is_due and self.settings.enabled and not self.keeps(meter):
-                self._add((meter, writer.LISTED, orjson.Fragment(data)))
-        elif self.settings.enabled and not self.keeps(meter):
-            self._add((meter, kind, orjson.loads(data)))
+    def drop_placeless(self) -> None:
+        """A released file lists every meter. Raises HistoryUnavailable."""
+        if self.settings.enabled:
+            with self.transaction() as db:
+                others = "SELECT meter FROM kept UNION SELECT meter FROM switches"
+                db.execute(f"DELETE FROM meters WHERE id NOT IN ({others})")
 
     def holds_a_past(self, meter: str) -> bool:
         """Whether it has more than a stray's few minutes, or may have."""
@@ -135,8 +123,6 @@ class History:
     def forget(self, meters: Iterable[str]) -> None:
         """Take them off the list, with their history. Their places are free on return."""
         for meter in meters if self.settings.enabled else ():
-            self._noted.pop(meter, None)
-            self._faulty.pop(meter, None)
             self._add((meter, writer.EXPIRED, None))
         self.flush()
 
@@ -173,9 +159,6 @@ class History:
         if self._thread.is_alive():
             self._thread.join()
         self._drain()
-        if self._db:  # the lines of meters without history are minutes behind
-            with suppress(sqlite3.Error):
-                writer.write_heard(self._db, self.heard_s)
         self._disconnect()
 
     def _drain(self) -> None:
@@ -255,8 +238,3 @@ class History:
         if self._db:
             self._db.close()
         self._db = None
-
-
-@lru_cache(256)
-def _faults_in(flags: bytes) -> tuple[str, ...]:
-    return tuple(name for name in FAULTS if f'"{name}"'.encode() in flags)

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -17,19 +17,21 @@ from wattsplit_models.minutes import DAY_S, MINUTE_S
 
 Entry = tuple[str, str, Any]  # meter, kind, payload
 METERS_A_STATEMENT = 200
-LISTED = "listed"  # a kind: a `live` payload, as an orjson.Fragment, for the list of meters alone
-EXPIRED = "expired"  # another: all that came before it is to go
+EXPIRED = "expired"  # a kind: all that came before it is to go
 
 
 def write(
-    db: sqlite3.Connection, entries: list[Entry], places: Places, heard_s: Mapping[str, float]
+    db: sqlite3.Connection,
+    entries: list[Entry],
+    places: Places,
+    heard_s: Callable[[str], float | None],
 ) -> None:
     if ends := {meter: i for i, (meter, kind, _) in enumerate(entries) if kind == EXPIRED}:
         query = "DELETE FROM meters WHERE id IN (SELECT key FROM json_each(?))"
         db.execute(query, [orjson.dumps(ends).decode()])
         entries = [entry for i, entry in enumerate(entries) if i > ends.get(entry[0], -1)]
     now_s = time.time()
-    latest = {meter: payload for meter, kind, payload in entries if kind in ("live", LISTED)}
+    latest = {meter: payload for meter, kind, payload in entries if kind == "live"}
     # Each statement has to win the interpreter lock back from the readings, so it takes many.
     # One for all would copy megabytes several times over, and the heap keeps that room.
     rest = iter(latest.items())
@@ -40,14 +42,12 @@ def write(
             (now_s, orjson.dumps(part).decode()),
         )
         # A result says nothing of that: a timer or the journal's replay may have made it.
-        write_heard(db, {meter: heard_s[meter] for meter in part if meter in heard_s})
+        _write_heard(db, {meter: at_s for meter in part if (at_s := heard_s(meter))})
     keys = places.enrol(db, [meter for meter, kind, _ in entries if kind == "live"])
     hours: dict[int, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         meter, kind, payload = entry
         if meter not in keys:
-            if kind == "day":
-                _set_found(db, meter, list(payload["appliances"]))
             continue
         if kind in ("live", "window"):
             ts = payload["ts"] if kind == "live" else payload["ts"][0]
@@ -58,7 +58,7 @@ def write(
     _write_results(db, hours)
 
 
-def write_heard(db: sqlite3.Connection, heard_s: dict[str, float]) -> None:
+def _write_heard(db: sqlite3.Connection, heard_s: dict[str, float]) -> None:
     query = "UPDATE meters SET heard_s = value FROM json_each(?) WHERE meters.id = key"
     db.execute(query, [orjson.dumps(heard_s).decode()])
 

@@ -1,0 +1,101 @@
+"""The roll's arrays, with a row for each meter."""
+
+import re
+import threading
+from array import array
+from bisect import bisect_left, insort
+from typing import Any
+
+import numpy as np
+
+from wattsplit.store.days.figures import JUDGED, key_of
+from wattsplit_models.arrays import Array
+
+NONE = -(2**31)  # as a time or a date
+# It is stored as it is. NaN is not known.
+RECORD = np.dtype(
+    [
+        ("key", "<i8"),
+        ("heard_s", "<f8"),  # when its last reading arrived
+        ("quiet_s", "<f8"),  # for how long it may be quiet, if a fleet has it: 0 once it is silent
+        ("ts", "<i8"),  # these three of its latest `live`
+        ("load_w", "<f8"),
+        ("flags", "<u4"),
+        ("day", "<i4"),  # the rest of its latest day
+        ("day_kwh", "<f4"),
+        ("always_on_w", "<f4"),
+        ("peak_w", "<f4"),
+        ("answers", "u1", len(JUDGED)),
+        ("misfit_days", "u1"),  # in a row
+    ],
+    align=True,
+)
+_NEW = np.array((0, np.nan, np.nan, NONE, np.nan, 0, NONE, np.nan, np.nan, np.nan, 0, 0), RECORD)
+_DIGITS = re.compile(r"\d+")
+
+
+def natural(meter: str) -> str:
+    """Sorts home-2 before home-10, whatever the case. A number goes by its length first."""
+    return f"{_DIGITS.sub(_by_length, meter.lower())}\0{meter}"
+
+
+def _by_length(digits: re.Match[str]) -> str:
+    number = digits[0].lstrip("0")
+    return f"0{chr(len(number) + 1)}{number}"
+
+
+class RollTable:
+    """Any thread may read it, and take `ordered` for the rows in use."""
+
+    def __init__(self, stored: list[tuple[str, bytes]]) -> None:
+        stored = [each for each in stored if len(each[1]) == RECORD.itemsize]
+        self.ids = [meter for meter, _ in stored]  # "" in a free row
+        self.rows = {meter: row for row, meter in enumerate(self.ids)}
+        self._order = array("i", sorted(self.rows.values(), key=self._place))
+        self._free: list[int] = []
+        self._changing = threading.Lock()
+        self._hold(np.frombuffer(b"".join(record for _, record in stored), RECORD))
+
+    def ordered(self) -> Array:
+        """The rows, in the natural order of their ids."""
+        return np.frombuffer(self._order.tobytes(), np.intc)
+
+    def add(self, meter: str) -> int:
+        """Returns its row, which it may have already."""
+        with self._changing:
+            return self.rows[meter] if meter in self.rows else self._add(meter)
+
+    def remove(self, meter: str) -> None:
+        with self._changing:
+            if (row := self.rows.pop(meter, None)) is not None:
+                del self._order[bisect_left(self._order, natural(meter), key=self._place)]
+                self.ids[row], self.records[row] = "", _NEW
+                self._free.append(row)
+
+    def ids_of(self, keys: Array) -> dict[int, str]:
+        all_keys = self.records["key"]
+        rows = np.flatnonzero(np.isin(all_keys, keys[keys > 0])).tolist()
+        return {int(all_keys[row]): self.ids[row] for row in rows}
+
+    def _add(self, meter: str) -> int:
+        if not self._free:
+            if len(self.ids) == len(self.records):
+                self._hold(self.records)
+            self._free.append(len(self.ids))
+            self.ids.append("")
+        row = self._free.pop()
+        self.records[row] = _NEW
+        self.records["key"][row], self.ids[row], self.rows[meter] = key_of(meter), meter, row
+        insort(self._order, row, key=self._place)
+        return row
+
+    def _place(self, row: int) -> str:
+        return natural(self.ids[row])
+
+    def _hold(self, records: Array) -> None:
+        """With room to grow. A view writes one value several times faster than numpy does."""
+        self.records = np.concatenate(
+            [records, np.full(len(records) // 4 + 64, _NEW)], dtype=RECORD
+        )
+        names = "heard_s", "quiet_s", "ts", "load_w", "flags"
+        self.views: dict[str, Any] = {name: self.records[name].data for name in names}

@@ -1,0 +1,129 @@
+"""One month's file.
+
+SQLite leaves stale copies of the rows that it moves between pages, and a month is too large to
+rewrite for each customer who leaves. So `cells` is only appended to, which moves no row, and a cell
+is changed or wiped where it lies. `places` says which cell holds what.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from wattsplit.store.days import files
+from wattsplit.store.days.figures import FIGURES
+from wattsplit.store.days.part import DayPart, joined
+from wattsplit.store.days.sums import SUMS, TOTALS, count, new_sums
+from wattsplit_models.arrays import Array
+
+FLEET = 0  # the key of a date's sums
+
+_TABLES = """
+CREATE TABLE cells (cell INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE places (
+    day INTEGER, key INTEGER, cell INTEGER, PRIMARY KEY (day, key, cell)
+) WITHOUT ROWID
+"""
+_CELLS = "FROM places JOIN cells USING (cell)"
+# The index starts with the date, so a meter's are looked up one by one.
+_OF_METER = f"{_CELLS} WHERE day IN (SELECT value FROM json_each(?)) AND key = ?"
+
+
+class Month:
+    """Its methods raise sqlite3.Error. One that writes does so in one transaction."""
+
+    def __init__(self, path: Path, *, fsync: bool = False) -> None:
+        self.db = files.connect(path, [_TABLES], fsync=fsync)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def put(self, parts: Iterable[DayPart]) -> None:
+        by_day: dict[int, list[DayPart]] = defaultdict(list)
+        for part in parts:
+            by_day[int(part.figures["day"])].append(part)
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            for day, news in by_day.items():
+                sums = self.sums(day)
+                if any([self._join(day, sums, part) for part in news]):  # noqa: C419
+                    self._put_sums(day, sums)
+
+    def erase(self, key: int, days: range) -> None:
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            for day in days:
+                if old := self._cells(day, key):
+                    count(sums := self.sums(day), list(map(DayPart.unpack, old.values())), -1)
+                    self._wipe(day, key, old)
+                    self._put_sums(day, sums)
+        files.empty_log(self.db)
+
+    def sums(self, day: int) -> Array:
+        for data in self._cells(day, FLEET).values():
+            return np.frombuffer(bytearray(data), SUMS).reshape(())
+        return new_sums(day)
+
+    def totals(self, days: range) -> Array:
+        heads = self._hex(f"substr(data, 1, {TOTALS.itemsize})", FLEET, days)
+        return np.frombuffer(b"".join(heads), TOTALS)
+
+    def parts(self, key: int, days: range) -> list[DayPart]:
+        return list(map(DayPart.unpack, self._hex("data", key, days)))
+
+    def figures(self, day: int) -> Array:
+        """Of every part of a date, in no order."""
+        head = f"substr(data, 1, {FIGURES.itemsize})"
+        query = f"SELECT group_concat(hex({head}), '') {_CELLS} WHERE day = ? AND key > {FLEET}"
+        return np.frombuffer(
+            bytes.fromhex(self.db.execute(query, [day]).fetchone()[0] or ""), FIGURES
+        )
+
+    def _hex(self, what: str, key: int, days: range) -> list[bytes]:
+        """In one row, since each row has to win the interpreter back from the readings."""
+        query = f"SELECT group_concat(hex({what})) {_OF_METER}"
+        [(text,)] = self.db.execute(query, (str(list(days)), key))
+        return list(map(bytes.fromhex, text.split(","))) if text else []
+
+    def _cells(self, day: int, key: int) -> dict[int, bytes]:
+        query = f"SELECT cell, data {_CELLS} WHERE day = ? AND key = ?"
+        return dict(self.db.execute(query, (day, key)))
+
+    def _join(self, day: int, sums: Array, part: DayPart) -> bool:
+        """Says whether anything has changed."""
+        key = int(part.figures["key"])
+        cells = self._cells(day, key)
+        old = list(map(DayPart.unpack, cells.values()))
+        new = joined(old, part)
+        packed = [each.pack() for each in new]
+        if set(packed) == set(cells.values()):
+            return False
+        count(sums, old, -1)
+        count(sums, new, 1)
+        self._wipe(day, key, cells)
+        for data in packed:
+            self._append(day, key, data)
+        return True
+
+    def _put_sums(self, day: int, sums: Array) -> None:
+        query = f"SELECT cell FROM places WHERE day = ? AND key = {FLEET}"
+        if place := self.db.execute(query, [day]).fetchone():
+            self._overwrite(place[0], sums.tobytes())
+        else:
+            self._append(day, FLEET, sums.tobytes())
+
+    def _append(self, day: int, key: int, data: bytes) -> None:
+        cell = self.db.execute("INSERT INTO cells (data) VALUES (?)", [data]).lastrowid
+        self.db.execute("INSERT INTO places VALUES (?, ?, ?)", (day, key, cell))
+
+    def _wipe(self, day: int, key: int, cells: dict[int, bytes]) -> None:
+        for cell, data in cells.items():
+            self._overwrite(cell, bytes(len(data)))
+            self.db.execute(
+                "DELETE FROM places WHERE (day, key, cell) = (?, ?, ?)", (day, key, cell)
+            )
+
+    def _overwrite(self, cell: int, data: bytes) -> None:
+        with self.db.blobopen("cells", "data", cell) as blob:
+            blob.write(data)

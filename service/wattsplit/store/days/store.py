@@ -1,0 +1,155 @@
+"""Takes days and lines, and writes them from a thread of its own."""
+
+import logging
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wattsplit.store.days.figures import key_of
+from wattsplit.store.days.folder import FAILURES, FOLDER, DayFolder, DaysUnavailable, is_damage
+from wattsplit.store.days.lines import Line, Lines
+from wattsplit.store.days.mending import mend
+from wattsplit.store.days.month import Month
+from wattsplit.store.days.part import DayPart
+
+WRITE_EVERY_S = 0.5
+RETRY_EVERY_S = 2
+OPEN_FILES = 4
+
+T = TypeVar("T")
+
+log = logging.getLogger("wattsplit")
+
+
+class DayStore:
+    """A failure of the disk is logged and tried again, and a damaged file is mended."""
+
+    def __init__(self, state_dir: Path, *, fsync: bool = False) -> None:
+        self.folder = DayFolder(state_dir / FOLDER)
+        self.problem: str | None = None  # why the last write failed
+        self._fsync = fsync
+        self._files: dict[Path, Any] = {}  # the last one used comes last
+        self._parts: deque[DayPart] = deque()
+        self._lines: dict[str, Line] = {}
+        self._dropped: set[str] = set()
+        self._taking, self._writing = threading.Lock(), threading.Lock()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="days", daemon=True)
+        self._thread.start()
+
+    def add(self, part: DayPart) -> None:
+        """Adding it again changes nothing."""
+        self._parts.append(part)
+
+    def put_line(self, meter: str, line: Line) -> None:
+        with self._taking:
+            self._lines[meter] = line.after(self._lines.get(meter))
+
+    def drop_line(self, meter: str) -> None:
+        with self._taking:
+            self._lines.pop(meter, None)
+            self._dropped.add(meter)
+
+    def records(self) -> list[tuple[str, bytes]]:
+        with self._writing:
+            return self._use(self.folder.lines_path, lambda lines: list(lines.records()))
+
+    def lines(self, meters: list[str]) -> dict[str, Line]:
+        """With what is still to be written. Their records are not given."""
+        waiting = {meter: line for meter in meters if (line := self._lines.get(meter))}
+        stored = self.folder.lines(meter for meter in meters if meter not in self._dropped)
+        return stored | {meter: line.after(stored.get(meter)) for meter, line in waiting.items()}
+
+    def secure(self) -> None:
+        """Returns when every day so far is on the disk, or raises DaysUnavailable."""
+        if self._parts:
+            self.flush()
+
+    def flush(self) -> None:
+        """Raises DaysUnavailable. What was not written goes on waiting."""
+        with self._writing:
+            try:
+                self._write()
+            except DaysUnavailable as error:
+                if self.problem is None:
+                    log.warning("%s", error)
+                self.problem = str(error)
+                raise
+            self.problem = None
+
+    def erase(self, meter: str) -> None:
+        """Leave no byte of it, nor its share of the sums. After DaysUnavailable, call it again."""
+        self.drop_line(meter)
+        self.flush()
+        with self._writing:
+            for path, days in self.folder.months():
+                self._use(path, partial(Month.erase, key=key_of(meter), days=days))
+            self._use(self.folder.lines_path, lambda lines: lines.erase(meter))
+            for path in self.folder.path.glob("*.damaged*"):
+                path.unlink()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        with suppress(DaysUnavailable):
+            self.flush()
+        self._close(list(self._files))
+
+    def _run(self) -> None:
+        while not self._closing.wait(RETRY_EVERY_S if self.problem else WRITE_EVERY_S):
+            with suppress(DaysUnavailable):
+                self.flush()
+
+    def _write(self) -> None:
+        """Things stop waiting only once they are written. Lines go first: they name the keys."""
+        for path in list(self.folder.damage):
+            self._use(path, lambda file: None)
+        parts = list(self._parts.copy())
+        with self._taking:
+            lines, dropped = self._lines.copy(), self._dropped.copy()
+        if lines or dropped:
+            self._use(self.folder.lines_path, lambda file: file.put(lines, dropped))
+            with self._taking:
+                self._dropped -= dropped
+                self._lines = {
+                    m: line for m, line in self._lines.items() if lines.get(m) is not line
+                }
+        by_month: dict[Path, list[DayPart]] = defaultdict(list)
+        for part in parts:
+            by_month[self.folder.path_of(int(part.figures["day"]))].append(part)
+        for path, own in by_month.items():
+            self._use(path, partial(Month.put, parts=own))
+        for _ in parts:
+            self._parts.popleft()
+
+    def _use(self, path: Path, work: Callable[[Any], T]) -> T:
+        try:
+            if not (damage := self.folder.damage.pop(path, None)):
+                try:
+                    return work(self._open(path))
+                except FAILURES as error:
+                    if not is_damage(damage := error):
+                        raise
+            self._close([path])
+            mend(self.folder, path, damage)
+            return work(self._open(path))
+        except FAILURES as error:
+            self._close([path])
+            raise DaysUnavailable(f"{FOLDER}/{path.name} cannot be written: {error}") from error
+
+    def _open(self, path: Path) -> Any:
+        if not path.exists():  # or we would go on writing to one that was deleted
+            self._close([path])
+        sort = Lines if path == self.folder.lines_path else Month
+        file = self._files[path] = self._files.pop(path, None) or sort(path, fsync=self._fsync)
+        self._close(list(self._files)[:-OPEN_FILES])
+        return file
+
+    def _close(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if file := self._files.pop(path, None):
+                file.close()
