@@ -5,6 +5,8 @@ import math
 from datetime import datetime, tzinfo
 from typing import Any
 
+import orjson
+
 from wattsplit.settings.config import Limits
 from wattsplit.sources.limits import Rejected
 
@@ -19,7 +21,15 @@ def check_size(payload: bytes, limits: Limits) -> None:
 
 def load_json(payload: bytes) -> Any:
     try:
-        return json.loads(payload)  # not orjson: hand-built JSON may have a bare NaN
+        return orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        return _load_loose_json(payload)
+
+
+def _load_loose_json(payload: bytes) -> Any:
+    """Hand-built JSON may have a bare NaN, which only the slower parser takes."""
+    try:
+        return json.loads(payload)
     except RecursionError:
         raise Rejected("too_deep", "the JSON is nested too deeply") from None
     except ValueError:
