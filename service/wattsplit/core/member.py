@@ -11,6 +11,7 @@ from wattsplit.core import lifetime
 from wattsplit.core.counters import Counters
 from wattsplit.core.jobs import BLANK, Saved
 from wattsplit.core.meter import Meter, Result, is_intact
+from wattsplit.core.outgoing import compact
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
@@ -137,7 +138,7 @@ def is_whole(saved: Saved) -> bool:
 def saved_counters(saved: Saved) -> bytes:
     """Empty if they are damaged."""
     head = _head(saved.state)
-    return orjson.dumps(head["counters"]) if head else b""
+    return compact(head["counters"]) if head else b""
 
 
 def _frame(head: bytes) -> bytes:

@@ -14,7 +14,7 @@ def publish(output: JobOutput, name: str, results: list[Result]) -> bool:
     """Says whether there was a window among them."""
     has_window = False
     for kind, payload in results:
-        data = _compact(payload)
+        data = compact(payload)
         output.messages.append((name, kind, data))
         output.counts["results", kind] += 1
         if kind == "live":
@@ -34,9 +34,9 @@ def publish(output: JobOutput, name: str, results: list[Result]) -> bool:
 
 
 def copy_counters(output: JobOutput, name: str, counters: Counters) -> bytes:
-    output.counters.append((name, data := _compact(lifetime.of(counters))))
+    output.counters.append((name, data := compact(lifetime.of(counters))))
     return data
 
 
-def _compact(payload: dict[str, Any]) -> bytes:
+def compact(payload: dict[str, Any]) -> bytes:
     return memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long

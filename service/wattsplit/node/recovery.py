@@ -13,6 +13,8 @@ from wattsplit.node.admission import BATCH
 from wattsplit.node.census import Census
 from wattsplit.store.journal import Journal
 
+RESTORED_AT_ONCE = 64  # their bytes leave holes in the heap, among the meters made from them
+
 
 class Recovery:
     """Its results wait until the counters have been checked against their copies."""
@@ -30,7 +32,7 @@ class Recovery:
 
     def replay(self, stop: threading.Event) -> None:
         saved = self._journal.saved()
-        while chunk := list(islice(saved, BATCH)):
+        while chunk := list(islice(saved, RESTORED_AT_ONCE)):
             self._census.models.update((each.meter, each.model) for each in chunk)
             self._counters |= {each.meter: saved_counters(each) for each in chunk}
             self._apply(Job(restore=chunk), is_new=False)

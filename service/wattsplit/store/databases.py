@@ -58,6 +58,11 @@ def _format(db: sqlite3.Connection, latest: int) -> int:
     return version
 
 
+def cache_little(db: sqlite3.Connection) -> None:
+    """For a file that is written all over and seldom read. The system caches it anyway."""
+    db.execute("PRAGMA cache_size = -256")  # KiB
+
+
 def lenient_text(data: bytes) -> str:
     """A `text_factory`, so that one damaged value does not fail a whole query."""
     return data.decode(errors="replace")

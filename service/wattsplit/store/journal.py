@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -68,6 +69,7 @@ class Journal:
 
     def _prepare(self) -> None:
         self._db.text_factory = databases.lenient_text
+        databases.cache_little(self._db)
         databases.check(self._db)
         databases.migrate(self._db, MIGRATIONS, FIRST_FORMAT)
         self._db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")
@@ -105,7 +107,7 @@ class Journal:
         )
         for meter, seq, model, state in self._rows(query):
             if is_meter_id(meter or ""):
-                yield Saved(meter, min(seq or 0, self.last), model or "", state or b"")
+                yield Saved(meter, min(seq or 0, self.last), sys.intern(model or ""), state or b"")
             else:
                 self._skip("a meter's name")
 
