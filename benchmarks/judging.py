@@ -92,9 +92,8 @@ def fleet(homes=600):
                         (truth, said["answer"], said["confidence"])
                     )
     print(f"{homes} simulated homes")
-    print(
-        "| Thing | Homes with it | Days | Minutes | Precision | Recall | Unsure | Wrong `no` | Calibration error |"
-    )
+    print("| Thing | Homes with it | Days | Minutes | Precision | Recall | Unsure |", end=" ")
+    print("Wrong `no` | Calibration error |")
     for (thing, days, period_min), rows in sorted(results.items()):
         truth, answer, chance = map(np.array, zip(*rows, strict=True))
         bins = (5 * chance).astype(int)

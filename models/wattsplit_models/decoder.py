@@ -9,7 +9,8 @@ import numpy as np
 
 from wattsplit_models.arrays import Array
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
-from wattsplit_models.hybrid.cycling import MOST_WH, cut_bursts
+from wattsplit_models.hindsight.said import NOTHING_SAID
+from wattsplit_models.hybrid.restraint import RESTRAINT_SIZE, restrain
 from wattsplit_models.kernels import kernel
 from wattsplit_models.minutes import (
     BATTERY_SUSPECTED,
@@ -55,7 +56,7 @@ class Decoder:
         "generation_state",
         "match",
         "model",
-        "recent_wh",
+        "restraint",
         "trust",
     )
 
@@ -63,7 +64,7 @@ class Decoder:
         self.model, self.match = model, match  # whether windows need their `pattern`
         self.engine_state = model.engine.start()
         self.generation_state = model.generation.start()
-        self.recent_wh = np.zeros((2, len(MOST_WH)))  # live and settled
+        self.restraint = np.zeros((2, RESTRAINT_SIZE))  # live and settled
         self.trust = tuple(Trust() for _ in model.plugs)
         # One buffer leaves no heap holes.
         self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH + len(model.plugs)))
@@ -142,7 +143,7 @@ class Decoder:
 
     def _step(self, minutes: Array) -> Array:
         if not self.trust:
-            return self._cut(self.model.engine.step(self.engine_state, minutes), 0)
+            return self._cut(minutes, self.model.engine.step(self.engine_state, minutes), 0)
         rest, is_measured = unmeasured(minutes), ~np.isnan(minutes[:, WIDTH:])
         changes = (np.flatnonzero(np.diff(is_measured, axis=0).any(axis=1)) + 1).tolist()
         estimates = [
@@ -150,11 +151,12 @@ class Decoder:
             for start, stop in pairwise([0, *changes, len(rest)])
         ]
         minutes[:, FLAGS] = rest[:, FLAGS]
-        return overlay(self.model, minutes, self._cut(np.concatenate(estimates), 0))
+        return overlay(self.model, minutes, self._cut(rest, np.concatenate(estimates), 0))
 
-    def _cut(self, estimate: Array, stage: int) -> Array:
-        if self.model.info.get("builtin") and estimate.shape[1] >= len(MOST_WH):
-            cut_bursts(estimate, self.recent_wh[stage])
+    def _cut(self, minutes: Array, estimate: Array, stage: int) -> Array:
+        if self.model.info.get("builtin") and estimate.shape[1] >= len(NOTHING_SAID):
+            said = self.model.hindsight.get("said", NOTHING_SAID)
+            restrain(minutes, estimate, said, self.restraint[stage])
         return estimate
 
     def _settle(self) -> Window:
@@ -167,7 +169,7 @@ class Decoder:
         estimate, coefficients, distance_w = engine.settle(
             self.engine_state, rest, count, self.match
         )
-        estimate = self._cut(estimate, 1)
+        estimate = self._cut(rest[:count], estimate, 1)
         if self.trust:
             estimate = overlay(self.model, pending[:count], estimate)
         minutes, self.pending = pending[:count, :WIDTH].copy(), pending[count:]

@@ -22,9 +22,11 @@ from wattsplit_models.hindsight import presence, shared, tuned
 from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
 from wattsplit_models.hindsight.guess import Guess, View
 from wattsplit_models.hindsight.record import PackedMinutes, PackedWatts
-from wattsplit_models.hindsight.said import LACKS, kind_index, say
+from wattsplit_models.hindsight.said import HAS, LACKS, UNSAID, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
+from wattsplit_models.hybrid.intervals import CAR, IS_LARGE, is_interval
 from wattsplit_models.judging import NEW_MEMORY, Judgement, judge, weigh
+from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 from wattsplit_models.plugs import overlay, unmeasured, with_plugs
 
@@ -207,7 +209,10 @@ class Past:
         summary = shared.decompress(self._summary)
         plugs = sorted({*model.plugs, *self.plugs})
         model, minutes = with_plugs(model, plugs), self._measured(view.minutes, plugs)
-        estimate, found = yield from _estimate(model, view._replace(minutes=minutes), summary)
+        today = local_day(view.minutes[view.wanted.start, m.TS], self.zone).date
+        memory = weigh(self._memory, view, today, self.zone)
+        has = judge(memory, model, today, self.zone)
+        estimate, found = yield from _estimate(model, view._replace(minutes=minutes), summary, has)
         yield
         minutes = minutes[view.wanted]
         if plugs:
@@ -219,10 +224,7 @@ class Past:
             )
         minutes = minutes[:, : m.WIDTH].copy()
         revised = Live(minutes, estimate, balance(minutes, estimate))
-        today = local_day(minutes[0, m.TS], self.zone).date
-        memory = weigh(self._memory, view, today, self.zone)
-        day = Day(today, revised, found, model, judge(memory, model, today, self.zone))
-        return day, shared.compress(summary), memory
+        return Day(today, revised, found, model, has), shared.compress(summary), memory
 
 
 def revise(
@@ -250,7 +252,9 @@ def revise(
     return revised
 
 
-def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tuple[str, ...]]]:
+def _estimate(
+    model: Model, view: View, summary: Array, has: Mapping[str, Judgement]
+) -> Work[tuple[Array, tuple[str, ...]]]:
     """The view's estimate, and the appliances found. Splitting by kind adds to `summary`.
 
     Both are of the model without its plugs.
@@ -264,7 +268,8 @@ def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tup
     gone = list(itertools.compress(plugged.plugs, holes <= _MOST_HOLES * len(view.load_w)))
     shown = list(itertools.compress(plugged.plugs, holes < len(view.load_w)))
     summary["presence"]["is_found"][kinds[has_kind & np.isin(model.names, shown)]] = True
-    said = said.copy()
+    is_coarse = is_interval(view.minutes[view.wanted])
+    said = _for_intervals(said, has) if is_coarse else said.copy()
     said[kinds[has_kind & np.isin(model.names, gone)]] = LACKS  # what is left has none of them
     estimate, own = np.zeros((len(view.load_w), len(kinds), 3)), None
     if tuned.is_tuned(settings) and (has_kind | (settings["engine_share"] < 1)).any():
@@ -278,15 +283,25 @@ def _estimate(model: Model, view: View, summary: Array) -> Work[tuple[Array, tup
         if not has_kind.all():  # what the user taught is not there to be guessed
             view = view.less(estimate[:, ~has_kind, WATTS].sum(axis=1))
         guess = yield from shared.split(view, said, summary)
-        is_shown = presence.found(summary["presence"], said)
+        is_shown = presence.found(summary["presence"], said) & (IS_LARGE | (not is_coarse))
         guess = Guess(*(part[:, kinds] for part in shared.hide(guess, ~is_shown)))
         if own:
-            is_learned = ~settings["is_rare"] & (said[kinds] != LACKS)
+            is_learned = ~settings["is_rare"] & (said[kinds] != LACKS) & (not is_coarse)
             guess = guess.towards(own, TUNED_SHARE * is_learned)
         estimate[:, has_kind] = guess.estimate(shared.CALIBRATION)[:, has_kind]
         if model.info.get("builtin"):
             is_found = is_shown[kinds] | ~has_kind
     return estimate, tuple(itertools.compress(model.names, is_found))
+
+
+def _for_intervals(said: Array, has: Mapping[str, Judgement]) -> Array:
+    """In long means the network takes one large load for another, so it is told what the judge
+    thinks. A car's first charge is plain enough without."""
+    said = said.copy()
+    for index in np.flatnonzero(IS_LARGE & (said == UNSAID)):
+        is_likely = has[KINDS[index]]["confidence"] >= 0.5
+        said[index] = HAS if is_likely else UNSAID if index == CAR else LACKS
+    return said
 
 
 class _Prepared(Generation):

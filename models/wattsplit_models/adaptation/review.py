@@ -29,6 +29,7 @@ from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight.tuned import is_outdated
 from wattsplit_models.home import Home
+from wattsplit_models.hybrid.intervals import is_interval
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.minutes import DAY_S, LOAD_W, TS
 from wattsplit_models.model import Model
@@ -37,6 +38,7 @@ GROWTH = 1.5  # lessons are learned again once there is this much more history
 REFIT_S = 7 * DAY_S  # and the built-in kinds at least this often
 FIT_EFFORT = 0.3  # of a full training, to fit the built-in model to a home
 MOSTLY = 0.9
+TOO_SELDOM = "the meter reports too seldom to learn from, so only large loads are split"
 
 
 class Outcome(NamedTuple):
@@ -69,6 +71,10 @@ def review(
     home, catalogue = home.usable(), catalogue or builtin_catalogue()
     if current is None or not current.names:
         current = replace(Model.blank(), engine_name=engine, generation=Generation.fit(home))
+    if is_interval(home.minutes):  # its loads have no shape to be found or fitted by
+        if not (lessons or forget or home.names or current.info.get("labels")):
+            return Outcome(None, Verdict(accepted=False, reason=TOO_SELDOM), None, ())
+        known = None
     settled = decode(current, home.minutes).settled
     ts, drifted = home.minutes[:, TS], drift(current, settled)
     labelled = _label_all(home, settled, lessons, current, forget, catalogue, bool(builtin), zone)

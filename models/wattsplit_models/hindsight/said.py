@@ -25,3 +25,6 @@ def say(has: Iterable[str] = (), lacks: Iterable[str] = ()) -> Array:
             raise InputError(f"a home cannot both have and lack {kind}")
         said[kind_index(kind)] = LACKS
     return said
+
+
+NOTHING_SAID = say()

@@ -9,6 +9,7 @@ from wattsplit_models.judging.features import LEAD_MIN, SPAN_MIN, day_features
 
 _PERIODS_MIN = np.array([1, 5, 10, 15, 20, 30, 60])
 _LEAST_MIN = 16 * 60  # of a day, for it to count
+_MOST_FROZEN = 0.85
 
 
 def features_of(view: View) -> Array | None:
@@ -17,11 +18,10 @@ def features_of(view: View) -> Array | None:
     # The sun is to be seen, so what was estimated of unmetered panels is not added back.
     is_net = (flags & (m.PV_ESTIMATED | m.NEGATIVE_LOAD) > 0) & (flags & m.INVERTER_SILENT == 0)
     net_w = np.where(is_net, minutes[:, m.POWER_W], minutes[:, m.LOAD_W])
-    # A meter that reads 0 in place of export seems frozen all through a sunny day.
-    is_known = ((flags & m.UNSPLIT == 0) | (flags & m.UNSPLIT == m.FROZEN) & (net_w == 0)) & (
-        net_w == net_w
-    )
-    if is_known[view.wanted].sum() < _LEAST_MIN:
+    is_known = (flags & (m.LEFT_OUT | m.FILLED) == 0) & (net_w == net_w)
+    # A meter that reads 0 in place of export seems frozen in the sun, and so may a steady load.
+    is_stuck = (flags[view.wanted] & m.FROZEN > 0).mean() > _MOST_FROZEN
+    if is_stuck or is_known[view.wanted].sum() < _LEAST_MIN:
         return None
     first = view.wanted.start
     at = (minutes[:, m.TS] - minutes[first, m.TS]) // m.MINUTE_S + view.clock_min[first] + LEAD_MIN

@@ -181,7 +181,7 @@ class Meter:
             "clock": self.clock,
             "alerts": self.alerts,
             "watch": self.watch.save(),
-            "recent_wh": decoder.recent_wh.tolist(),
+            "restraint": decoder.restraint.tolist(),
         }
         if self.plugs:
             header |= {"plugs": self.plugs, "trust": decoder.trust}
@@ -217,7 +217,7 @@ class Meter:
             meter.clock = Clock(until - m.MINUTE_S, until - m.MINUTE_S)
         width = m.WIDTH + len(model.plugs)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, width)
-        meter.decoder.recent_wh[:] = header.get("recent_wh", 0)
+        meter.decoder.restraint[:] = header.get("restraint", 0)
         _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
             _fill(meter.decoder.engine_state, engine)
