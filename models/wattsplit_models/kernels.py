@@ -17,8 +17,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, ir
+from numba.core.compiler_machinery import LoweringPass, register_pass
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import IRLegalization
 from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -28,6 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger("wattsplit")
 
 _OWN_SOURCE = Path(__file__).read_bytes()
+_SET_ITEM = ir.SetItem, ir.StaticSetItem
 
 
 def kernel(function: Function) -> Function:
@@ -107,7 +110,7 @@ def _register_callee(callee: _Kernel) -> None:
         flags.no_compile = flags.no_cpython_wrapper = True
         library = _CalleeLibrary(target.codegen(), callee.function.__name__)
         return compiler.compile_extra(
-            typing, target, callee.function, types, None, flags, {}, library
+            typing, target, callee.function, types, None, flags, {}, library, _Callee
         )
 
     class Typing(AbstractTemplate):
@@ -133,6 +136,42 @@ class _CalleeLibrary(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Callee(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.add_pass_after(_Borrow, IRLegalization)
+        pipeline.finalize()
+        return [pipeline]
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Borrow(LoweringPass):
+    """A callee that makes and returns no array only borrows its caller's, so it counts no
+    references. Those counts are atomic, and can cost more than its work."""
+
+    _name = f"borrow in {__name__}"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        def is_counted(sort: Any) -> bool:
+            manager = state.targetctx.data_model_manager
+            return bool(manager[sort].contains_nrt_meminfo())
+
+        def is_view(step: Any, signature: Any) -> bool:
+            if getattr(step, "op", "") in ("getitem", "static_getitem"):
+                return not is_counted(signature.args[1])
+            return getattr(step, "op", "") in ("getiter", "iternext")
+
+        steps = [(step, each) for step, each in state.calltypes.items() if each]
+        made = [each.return_type for step, each in steps if not is_view(step, each)]
+        copied = [each.args[-1] for step, each in steps if isinstance(step, _SET_ITEM)]
+        if not any(map(is_counted, [state.return_type, *made, *copied])):
+            state.targetctx = state.targetctx.subtarget(enable_nrt=False)
+        return False
 
 
 class _Compiler(compiler.Compiler):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from wattsplit_models import kernels
@@ -109,3 +110,37 @@ def test_nothing_is_left_to_compile_after_the_command(tmp_path, home_csv):
         "demo --seconds 0",
     ]
     subprocess.run([sys.executable, "-c", AFTER_COMPILE, *lines], cwd=tmp_path, check=True)
+
+
+@kernels.kernel
+def _total(rows):
+    total = 0.0
+    for row in rows:
+        total += row[1:][0]
+    return total
+
+
+@kernels.kernel
+def _doubled(rows):
+    return 2 * rows
+
+
+@kernels.kernel
+def _tail(rows):
+    return rows[1:]
+
+
+@kernels.kernel
+def _passed_around(rows):
+    tail = _tail(_doubled(rows))
+    return tail, _total(tail) + _total(_tail(rows))
+
+
+def test_an_array_that_callees_borrow_or_return_is_neither_leaked_nor_freed_early():
+    rows = np.arange(8.0).reshape(4, 2)
+    references = sys.getrefcount(rows)
+    answers = [_passed_around(rows) for _ in range(3)]
+    assert [(tail.tolist(), total) for tail, total in answers] == [
+        ((2 * rows[1:]).tolist(), 45)
+    ] * 3
+    assert sys.getrefcount(rows) == references

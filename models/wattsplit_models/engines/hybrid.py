@@ -11,6 +11,7 @@ from wattsplit_models.engine import WATTS, Settled
 from wattsplit_models.hybrid import stages
 from wattsplit_models.hybrid.features import input_count
 from wattsplit_models.hybrid.network import Weights
+from wattsplit_models.hybrid.state import from_format_1, new_state
 from wattsplit_models.hybrid.states import States
 from wattsplit_models.hybrid.viterbi import Chain
 from wattsplit_models.kernels import kernel
@@ -61,7 +62,7 @@ class Hybrid:
             part(*(arrays[_stored_name(prefix, field)] for field in part._fields))
             for prefix, part in _PARTS.items()
         )
-        self.parts = self.weights, self.states, chain, self.settings
+        self._plain = tuple(map(tuple, (self.weights, self.states, chain, self.settings)))
         self.patterns = Patterns(unnest("pattern", arrays))
         shape = self.weights.embedding.shape[1], self.weights.heads.shape[3]
         if shape != (input_count(self.settings.knots_w), 3 * self.states.first[-1]):
@@ -75,13 +76,16 @@ class Hybrid:
         return Hybrid(self.arrays | {"states.log_prior": log_prior, "states.highest_w": highest_w})
 
     def start(self) -> Array:
-        return stages.new_state(self.weights, len(self.states.first) - 1)
+        return new_state(self.weights, len(self.states.first) - 1)
+
+    def from_format_1(self, stored: Array) -> Array:
+        return from_format_1(self.weights, len(self.states.first) - 1, stored)
 
     def step(self, state: Array, minutes: Array) -> Array:
-        return stages.step(*self.parts, state, minutes)
+        return stages.step(self._plain, state, minutes)
 
     def settle(self, state: Array, minutes: Array, count: int, match: bool = True) -> Settled:
-        estimate = stages.settle(*self.parts, state, minutes, count)
+        estimate = stages.settle(self._plain, state, minutes, count)
         if not match:
             return Settled(estimate)
         load_w, power_w = _window(minutes, estimate)

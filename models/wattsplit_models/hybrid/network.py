@@ -66,14 +66,19 @@ def recur(gating: Array, bias: Array, cells: Array, out: Array) -> None:
 
 
 @vector_kernel
-def run_block(
+def move_cells(
     weights: Weights, network: int, block: int, cells: Array, hidden: Array, scratch: Array
 ) -> None:
-    """`hidden` is (width + cells,), and its first part is changed in place."""
-    width = len(hidden) - len(cells)
-    gating, added = scratch[: 2 * len(cells)], scratch[:width]
+    """A block's first half. `hidden` is (width + cells,), and gets the cells as its second part."""
+    width, gating = len(hidden) - len(cells), scratch[: 2 * len(cells)]
     project(hidden[:width], weights.gating[network, block], gating)
     recur(gating, weights.gate_bias[network, block], cells, hidden[width:])
+
+
+@vector_kernel
+def add_output(weights: Weights, network: int, block: int, hidden: Array, scratch: Array) -> None:
+    """Its second half, which changes the first part of `hidden`."""
+    added = scratch[: weights.outputs.shape[3]]
     project(hidden, weights.outputs[network, block], added)
-    for j in range(width):
+    for j in range(len(added)):
         hidden[j] += max(added[j], f32(0))

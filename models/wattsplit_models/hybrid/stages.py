@@ -9,23 +9,32 @@ from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.hybrid import viterbi
 from wattsplit_models.hybrid.features import HIGHEST_W, RESTART_MIN, describe
-from wattsplit_models.hybrid.memory import MEMORY
 from wattsplit_models.hybrid.network import (
     FORWARD_BLOCKS,
     LIVE,
     SETTLED,
     Weights,
+    add_output,
+    move_cells,
     project,
-    run_block,
+)
+from wattsplit_models.hybrid.state import (
+    FIRST_TS,
+    LAST_TS,
+    LIVE_PATHS,
+    SETTLED_PATHS,
+    UNSETTLED,
+    pack_hidden,
+    pack_paths,
+    parts,
+    unpack_hidden,
+    unpack_paths,
 )
 from wattsplit_models.hybrid.states import States
 from wattsplit_models.hybrid.viterbi import BEAM, Chain, advance, read_heads
 from wattsplit_models.kernels import kernel
 
 WARM_UP_MIN = 30
-_UNSETTLED = 20
-_HIDDEN_STEP = 1 / 256  # unsettled minutes keep their hidden vector in 16 bits
-_LAST_TS, _FIRST_TS, _LIVE_PATHS, _SETTLED_PATHS = range(4)
 
 
 class Settings(NamedTuple):
@@ -36,91 +45,81 @@ class Settings(NamedTuple):
     calibration: Array  # (stages, 2): a slope and an offset for the log odds of being right
 
 
-def new_state(weights: Weights, appliances: int) -> Array:
-    """Bytes, as `_parts` reads them."""
-    networks, _, width = weights.embedding.shape
-    cells = networks * FORWARD_BLOCKS * weights.gate_bias.shape[2]
-    floats = MEMORY + cells + (BEAM + 1) * (appliances + 1) * 4
-    return np.zeros(32 + 4 * floats + 2 * _UNSETTLED * networks * width, np.uint8)
+Plain = tuple[tuple[Array, ...], ...]  # numba takes microseconds longer over named tuples
 
 
 @kernel
-def step(
-    weights: Weights, states: States, chain: Chain, settings: Settings, state: Array, minutes: Array
-) -> Array:
+def step(arrays: Plain, state: Array, minutes: Array) -> Array:
+    weights, states, chain, settings = _named(arrays)
     size, (networks, count, width) = len(states.first) - 1, weights.embedding.shape
-    clock, memory, cells, paths, saved_hidden = _parts(weights, size, state)
+    clock, memory, cells, paths, peaks, codes = parts(weights, size, state)
     estimate, posterior = np.empty((len(minutes), size, 3)), np.empty((4, len(states.level_w)))
     hidden, scratch, heads = _buffers(weights)
     inputs, extended = np.empty(count, np.float32), np.empty((BEAM, size + 1, 4), np.float32)
     for t in range(len(minutes)):
         row = minutes[t]
-        if row[m.TS] - clock[_LAST_TS] > RESTART_MIN * m.MINUTE_S:
+        if row[m.TS] - clock[LAST_TS] > RESTART_MIN * m.MINUTE_S:
             state[:] = 0
-            clock[_FIRST_TS] = row[m.TS]
-        clock[_LAST_TS] = row[m.TS]
+            clock[FIRST_TS] = row[m.TS]
+        clock[LAST_TS], slot = row[m.TS], _slot(row)
         describe(memory, row, settings.knots_w, settings.usual, inputs)
         for n in range(networks):
             project(inputs, weights.embedding[n], hidden[:width])
             for j in range(width):
                 hidden[j] = max(hidden[j], 0)
             for block in range(FORWARD_BLOCKS):
-                run_block(weights, n, block, cells[n, block], hidden, scratch)
+                move_cells(weights, n, block, cells[n, block], hidden, scratch)
+                add_output(weights, n, block, hidden, scratch)
             project(hidden[:width], weights.heads[n, LIVE], heads[n])
-            saved = saved_hidden[int(row[m.TS] // m.MINUTE_S) % _UNSETTLED, n]
-            for j in range(width):
-                saved[j] = min(hidden[j] / _HIDDEN_STEP + 0.5, 65535)
+            peaks[slot, n] = pack_hidden(hidden, codes[slot, n])
         read_heads(heads, states, posterior)
 
-        before = paths[: int(clock[_LIVE_PATHS])]
+        before = unpack_paths(paths[: int(clock[LIVE_PATHS])])
         found = advance(states, chain, settings.evidence_weights, posterior, row, before, extended)
         flags = _flags(states, chain, settings, row, before, extended[0])
-        if row[m.TS] - clock[_FIRST_TS] < WARM_UP_MIN * m.MINUTE_S:
+        if row[m.TS] - clock[FIRST_TS] < WARM_UP_MIN * m.MINUTE_S:
             flags |= m.WARMING_UP
-        row[m.FLAGS], clock[_LIVE_PATHS] = int(row[m.FLAGS]) | flags, found
-        for p in range(found):
-            _copy(extended[p], paths[p])
-        _report(states, settings.calibration[LIVE], posterior, paths[0], estimate[t])
+        row[m.FLAGS], clock[LIVE_PATHS] = int(row[m.FLAGS]) | flags, found
+        pack_paths(extended[:found], paths)
+        _report(states, settings.calibration[LIVE], posterior, extended[0], estimate[t])
     return estimate
 
 
 @kernel
-def settle(
-    weights: Weights,
-    states: States,
-    chain: Chain,
-    settings: Settings,
-    state: Array,
-    minutes: Array,
-    count: int,
-) -> Array:
-    """Score all of `minutes` backwards, decode them forwards, and keep the first `count`."""
+def settle(arrays: Plain, state: Array, minutes: Array, count: int) -> Array:
+    """Read all of `minutes` backwards, decode them forwards, and keep the first `count`."""
+    weights, states, chain, settings = _named(arrays)
     size, (networks, _, width) = len(states.first) - 1, weights.embedding.shape
-    clock, _, _, paths, saved_hidden = _parts(weights, size, state)
+    clock, _, _, paths, peaks, codes = parts(weights, size, state)
     hidden, scratch, heads = _buffers(weights)
     cells = np.zeros((networks, weights.gate_bias.shape[2]), np.float32)
-    posteriors = np.empty((len(minutes), 4, len(states.level_w)))
+    read = np.empty((len(minutes), networks, len(hidden)), np.float32)
     for t in range(len(minutes) - 1, -1, -1):
         for n in range(networks):
-            saved = saved_hidden[int(minutes[t, m.TS] // m.MINUTE_S) % _UNSETTLED, n]
-            for j in range(width):
-                hidden[j] = saved[j] * _HIDDEN_STEP
-            run_block(weights, n, weights.gating.shape[1] - 1, cells[n], hidden, scratch)
-            project(hidden[:width], weights.heads[n, SETTLED], heads[n])
-        read_heads(heads, states, posteriors[t])
+            slot = _slot(minutes[t])
+            unpack_hidden(codes[slot, n], peaks[slot, n], read[t, n])
+            move_cells(weights, n, FORWARD_BLOCKS, cells[n], read[t, n], scratch)
 
+    posteriors = np.empty((len(minutes), 4, len(states.level_w)))
     trellis = np.empty((len(minutes), BEAM, size + 1, 4), np.float32)
-    before = paths[BEAM : BEAM + int(clock[_SETTLED_PATHS])]
-    for t in range(len(minutes)):
+    before, last = unpack_paths(paths[BEAM : BEAM + int(clock[SETTLED_PATHS])]), 0
+    for last in range(len(minutes)):
+        for n in range(networks):
+            add_output(weights, n, FORWARD_BLOCKS, read[last, n], scratch)
+            project(read[last, n][:width], weights.heads[n, SETTLED], heads[n])
+        posterior, out = posteriors[last], trellis[last]
+        read_heads(heads, states, posterior)
         found = advance(
-            states, chain, settings.evidence_weights, posteriors[t], minutes[t], before, trellis[t]
+            states, chain, settings.evidence_weights, posterior, minutes[last], before, out
         )
-        before = trellis[t][:found]
+        before = out[:found]
+        if last >= count - 1 and _have_merged(trellis[count : last + 1], found):
+            break  # no later minute can change the window's path
     estimate, p = np.empty((count, size, 3)), 0
-    for t in range(len(minutes) - 1, -1, -1):
+    for t in range(last, -1, -1):
         if t == count - 1:
-            _copy(trellis[t, p], paths[BEAM])
-            clock[_SETTLED_PATHS] = 1
+            pack_paths(trellis[t][p : p + 1], paths[BEAM:])
+            clock[SETTLED_PATHS] = 1
         if t < count:
             _report(
                 states, settings.calibration[SETTLED], posteriors[t], trellis[t, p], estimate[t]
@@ -130,18 +129,27 @@ def settle(
 
 
 @kernel
-def _parts(weights: Weights, size: int, state: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """The clock, the features' memory, the cells, the paths, and the unsettled hidden vectors."""
-    (networks, _, width), cells = weights.embedding.shape, weights.gate_bias.shape[2]
-    end = len(state) - 2 * _UNSETTLED * networks * width
-    floats, split = state[32:end].view(np.float32), MEMORY + networks * FORWARD_BLOCKS * cells
-    return (
-        state[:32].view(np.float64),
-        floats[:MEMORY],
-        floats[MEMORY:split].reshape(networks, FORWARD_BLOCKS, cells),
-        floats[split:].reshape(BEAM + 1, size + 1, 4),
-        state[end:].view(np.uint16).reshape(_UNSETTLED, networks, width),
-    )
+def _named(arrays: Plain) -> tuple[Weights, States, Chain, Settings]:
+    return Weights(*arrays[0]), States(*arrays[1]), Chain(*arrays[2]), Settings(*arrays[3])
+
+
+@kernel
+def _have_merged(trellis: Array, found: int) -> bool:
+    """Whether the `found` paths at its end all come from one path before its start."""
+    common = 0
+    for end in range(found):
+        p = end
+        for t in range(len(trellis) - 1, -1, -1):
+            p = int(trellis[t, p, -1, viterbi.PARENT])
+        if end and p != common:
+            return False
+        common = p
+    return True
+
+
+@kernel
+def _slot(row: Array) -> int:
+    return int(row[m.TS] // m.MINUTE_S) % UNSETTLED
 
 
 @kernel
@@ -149,13 +157,6 @@ def _buffers(weights: Weights) -> tuple[Array, Array, Array]:
     """A hidden vector, scratch space, and each network's head."""
     size, shape = weights.outputs.shape[2], (len(weights.heads), weights.heads.shape[3])
     return np.empty(size, np.float32), np.empty(2 * size, np.float32), np.empty(shape, np.float32)
-
-
-@kernel
-def _copy(path: Array, out: Array) -> None:
-    for a in range(len(path)):
-        for column in range(4):
-            out[a, column] = path[a, column]
 
 
 @kernel

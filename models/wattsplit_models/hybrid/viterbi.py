@@ -8,6 +8,7 @@ that the reading then implies. Eq. 28 of paper 1 shares out what is left.
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64 as u64
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
@@ -50,8 +51,8 @@ SCORE, PARENT, REMAINDER_W, VOLATILITY = range(4)  # the footer's
 # being at most and at least that high. It peaks at the median, which misassigns the least energy.
 LOG_PROBABILITY, LOG_DEPTH, MEAN_W, SPREAD_W = range(4)
 
-# `options` is (3, states): what each state would bring to one path.
-_SCORE, _MEAN_W, _VARIANCE_W2 = range(3)
+# `options` is (4, states): what each state would bring to one path.
+_SCORE, _MEAN_W, _VARIANCE_W2, _LOWEST_W = range(4)
 # A path that is kept, until its watts are shared out, is (3, appliances + 1), the remainder last.
 _KEPT_STATE, _KEPT_MEAN_W, _KEPT_VARIANCE_W2 = range(3)
 
@@ -105,7 +106,9 @@ def advance(
 ) -> int:
     """Extend `paths` into `out`, best first, and return their number. With none, start afresh."""
     size, load_w = len(states.first) - 1, row[m.LOAD_W]
-    options, guess = np.empty((3, len(states.level_w))), np.empty(size, np.int64)
+    fresh = _score_states(states, weights, posterior)
+    options, guess = fresh.copy(), np.empty(size, np.int64)
+    own_scores, lowest_w = options[_SCORE], options[_LOWEST_W]
     moves, gains = np.empty((_MOVES, 2), np.int64), np.empty(_MOVES)
     kept = np.empty((BEAM, 3, size + 1))
     scores, keys, parents = np.empty(BEAM), np.empty(BEAM, np.int64), np.empty(BEAM, np.int64)
@@ -120,12 +123,16 @@ def advance(
         last_w = paths[p, size, REMAINDER_W] if is_warm else usual_w
         last_w += (usual_w - last_w) * _STEADY_W2 / (usual_w2 + _STEADY_W2)
         mixture = chain.mixture_weights[min(int(np.sqrt(volatility)), VOLATILITY_BINS - 1)]
-        _score_states(states, chain, weights, posterior, paths, p, options)
-        found = _rank_moves(states.first, options[_SCORE], guess, moves, gains)
+        if is_warm:
+            _add_transitions(states, chain, weights, fresh, paths, p, own_scores)
+        found = _rank_moves(states.first, own_scores, guess, moves, gains)
+        for i in range(size + found if is_warm else 0):  # only these states can be chosen
+            a, s = (i, guess[i]) if i < size else (moves[i - size, 0], moves[i - size, 1])
+            _expect(states, chain, weights, posterior, paths, p, a, s, options)
         total_w = variance_w2 = 0.0
         key = 0
         for s in guess:
-            score, key = score + options[_SCORE, s], key + _key(int(s))
+            score, key = score + own_scores[s], key + _key(int(s))
             total_w += options[_MEAN_W, s]
             variance_w2 += options[_VARIANCE_W2, s]
         for i in range(found):  # move 0 changes nothing
@@ -171,48 +178,72 @@ def advance(
             best = slot if scores[slot] > scores[best] else best
         if scores[best] < bar:
             return rank
-        _share_out(states, posterior, row, kept[best], parents[best], paths, work, out[rank])
+        _share_out(
+            states, posterior, lowest_w, row, kept[best], parents[best], paths, work, out[rank]
+        )
         out[rank, size, SCORE] = scores[best] - bar - _MARGIN
         scores[best] = -np.inf
     return count
 
 
 @kernel
-def _score_states(
+def _score_states(states: States, weights: Array, posterior: Array) -> Array:
+    """The options of a path with no past."""
+    first, options = states.first, np.empty((4, len(states.level_w)))
+    for a in range(len(first) - 1):
+        for s in range(u64(first[a]), u64(first[a + 1])):
+            log_probability = posterior[LOG_PROBABILITY, s]
+            score = _DEPTH_WEIGHT * posterior[LOG_DEPTH, s] + _PROBABILITY_WEIGHT * log_probability
+            lowest_w = 0.0
+            if s > u64(first[a]):
+                small_bias = _SMALL_ON_BIAS / (1 + (states.level_w[s] / _SMALL_W) ** 2)
+                score += weights[ON_BIAS] * (_ON_BIAS + small_bias)
+                # What is on draws more than its threshold, also after rounding.
+                lowest_w = min(states.above_w[first[a] + 1] + 0.2, states.highest_w[s])
+            score *= weights[NETWORK]
+            if log_probability < _RULED_OUT:
+                score -= _RULED_OUT_COST
+            options[_SCORE, s], options[_LOWEST_W, s] = score, lowest_w
+            options[_MEAN_W, s] = min(max(posterior[MEAN_W, s], lowest_w), states.highest_w[s])
+            options[_VARIANCE_W2, s] = posterior[SPREAD_W, s] ** 2 + _LEAST_VARIANCE_W2
+    return options
+
+
+@kernel
+def _add_transitions(
+    states: States, chain: Chain, weights: Array, fresh: Array, paths: Array, p: int, scores: Array
+) -> None:
+    """Each state's score after path `p`."""
+    for a in range(len(states.first) - 1):
+        first, was = u64(states.first[a]), u64(paths[p, a, STATE])
+        dwell = u64(chain.dwell_bin[u64(paths[p, a, DWELL])])
+        for s in range(first, u64(states.first[a + 1])):
+            log_next = chain.log_next[was, dwell, s - first]
+            scores[s] = fresh[_SCORE, s] + weights[TRANSITION] * log_next
+
+
+@kernel
+def _expect(
     states: States,
     chain: Chain,
     weights: Array,
     posterior: Array,
     paths: Array,
     p: int,
+    a: int,
+    s: int,
     options: Array,
 ) -> None:
-    """Fill in `options` for path `p`."""
-    first = states.first
-    for a in range(len(first) - 1):
-        was = int(paths[p, a, STATE]) if len(paths) else -1
-        for s in range(first[a], first[a + 1]):
-            log_probability = posterior[LOG_PROBABILITY, s]
-            score = _DEPTH_WEIGHT * posterior[LOG_DEPTH, s] + _PROBABILITY_WEIGHT * log_probability
-            if s > first[a]:
-                small_bias = _SMALL_ON_BIAS / (1 + (states.level_w[s] / _SMALL_W) ** 2)
-                score += weights[ON_BIAS] * (_ON_BIAS + small_bias)
-            score *= weights[NETWORK]
-            if log_probability < _RULED_OUT:
-                score -= _RULED_OUT_COST
-            mean_w, variance_w2 = posterior[MEAN_W, s], posterior[SPREAD_W, s] ** 2
-            if was >= 0:
-                dwell = chain.dwell_bin[int(paths[p, a, DWELL])]
-                score += weights[TRANSITION] * chain.log_next[was, dwell, s - first[a]]
-            if s == was:
-                mean_w += weights[PERSISTENCE] * paths[p, a, OFFSET_W]
-                variance_w2 *= _STAY_NETWORK
-                variance_w2 += _STAY_CHANGE * chain.mean_change_w[s] ** 2
-            elif was >= 0:
-                variance_w2 *= _SWITCH_NETWORK
-                variance_w2 += _SWITCH_BEFORE * states.spread_w[was] ** 2
-            options[_SCORE, s], options[_VARIANCE_W2, s] = score, variance_w2 + _LEAST_VARIANCE_W2
-            options[_MEAN_W, s] = min(max(mean_w, _lowest_w(states, a, s)), states.highest_w[s])
+    """Fill in the watts that appliance `a` would draw in state `s`, after path `p`."""
+    was, own = u64(paths[p, a, STATE]), u64(s)
+    mean_w, variance_w2 = posterior[MEAN_W, own], posterior[SPREAD_W, own] ** 2
+    if own == was:
+        mean_w += weights[PERSISTENCE] * paths[p, a, OFFSET_W]
+        variance_w2 = variance_w2 * _STAY_NETWORK + _STAY_CHANGE * chain.mean_change_w[own] ** 2
+    else:
+        variance_w2 = variance_w2 * _SWITCH_NETWORK + _SWITCH_BEFORE * states.spread_w[was] ** 2
+    options[_VARIANCE_W2, own] = variance_w2 + _LEAST_VARIANCE_W2
+    options[_MEAN_W, own] = min(max(mean_w, options[_LOWEST_W, own]), states.highest_w[own])
 
 
 @kernel
@@ -270,6 +301,7 @@ def _slot(scores: Array, keys: Array, count: int, key: int, score: float) -> int
 def _share_out(
     states: States,
     posterior: Array,
+    lowest_w: Array,
     row: Array,
     kept: Array,
     parent: int,
@@ -285,9 +317,9 @@ def _share_out(
     load_w = row[m.LOAD_W] + slack_w
     for a in range(size):
         s = int(kept[_KEPT_STATE, a])
-        lowest_w = _lowest_w(states, a, s)
-        mean_w[a], highest_w[a] = kept[_KEPT_MEAN_W, a] - lowest_w, states.highest_w[s] - lowest_w
-        load_w -= lowest_w
+        low_w = lowest_w[s]
+        mean_w[a], highest_w[a] = kept[_KEPT_MEAN_W, a] - low_w, states.highest_w[s] - low_w
+        load_w -= low_w
     mean_w[size], highest_w[size] = max(kept[_KEPT_MEAN_W, size] + slack_w, 0), np.inf
     allocate(load_w, mean_w, kept[_KEPT_VARIANCE_W2], highest_w, shared_w)
     for a in range(size):
@@ -295,20 +327,12 @@ def _share_out(
         stays = len(paths) > 0 and paths[parent, a, STATE] == s
         out[a, STATE] = s
         out[a, DWELL] = min(paths[parent, a, DWELL] + 1, LONGEST_MIN) if stays else 1
-        out[a, WATTS] = shared_w[a] + _lowest_w(states, a, s)
+        out[a, WATTS] = shared_w[a] + lowest_w[s]
         out[a, OFFSET_W] = out[a, WATTS] - posterior[MEAN_W, s]
     volatility = paths[parent, size, VOLATILITY] if len(paths) else 0.0
     root_change = np.sqrt(abs(shared_w[size] - mean_w[size]))
     out[size, VOLATILITY] = (1 - VOLATILITY_RATE) * volatility + VOLATILITY_RATE * root_change
     out[size, PARENT], out[size, REMAINDER_W] = parent, shared_w[size] - slack_w
-
-
-@kernel
-def _lowest_w(states: States, a: int, s: int) -> float:
-    """What is on draws more than its threshold, also after rounding."""
-    if s == states.first[a]:
-        return 0.0
-    return min(states.above_w[states.first[a] + 1] + 0.2, states.highest_w[s])
 
 
 @kernel

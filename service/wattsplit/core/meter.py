@@ -25,6 +25,7 @@ from wattsplit.sources.sample import Sample
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.decoder import Decoder, Live, Window
+from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing, reading_row
 from wattsplit_models.hindsight.work import Work
@@ -34,7 +35,7 @@ from wattsplit_models.revision import Day, Past
 from wattsplit_models.signals.signal import COLUMNS, Signal
 from wattsplit_models.signals.trust import Trust
 
-STATE_VERSION = 2  # 1 has no past, checks, clock or alerts
+STATE_VERSION = 2  # 1 has no past, checks, clock or alerts, and a larger `hybrid` state
 
 LONG_HOLD_S = 180  # a longer one is told in `live`, so that a slow meter is not taken for silent
 _NO_MINUTES = np.empty((0, m.WIDTH))
@@ -220,6 +221,8 @@ class Meter:
         meter.decoder.restraint[:] = header.get("restraint", 0)
         _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
+            if header["version"] == 1 and isinstance(model.engine, Hybrid):
+                engine = model.engine.from_format_1(engine)
             _fill(meter.decoder.engine_state, engine)
         else:
             meter.decoder.swap(model)
