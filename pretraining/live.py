@@ -70,7 +70,7 @@ def train(steps: int, rate: float, seed: int, start: Model | None = None) -> Ite
     trainer = NetworkTrainer(
         Weights(*(stack[0].copy() for stack in engine.weights)), rate, steps, rng
     )
-    (_, states, chain, _), patterns = engine.parts, unnest("pattern", engine.arrays)
+    states, chain, patterns = engine.states, engine.chain, unnest("pattern", engine.arrays)
     batches = _batches(engine, prepared_homes(SPANS * SPAN_MIN, seed + 1), rng)
     for done, (batch, cells) in enumerate(islice(batches, steps), 1):
         trainer.step(gradient(trainer.weights, engine.states, batch, cells))

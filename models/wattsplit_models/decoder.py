@@ -26,6 +26,7 @@ from wattsplit_models.minutes import (
     WINDOW_S,
 )
 from wattsplit_models.model import Model
+from wattsplit_models.packing import pack, unpack
 from wattsplit_models.plugs import engine_without, most_load_w, overlay, unmeasured
 from wattsplit_models.signals.trust import Trust
 
@@ -51,9 +52,9 @@ class Decoder:
     __slots__ = (
         "_count",
         "_deadline",
+        "_generation",
         "_rows",
         "engine_state",
-        "generation_state",
         "match",
         "model",
         "restraint",
@@ -70,6 +71,15 @@ class Decoder:
         self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH + len(model.plugs)))
         self._count = 0
         self._deadline = math.inf  # of the oldest open window
+
+    @property
+    def generation_state(self) -> Array:
+        """A copy."""
+        return unpack(self._generation)
+
+    @generation_state.setter
+    def generation_state(self, state: Array) -> None:
+        self._generation = pack(state)
 
     @property
     def pending(self) -> Array:
@@ -89,7 +99,7 @@ class Decoder:
 
     def step(self, minutes: Array) -> list[Live | Window]:
         """Take new minutes, and prepare them in place. Windows that cannot wait come too."""
-        self.model.generation.prepare(self.generation_state, minutes)
+        self._generation = self.model.generation.prepare_packed(self._generation, minutes)
         if self.trust:
             self._believe(minutes)
         results: list[Live | Window] = []

@@ -64,11 +64,6 @@ class Grid:
         self.state = np.zeros((1 + len(self.holds_s), 4))
         self.state[0] = self.state[1:, _SINCE] = -np.inf
 
-    @property
-    def answered_until(self) -> float:
-        """The end of the last minute that was answered; -inf for a new meter."""
-        return float(self.state[0, _OPEN])
-
     def push(self, readings: Array, *, end: bool = False) -> tuple[Array, int]:
         """The minutes that these readings complete, and how many readings came too late.
 
@@ -78,6 +73,11 @@ class Grid:
 
     def finish(self) -> Array:
         return self.push(np.empty((0, 1 + len(self.holds_s))), end=True)[0]
+
+
+def answered_until(state: Array) -> float:
+    """The end of the last minute that was answered; -inf for a new meter."""
+    return float(state[0, _OPEN])
 
 
 def reading_row(ts: float, values: dict[str, float], names: tuple[str, ...] = FIELDS) -> Array:

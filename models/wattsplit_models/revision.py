@@ -21,6 +21,7 @@ from wattsplit_models.generation import Generation
 from wattsplit_models.hindsight import presence, shared, tuned
 from wattsplit_models.hindsight.days import AFTER_S, BEFORE_S, local_day, view_from
 from wattsplit_models.hindsight.guess import Guess, View
+from wattsplit_models.hindsight.pile import Pile, Shelf
 from wattsplit_models.hindsight.record import PackedMinutes, PackedWatts
 from wattsplit_models.hindsight.said import HAS, LACKS, UNSAID, kind_index, say
 from wattsplit_models.hindsight.work import Work, complete, sliced
@@ -89,7 +90,7 @@ class Past:
         self.zone = zone
         self._record = PackedMinutes()
         self._plugs: tuple[tuple[str, PackedWatts], ...] = ()  # by appliance
-        self._summary = _NEW_SUMMARY  # compressed, since it is read once a day
+        self._summary = Pile(_NEW_SUMMARY)  # compressed, since it is read once a day
         self._memory = NEW_MEMORY  # the judge's
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
@@ -121,6 +122,11 @@ class Past:
         if self._due_ts == math.inf:
             self._plan()
 
+    def shelve(self, shelf: Shelf) -> None:
+        """Free the memory of what it holds so far."""
+        for pile in (self._summary, self._record.pile):
+            pile.shelve(shelf)
+
     def finish(self) -> None:
         """Make the open days due, as at the end of a file."""
         if len(self._record):
@@ -140,7 +146,7 @@ class Past:
         day, summary, memory = yield from sliced(self._next(model))
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
-        self._summary, self._memory = summary, memory
+        self._summary, self._memory = Pile(summary), memory
         self._until_ts = day.revised.minutes[-1, m.TS] + m.MINUTE_S
         self._keep(self._until_ts - BEFORE_S, math.inf)
         return day
@@ -155,8 +161,9 @@ class Past:
 
     def to_bytes(self) -> bytes:
         version = _WITH_PLUGS if self._plugs else _FORMAT
-        data = _HEADER.pack(version, self._until_ts, self._finished_ts, len(self._summary))
-        data += self._summary + self._memory
+        summary = bytes(self._summary)
+        data = _HEADER.pack(version, self._until_ts, self._finished_ts, len(summary))
+        data += summary + self._memory
         if self._plugs:
             sizes = json.dumps({name: len(record.data) for name, record in self._plugs}).encode()
             data += b"".join([sizes, b"\n", *(record.data for _, record in self._plugs)])
@@ -172,7 +179,7 @@ class Past:
         version, past._until_ts, past._finished_ts, size = _HEADER.unpack_from(data)
         if version not in (_FORMAT, _WITH_PLUGS):
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
-        past._summary = data[_HEADER.size : _HEADER.size + size]
+        past._summary = Pile(data[_HEADER.size : _HEADER.size + size])
         data = data[_HEADER.size + size :]
         past._memory, data = data[: len(NEW_MEMORY)], data[len(NEW_MEMORY) :]
         if version == _WITH_PLUGS:
@@ -206,7 +213,7 @@ class Past:
 
     def _next(self, model: Model) -> Work[tuple[Day, bytes, bytes]]:
         view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
-        summary = shared.decompress(self._summary)
+        summary = shared.decompress(bytes(self._summary))
         plugs = sorted({*model.plugs, *self.plugs})
         model, minutes = with_plugs(model, plugs), self._measured(view.minutes, plugs)
         today = local_day(view.minutes[view.wanted.start, m.TS], self.zone).date
@@ -307,8 +314,8 @@ def _for_intervals(said: Array, has: Mapping[str, Judgement]) -> Array:
 class _Prepared(Generation):
     """Stands in for a model's generation, over minutes that are prepared already."""
 
-    def prepare(self, state: Array, minutes: Array) -> None:
-        pass
+    def prepare_packed(self, packed: Array, minutes: Array) -> Array:
+        return packed
 
 
 def _settle(model: Model, view: View) -> Work[Array]:

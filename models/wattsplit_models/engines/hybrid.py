@@ -58,11 +58,11 @@ def _stored_name(prefix: str, field: str) -> str:
 class Hybrid:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self.weights, self.states, chain, self.settings = (
+        self.weights, self.states, self.chain, self.settings = (
             part(*(arrays[_stored_name(prefix, field)] for field in part._fields))
             for prefix, part in _PARTS.items()
         )
-        self._plain = tuple(map(tuple, (self.weights, self.states, chain, self.settings)))
+        self._plain = tuple(map(tuple, (self.weights, self.states, self.chain, self.settings)))
         self.patterns = Patterns(unnest("pattern", arrays))
         shape = self.weights.embedding.shape[1], self.weights.heads.shape[3]
         if shape != (input_count(self.settings.knots_w), 3 * self.states.first[-1]):

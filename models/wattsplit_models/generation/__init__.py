@@ -21,6 +21,8 @@ from wattsplit_models.generation.site import fit_season, sunny_dip_w
 from wattsplit_models.generation.split import learn_habits
 from wattsplit_models.generation.tracker import GUESSES, SHAPE, SIGNS, WATCH, new_state, track
 from wattsplit_models.home import Home
+from wattsplit_models.kernels import kernel
+from wattsplit_models.packing import pack, unpack
 
 _UNTRAINED = {
     "state": new_state(),
@@ -110,7 +112,11 @@ class Generation:
 
     def prepare(self, state: Array, minutes: Array) -> None:
         """Fill the load's columns in place, from the past alone."""
-        track(state, self._habits, self._season, minutes)
+        state[:] = unpack(self.prepare_packed(pack(state), minutes))
+
+    def prepare_packed(self, packed: Array, minutes: Array) -> Array:
+        """The same for a packed state. Returns the next."""
+        return _track(packed, self._habits, self._season, minutes)
 
     def hindsight(self, minutes: Array, appliances_w: Array) -> Array:
         """Prepared minutes with a better PV_W and LOAD_W than live, as the stock for `remix`.
@@ -172,3 +178,10 @@ class Generation:
                 return self
             state[[tracker.PANELS, tracker.EXPECTED]] = tracker.HIDDEN
         return Generation({"state": state, "season": fit_season(location, envelope_w, ts[-1])})
+
+
+@kernel
+def _track(packed: Array, habits: Array, season: Array, minutes: Array) -> Array:
+    state = unpack(packed)
+    track(state, habits, season, minutes)
+    return pack(state)

@@ -8,6 +8,7 @@ import numpy as np
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
+from wattsplit_models.hindsight.pile import Pile
 from wattsplit_models.kernels import kernel
 
 # What the engines read, with those that change most often first. The rest come back as NaN.
@@ -25,22 +26,26 @@ _ROW_BYTES = 8 * (COUNT + 1)  # at most
 class PackedMinutes:
     """Minutes in time order. One that is not later than the last is left out."""
 
-    __slots__ = ("_last", "data")
+    __slots__ = ("_last", "pile")
 
     def __init__(self, data: bytes = b"") -> None:
-        self.data = bytearray(data)
+        self.pile = Pile(data)
         self._last = np.zeros(COUNT + 1, np.int64)  # the last minute's codes, and the count
-        _decode(np.frombuffer(self.data, np.uint8), self._last)
+        _decode(np.frombuffer(data, np.uint8), self._last)
 
     def __len__(self) -> int:
         return self._last.item(COUNT)
+
+    @property
+    def data(self) -> bytes:
+        return bytes(self.pile)
 
     @property
     def last_ts(self) -> int:
         return self._last.item(_TS)
 
     def add(self, minutes: Array) -> None:
-        self.data += _encode(minutes, self._last).data
+        self.pile.top += _encode(minutes, self._last).data
 
     def minutes(self) -> Array:
         return _decode(np.frombuffer(self.data, np.uint8), np.zeros_like(self._last))

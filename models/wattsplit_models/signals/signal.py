@@ -11,67 +11,84 @@ from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.grid import Grid, Timing
 from wattsplit_models.kernels import kernel
+from wattsplit_models.packing import pack, unpack
 from wattsplit_models.signals import rate, register, spikes
 from wattsplit_models.signals.checks import STALE, check
-from wattsplit_models.signals.state import Record, new_state
+from wattsplit_models.signals.state import DTYPE, Record, new_state
 from wattsplit_models.signals.unit import has_hundredths
 
 COLUMNS = (*m.FIELDS, *m.REGISTERS)  # of a reading, after its time
+_CHECKS = DTYPE.itemsize // 8
 _STAMP = len(register.STAMP)
 _NO_ROWS = np.empty((0, m.WIDTH + _STAMP))
 
 
 class Signal:
-    __slots__ = ("_timing", "grid", "hold_s", "period_s", "state", "waiting")
+    __slots__ = ("_holds_s", "_packed", "_timing", "hold_s", "period_s", "waiting")
+    _packed: Array  # the checks' state, and then the grid's
 
     def __init__(self, timing: Timing, further: int = 0) -> None:
         """`further` columns, after FIELDS, go along unchecked."""
-        self._timing = timing
-        self.grid = Grid(timing, np.full(further, timing.holds_s[1]) if further else None)
+        own = Grid(timing, np.full(further, timing.holds_s[1]) if further else None)
+        self._timing, self._holds_s = timing, own.holds_s
         self.period_s, self.hold_s = float(timing.period_s), timing.holds_s.item(0)  # as learned
-        self.state = new_state(self.period_s, self.hold_s)
+        self._keep(new_state(self.period_s, self.hold_s), own.state)
         self.waiting = np.empty((0, _NO_ROWS.shape[1] + further)) if further else _NO_ROWS
+
+    @property
+    def answered_until(self) -> float:
+        return grid.answered_until(self._parts()[1])
 
     def push(self, readings: Array, *, end: bool = False, flags: int = 0) -> tuple[Array, int]:
         """As `Grid.push`, but it mends `readings` in place. The next minute gets `flags`."""
-        timing, own = self._timing, self.grid
-        minutes, waiting, late, self.period_s, self.hold_s = _push(
-            *(self.state, own.state, own.holds_s, own.period_s, timing.is_learned, timing.trusted),
-            *(self.waiting, readings, end, flags),
-        )
-        if len(waiting) or len(self.waiting):
-            self.waiting = waiting
+        timing = self._timing
+        self._packed, minutes, waiting, late, self.period_s, self.hold_s = _push(
+            self._packed, self._holds_s, float(timing.period_s), timing.is_learned, timing.trusted,
+            self.waiting, readings, end, flags,
+        )  # fmt: skip
+        self.waiting = waiting if len(waiting) or waiting.shape[1] > _NO_ROWS.shape[1] else _NO_ROWS
         return minutes, late
 
     def finish(self) -> Array:
-        return self.push(np.empty((0, len(self.grid.holds_s) + 3)), end=True)[0]
+        return self.push(np.empty((0, len(self._holds_s) + 3)), end=True)[0]
 
     def reverse(self) -> None:
         """Start from knowing that the sign is wrong."""
-        self.state["sign"] = -1
+        state, cells = self._parts()
+        state["sign"] = -1
+        self._keep(state, cells)
 
     def rewind(self) -> None:
         """After `finish`: take earlier times again. What it has learned stays."""
-        self.grid = Grid(self._timing)
-        for name in self.state.dtype.names or ():
-            if name.endswith("_ts"):
-                self.state[name] = -np.inf
+        state = self._parts()[0]
+        state[[name for name in DTYPE.names or () if name.endswith("_ts")]] = -np.inf
+        self._keep(state, Grid(self._timing).state)
 
-    def to_bytes(self) -> bytes:
-        return self.state.tobytes() + self.waiting.tobytes()
+    def to_bytes(self) -> tuple[bytes, bytes]:
+        """The grid's state, and the checks'."""
+        state, cells = self._parts()
+        return cells.tobytes(), state.tobytes() + self.waiting.tobytes()
 
-    def restore(self, saved: bytes) -> None:
-        self.state = np.frombuffer(saved, self.state.dtype, 1).copy()
+    def restore(self, cells: bytes, checks: bytes = b"") -> None:
+        state, fresh = self._parts()
+        state = np.frombuffer(checks, DTYPE, 1) if checks else state
+        self._keep(state, np.frombuffer(cells).reshape(fresh.shape))
         if self._timing.is_learned:
-            self.period_s, self.hold_s = self.state[["period_s", "hold_s"]].item()
-        if waiting := saved[self.state.nbytes :]:
+            self.period_s, self.hold_s = state[["period_s", "hold_s"]].item()
+        if waiting := checks[state.nbytes :]:
             self.waiting = np.frombuffer(waiting).reshape(-1, _NO_ROWS.shape[1]).copy()
+
+    def _parts(self) -> tuple[Array, Array]:
+        values = unpack(self._packed)
+        return values[:_CHECKS].view(DTYPE), values[_CHECKS:].reshape(-1, 4)
+
+    def _keep(self, state: Array, cells: Array) -> None:
+        self._packed = pack(np.concatenate([state.view(float), cells.ravel()]))
 
 
 @kernel
 def _push(
-    state: Array,
-    cells: Array,
+    packed: Array,
     stated_holds_s: Array,
     stated_period_s: float,
     is_learned: bool,
@@ -80,8 +97,9 @@ def _push(
     readings: Array,
     end: bool,
     flags: int,
-) -> tuple[Array, Array, int, float, float]:
-    s, holds_s = state[0], stated_holds_s.copy()
+) -> tuple[Array, Array, Array, int, float, float]:
+    values, holds_s = unpack(packed), stated_holds_s.copy()
+    s, cells = values[:_CHECKS].view(DTYPE)[0], values[_CHECKS:].reshape(-1, 4)
     s.trusted, s.flags = trusted, int(s.flags) | flags
     if not is_learned:
         s.period_s, s.hold_s = stated_period_s, holds_s[0]
@@ -112,7 +130,8 @@ def _push(
         rows, count = grid.close(cells, holds_s, s.period_s, rows, count)
         _stamp(s, rows[first:count], 0, -np.inf)
     minutes, taken = check(s, rows[:count], end)
-    return minutes, rows[taken:count].copy(), late, s.period_s, s.hold_s
+    period_s, hold_s = s.period_s, s.hold_s  # `s` does not keep `values` alive
+    return pack(values), minutes, rows[taken:count].copy(), late, period_s, hold_s
 
 
 @kernel

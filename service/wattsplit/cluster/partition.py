@@ -34,6 +34,7 @@ from wattsplit.outputs.metrics import Metrics
 from wattsplit.settings.config import Config
 from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
+from wattsplit.store.shelf import DiskShelf
 from wattsplit_models.errors import InputError
 
 BATCH, BATCH_BYTES = 500, 128 << 10  # a record of the journal must stay under 1 MB
@@ -73,7 +74,7 @@ class Partition:
         self.waited_s = 0.0  # how long the last message was in the stream
         self.dropped_s = -math.inf  # when the stream was last found to have dropped unread ones
         self._number, self._shared = number, shared
-        self._fleet = Fleet(config, shared.router, shared.models.load)
+        self._fleet = Fleet(config, shared.router, shared.models.load, DiskShelf(config.state_dir))
         self._states = StateBucket(session, number)
         self.roster = Roster(self._states, metrics, self._drop_model)
         self._incoming = Incoming(session, number)

@@ -17,6 +17,7 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
+from wattsplit_models.hindsight.pile import Shelf
 from wattsplit_models.minutes import FIELDS, WRONG_CLOCK
 from wattsplit_models.model import Model
 
@@ -29,7 +30,14 @@ _SETTLE, _REVISE = (Input(kind, Sample("", 0.0, {}, 0.0)) for kind in ("window",
 class Fleet:
     """`load` gives the model that a key names, the same one every time, or raises InputError."""
 
-    def __init__(self, config: Config, router: Router, load: Callable[[str], Model]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        router: Router,
+        load: Callable[[str], Model],
+        shelf: Shelf | None = None,
+    ) -> None:
+        self._shelf = shelf
         self._router, self._zone, self._wants = router, config.timezone_of, config.wants_alert
         self._rate_limit, self._ahead_s = config.limits.readings_per_minute, config.limits.ahead_s
         self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
@@ -235,7 +243,7 @@ class Fleet:
         if values["command"] == "reset":
             member.reset()
             return [*results, _reply(values, None)]
-        until = meter.signal.grid.answered_until
+        until = meter.signal.answered_until
         return [*results, _reply(values, int(until) if math.isfinite(until) else None)]
 
     def _wake(self, member: Member) -> Meter:
@@ -248,6 +256,7 @@ class Fleet:
             model = self._models.acquire(jobs.BLANK, member)
         if damage := member.wake(model):
             self._output.problems.append(Problem("state", member.name, damage))
+        self._shelve(member)
         assert member.meter
         return member.meter
 
@@ -270,6 +279,11 @@ class Fleet:
             self._guarded(member, *_SETTLE)
         del self._unsaved[member]
         self._output.saved.append(member.save())
+        self._shelve(member)
+
+    def _shelve(self, member: Member) -> None:
+        if member.meter and self._shelf:
+            member.meter.past.shelve(self._shelf)
 
 
 def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:

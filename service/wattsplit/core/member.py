@@ -11,7 +11,7 @@ from wattsplit.core import lifetime
 from wattsplit.core.counters import Counters
 from wattsplit.core.jobs import BLANK, Saved
 from wattsplit.core.meter import Meter, Result, is_intact
-from wattsplit.core.outgoing import compact
+from wattsplit.core.payloads import compact
 from wattsplit_models.grid import Timing
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
@@ -91,7 +91,7 @@ class Member:
     def reset(self) -> None:
         """Forget times and state. The lifetime counters stay, so that they never fall."""
         assert self.meter
-        counters, until = self.meter.counters, self.meter.signal.grid.answered_until
+        counters, until = self.meter.counters, self.meter.signal.answered_until
         counters.counted_until = int(max(counters.counted_until, until))
         self._start_over(self.meter.model, lifetime.of(counters))
 

@@ -165,13 +165,9 @@ class Meter:
     def save(self) -> bytes:
         """A line of JSON, the raw arrays, and a checksum."""
         decoder = self.decoder
-        grid = self.signal.grid.state
-        arrays = grid, decoder.pending, decoder.generation_state, decoder.engine_state
-        parts = [
-            *(array.tobytes() for array in arrays),
-            self.past.to_bytes(),
-            self.signal.to_bytes(),
-        ]
+        grid, checks = self.signal.to_bytes()
+        arrays = decoder.pending, decoder.generation_state, decoder.engine_state
+        parts = [grid, *(array.tobytes() for array in arrays), self.past.to_bytes(), checks]
         header = {
             "version": STATE_VERSION,
             "model": self.model.id,
@@ -204,7 +200,6 @@ class Meter:
         meter = cls(model, timing, zone)
         if header["version"] > 1:
             meter.past = Past.from_bytes(later[0].tobytes(), zone)
-            meter.signal.restore(later[1].tobytes())
             meter.clock, meter.alerts = Clock(**header["clock"]), Alerts(**header["alerts"])
             meter.watch = Watch.restore(header["watch"])
         if "plugs" in header:
@@ -213,13 +208,13 @@ class Meter:
             meter.decoder.trust = tuple(Trust(**each) for each in header["trust"])
         meter.counters, meter.pieces = Counters(**header["ledger"]), header["pieces"]
         meter.runs = runs.restore(header["runs"], model.names)
-        _fill(meter.signal.grid.state, grid)
-        if header["version"] == 1 and np.isfinite(until := meter.signal.grid.answered_until):
+        meter.signal.restore(*(part.tobytes() for part in (grid, *later[1:])))
+        if header["version"] == 1 and np.isfinite(until := meter.signal.answered_until):
             meter.clock = Clock(until - m.MINUTE_S, until - m.MINUTE_S)
         width = m.WIDTH + len(model.plugs)
         meter.decoder.pending = np.frombuffer(pending.tobytes()).reshape(-1, width)
         meter.decoder.restraint[:] = header.get("restraint", 0)
-        _fill(meter.decoder.generation_state, generation)
+        meter.decoder.generation_state = _fill(meter.decoder.generation_state, generation)
         if header["model"] == model.id:
             if header["version"] == 1 and isinstance(model.engine, Hybrid):
                 engine = model.engine.from_format_1(engine)
@@ -250,7 +245,9 @@ class Meter:
         for part in parts:
             if isinstance(part, Window):
                 results.append(("window", self._window(part)))
-                results += [("alert", each) for each in self.watch.settled(self.model, part)]
+                results += [
+                    ("alert", each) for each in self.watch.settled(self.model, part, self.runs)
+                ]
             else:
                 for minute in zip(*[array.tolist() for array in part], strict=True):
                     results += self._live(*minute)
@@ -287,7 +284,8 @@ def is_intact(saved: bytes) -> bool:
     return len(saved) > 4 and zlib.crc32(saved[:-4]).to_bytes(4) == saved[-4:]
 
 
-def _fill(array: Array, raw: Array) -> None:
+def _fill(array: Array, raw: Array) -> Array:
     if array.nbytes != raw.nbytes:
         raise InputError("the saved state does not fit its model")
     array.reshape(-1).view(np.uint8)[:] = raw
+    return array

@@ -1,13 +1,10 @@
 """Puts a meter's results into a job's output, and counts them for the metrics."""
 
-from typing import Any
-
-import orjson
-
 from wattsplit.core import lifetime
 from wattsplit.core.counters import Counters
 from wattsplit.core.jobs import JobOutput
 from wattsplit.core.meter import Result
+from wattsplit.core.payloads import compact
 
 
 def publish(output: JobOutput, name: str, results: list[Result]) -> bool:
@@ -36,7 +33,3 @@ def publish(output: JobOutput, name: str, results: list[Result]) -> bool:
 def copy_counters(output: JobOutput, name: str, counters: Counters) -> bytes:
     output.counters.append((name, data := compact(lifetime.of(counters))))
     return data
-
-
-def compact(payload: dict[str, Any]) -> bytes:
-    return memoryview(orjson.dumps(payload)).tobytes()  # orjson's is up to 8 KB too long

@@ -5,6 +5,7 @@ from operator import or_
 from typing import Any
 
 import numpy as np
+import orjson
 
 from wattsplit.core.counters import Counters
 from wattsplit_models import minutes as m
@@ -18,6 +19,11 @@ _FLOWS = {"grid_w": m.POWER_W, "pv_w": m.PV_W, "wind_w": m.WIND_W, "battery_w": 
 _BESIDE = {"current_a": m.CURRENT_A, "voltage_v": m.VOLTAGE_V, "reactive_var": m.REACTIVE_VAR}
 _METERED = tuple((_FLOWS | _BESIDE).items())
 _FLOW_COLUMNS = np.array(list(_FLOWS.values()))
+
+
+def compact(value: Any, default: Any = None, option: int | None = None) -> bytes:
+    """As JSON. orjson's own bytes hold on to as much as 8 KB too much."""
+    return memoryview(orjson.dumps(value, default, option)).tobytes()
 
 
 def live_payload(

@@ -12,6 +12,7 @@ from wattsplit.core.jobs import Job, JobOutput
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.store.models import Archive, try_out
+from wattsplit.store.shelf import DiskShelf
 from wattsplit_models.errors import InputError
 
 
@@ -25,7 +26,7 @@ class InProcess:
     def __init__(self, config: Config, shared_key: str) -> None:
         archive = Archive(config.state_dir)
         try_out(archive.load(shared_key))
-        self.fleet = Fleet(config, Router.of(config), archive.load)
+        self.fleet = Fleet(config, Router.of(config), archive.load, DiskShelf(config.state_dir))
         self.pipes: list[Connection] = []
         self._output: JobOutput | None = None
 

@@ -26,17 +26,24 @@ class Watched(NamedTuple):
     rule: Any
 
 
-_watched: WeakKeyDictionary[Model, list[Watched]] = WeakKeyDictionary()
+class Watchlist(NamedTuple):
+    everyone: list[Watched]
+    programmes: list[Watched]  # of those
 
 
-def watched(model: Model) -> list[Watched]:
-    if model not in _watched:
-        _watched[model] = [
+_watched: WeakKeyDictionary[Model, Watchlist] = WeakKeyDictionary()
+
+
+def watched(model: Model) -> Watchlist:
+    if not (found := _watched.get(model)):
+        everyone = [
             Watched(place, name, SORTS[kind], _rule(model, name, kind))
             for place, (name, kind) in enumerate(kinds_of(model).items())
             if kind in SORTS
         ]
-    return _watched[model]
+        programmes = [each for each in everyone if each.sort is Programme]
+        found = _watched[model] = Watchlist(everyone, programmes)
+    return found
 
 
 def _rule(model: Model, name: str, kind: str) -> programme.RunRule | heater.HeaterRule | None:
