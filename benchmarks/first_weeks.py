@@ -21,7 +21,7 @@ from wattsplit.bus.embedded import embedded_broker, free_port
 from wattsplit.bus.remote import Remote
 from wattsplit.bus.replay import Replay, as_readings
 from wattsplit.importing.homes import read_home
-from wattsplit.learning import learner
+from wattsplit.learning import learner, runner
 from wattsplit.node.assembly import run
 from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.stages import STAGES
@@ -106,7 +106,7 @@ def report(home, keeper):
 def main(path, days="28"):
     home = read_home([Path(path)])
     home = home.rows(home.minutes[:, TS] < home.minutes[0, TS] + int(days) * DAY_S)
-    learner.TICK_S, learner.REST_S = 0.1, 0
+    learner.TICK_S, runner.REST_S = 0.1, 0
     keeper, stop, ready = Keeper(), threading.Event(), []
     with tempfile.TemporaryDirectory() as folder, embedded_broker(free_port()) as url:
         broker = {"url": url, "protocol": "3.1.1"}

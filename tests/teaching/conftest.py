@@ -5,7 +5,7 @@ import pytest
 
 from serve_support import START
 from teaching.parts import DAY_MIN, RECORDED_MIN, found
-from wattsplit.learning import child, learner, process
+from wattsplit.learning import child, keeper, learner, process, runner
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
 from wattsplit.store.model_files import save_model
@@ -19,8 +19,8 @@ from web.parts import record, results_of
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    for name in ("PAUSE_S", "REST_S"):
-        monkeypatch.setattr(learner, name, 0)
+    monkeypatch.setattr(keeper, "PAUSE_S", 0)
+    monkeypatch.setattr(runner, "REST_S", 0)
     monkeypatch.setattr(learner, "TICK_S", 0.05)
 
 

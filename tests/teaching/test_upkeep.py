@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_for
-from wattsplit.learning import folder, learner
+from wattsplit.learning import folder, keeper, learner, runner
 from wattsplit.settings.config import Config
 from wattsplit.store.history.recorder import History
 from wattsplit.store.model_files import load_model
@@ -18,8 +18,8 @@ RELEASED = Path(__file__).parents[1] / "core/released/format-1/state"
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(learner, "MEND_S", 0)
-    monkeypatch.setattr(learner.Learner, "_start_round", lambda *_: None)
+    monkeypatch.setattr(keeper, "MEND_S", 0)
+    monkeypatch.setattr(runner.RoundRunner, "_start_round", lambda *_: None)
     return shutil.copytree(RELEASED, tmp_path / "state") / "learning/home"
 
 

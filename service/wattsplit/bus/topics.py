@@ -11,11 +11,12 @@ SERVICE = "wattsplit/service"  # where copies of the service find each other
 COUNTERS = "wattsplit/+/counters"
 LIVE = "wattsplit/+/live"
 COMMANDS = "wattsplit/+/command"
+RETAINED = ("live", "window")  # the kinds of result that `results.retain` is for
 
 
 def of_results(messages: Iterable[Message], qos: int, retain: bool) -> Iterator[Publication]:
     for meter, kind, payload in messages:
-        yield f"wattsplit/{meter}/{kind}", payload, qos, retain and kind in ("live", "window")
+        yield f"wattsplit/{meter}/{kind}", payload, qos, retain and kind in RETAINED
 
 
 def of_counters(meter: str, counters: bytes) -> Publication:

@@ -36,6 +36,7 @@ class Intake:
     ) -> None:
         self._plugs, self._first_inputs = plugs, first_inputs
         self.models: dict[str, str] = {}  # every known meter, and the key of its model
+        self.barred: set[str] = set()  # meters that are being forgotten
         self.age_s = 0.0  # of the newest reading, when it arrived
         # Is told what became of each message, but for native readings that were accepted.
         self.watch: Callable[[str, bytes, float, list[Sample] | Rejected], None] = lambda *_: None
@@ -66,6 +67,8 @@ class Intake:
         except Exception as error:
             self._reject("error", f"{topic!r}: {error!r}")
         samples = reports + samples if reports else samples
+        if self.barred:
+            samples = [each for each in samples if each.meter not in self.barred]
         inputs: list[Input] = []
         firsts = {
             s.meter: self._first_inputs(s.meter) for s in samples if s.meter not in self.models
@@ -105,6 +108,8 @@ class Intake:
                 raise ValueError("not a JSON object")
         except ValueError as error:
             self._reject("bad_command", f"{topic!r}: {error}")
+            return []
+        if meter in self.barred:
             return []
         values = {"command": request.get("command"), "id": request.get("id")}
         return [make_input(jobs.COMMAND, meter, arrival_s, **values)]

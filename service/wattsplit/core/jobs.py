@@ -45,6 +45,9 @@ def make_input(kind: str, meter: str, ts: float, **values: Any) -> Input:
     return Input(kind, Sample(meter, ts, values, ts))
 
 
+VOID = make_input(TICK, "", 0.0)  # stands for an erased input; no meter has that id
+
+
 def numbered(inputs: Iterable[Input], first_seq: int) -> list[Entry]:
     return [Entry(seq, *each) for seq, each in enumerate(inputs, first_seq)]
 

@@ -55,6 +55,11 @@ class Plugs:
             self._stores.setdefault(meter, (learning.folder.plugs, deque(maxlen=MAX_WAITING)))
             self.table.lend(meter, _lent(state), state.labels(), had)
 
+    def forget(self, meter: str) -> None:
+        for each in (self._stores, self._problems, self._doubted):
+            each.pop(meter, None)
+        self.table.forget(meter)
+
     def await_subscriptions(self, meter: str) -> None:
         """So that no report is missed that is sent just after its plug was lent."""
         readers, until_s = self.table.readers.get(meter, {}), time.monotonic() + SUBSCRIBE_S
@@ -105,10 +110,10 @@ class Plugs:
 
     def _note_timed(self, meter: str, name: str, before: Report, report: Report) -> None:
         """Reports with their own times teach, also if they come too late to be results."""
-        if meter in self._stores:
+        if store := self._stores.get(meter):
             first, stop = before.ts // MINUTE_S, min(report.ts, before.ts + before.hold_s)
             for ts in range(int(first) * MINUTE_S, int(stop // MINUTE_S) * MINUTE_S, MINUTE_S):
-                self._stores[meter][1].append((name, False, ts, before.power_w))
+                store[1].append((name, False, ts, before.power_w))
 
 
 def _lent(state: LearningState) -> Sources:

@@ -115,6 +115,9 @@ class ChildProcess(Generic[R]):
 
     def close(self) -> None:
         self._is_closed = True
+        self.kill()
+
+    def kill(self) -> None:
         if child := self.child:
             child.kill()
 

@@ -16,6 +16,7 @@ from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
 from wattsplit.node import health
 from wattsplit.node.custody import Custody
+from wattsplit.node.outlasting import outlasting
 from wattsplit.node.service import Service
 from wattsplit.node.workers import start_workers
 from wattsplit.outputs.homeassistant import HomeAssistant
@@ -106,6 +107,7 @@ def run(
             HomeAssistantAlerts(config.homeassistant),
             learner,
             handover,
+            importer,
             *observers,
             starter,
         ]
@@ -135,7 +137,8 @@ def run(
         url = None
         if config.http.enabled:
             backend = _backend(service, history, learner, roll, sources)
-            server = HttpServer(config.http, replace(backend, importer=importer))
+            notes = partial(outlasting, config, given)
+            server = HttpServer(config.http, replace(backend, importer=importer, outlasting=notes))
             stack.callback(server.close)
             log.info("dashboard and metrics at %s", url := server.url)
         running = Running(
@@ -143,6 +146,7 @@ def run(
         )
         stack.enter_context(keeping_alive(config.broker, router.keepalives))
         stack.callback(service.link.close, 0.0)  # after an error, the will says that we are gone
+        stack.callback(service.forgetting.close)
         service.run(stop)
 
 
@@ -162,6 +166,7 @@ def _backend(
         roll=roll,
         symptoms=partial(_symptoms, sources, learner),
         state_dir=service.config.state_dir.resolve(),
+        forget=service.forgetting.forget,
     )
 
 
@@ -182,6 +187,9 @@ class _Historian(Observer):
 
     def on_expire(self, meters: list[str]) -> None:
         self._history.forget(meters)
+
+    def holds(self, meter: str) -> bool:
+        return self._history.settings.enabled and bool(self._history.reader.meter(meter))
 
 
 class _Starter(Observer):

@@ -13,6 +13,7 @@ class Census:
     ) -> None:
         """`models` are the intake's."""
         self.models = models
+        self.forgotten: set[str] = set()  # those that the fleet has just dropped
         self._observers, self._given, self._metrics = observers, given, metrics
 
     def before(self, entries: list[Entry]) -> None:
@@ -35,4 +36,7 @@ class Census:
             self._observers.tell("on_heard", output.heard)
         self._observers.show(output.messages)
         if expired := [meter for meter in output.expired if meter not in self.models]:
-            self._observers.forget(expired)
+            self._observers.expire(expired)
+        for meter in output.forgotten:
+            self.models.pop(meter, None)
+            self.forgotten.add(meter)

@@ -22,7 +22,9 @@ class ServiceContext:
         keys: Mapping[str, str],
         load: Callable[[str], Model],
         plugs: PlugTable,
+        barred: set[str],
     ) -> None:
+        self._barred = barred
         self._outbox, self._checkpoints, self._keys = outbox, checkpoints, keys
         self._lent: dict[str, str] = {}
         self._load, self._plugs = lru_cache(4)(load), plugs
@@ -43,6 +45,13 @@ class ServiceContext:
 
     def has_heard(self, meter: str) -> bool:
         return meter in self._keys
+
+    def is_barred(self, meter: str) -> bool:
+        return meter in self._barred
+
+    def forget(self, meter: str) -> None:
+        self._lent.pop(meter, None)
+        self._load.cache_clear()
 
     def lend(self, meter: str, key: str) -> Model | None:
         before, self._lent[meter] = self._lent.get(meter), key

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import orjson
@@ -60,8 +61,24 @@ class Observers:
                 self._call(observer.on_model, meter, model)
         return followers
 
-    def forget(self, meters: list[str]) -> None:
+    def hold(self, meter: str) -> bool:
+        return any(self._call(each.holds, meter) for each in self._observers)
+
+    def forget(self, meter: str) -> None:
+        """Here, as in `erase`, a failure is the caller's to hear of."""
+        for observer in self._observers:
+            observer.on_forget(meter)
+        self._vacate([meter])
+
+    def erase(self, meters: list[str]) -> None:
+        for observer, meter in product(self._observers, meters):
+            observer.erase(meter)
+
+    def expire(self, meters: list[str]) -> None:
         self.tell("on_expire", meters)
+        self._vacate(meters)
+
+    def _vacate(self, meters: list[str]) -> None:
         followed = [meter for meter in meters if self._followers.pop(meter, None)]
         if followed:  # their places are free for others
             self._followers.clear()

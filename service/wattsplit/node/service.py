@@ -27,7 +27,9 @@ from wattsplit.node.agenda import Agenda
 from wattsplit.node.census import Census
 from wattsplit.node.context import ServiceContext
 from wattsplit.node.custody import Custody, raising
+from wattsplit.node.erasure import Erasure
 from wattsplit.node.expiry import Expiry
+from wattsplit.node.forgetting import Forgetting
 from wattsplit.node.listening import Listening
 from wattsplit.node.observers import Observers
 from wattsplit.node.recovery import Recovery
@@ -92,7 +94,12 @@ class Service:
         )
         self.link, models = self._listening.link, self.intake.models
         self.context = ServiceContext(
-            self.link.outbox, self._checkpoints, models, given.archive.load, plugs
+            self.link.outbox,
+            self._checkpoints,
+            models,
+            given.archive.load,
+            plugs,
+            self.intake.barred,
         )
         warn = partial(metrics.error, "observer")
         self._observers = Observers(observers, self.context, warn, history.switched)
@@ -108,6 +115,10 @@ class Service:
         self._admission = Admission(self.link, journal, metrics, self._inputs_of)
         self._agenda = Agenda(self._admission, self._census, self._expiry, journal, self.link.clock)
         self._plugs = plugs
+        serving = self.link, self._admission, self._census, self._observers, self.context, plugs
+        stores = journal, self._checkpoints, custody.copies, history, given
+        erasure = Erasure(config, *serving, *stores, partial(self._store, now=True))
+        self.forgetting = Forgetting(erasure, self.intake.barred)
         self.fixed_topics = [*router.topics, topics.COMMANDS, *self._observers.topics]
         self._listening.listen([*self.fixed_topics, *plugs.topics])
 
@@ -118,6 +129,7 @@ class Service:
         self.is_recovered = True
         while not stop.is_set():
             self._turn(self._next_job, self._agenda.has_work(self.output))
+            self.forgetting.step()
             if self.is_current and self.link.is_caught_up:
                 self._observers.tell("on_caught_up")
         self._shut_down()
@@ -171,7 +183,8 @@ class Service:
         link = self.link
         is_held = bool(link.outbox.waiting or self.storage_problem)
         is_busy = not (is_held or self._job or self._recovery) and has_work
-        link.pump(0 if is_busy else IDLE_S, self._workers.pipes, must_read=is_held)
+        idle_s = IDLE_S / 10 if self.forgetting.is_under_way else IDLE_S
+        link.pump(0 if is_busy else idle_s, self._workers.pipes, must_read=is_held)
         if self._job and not self._done:
             self._done = self._workers.collect()
         if not self._recovery and time.monotonic() >= self._retry_at_s:
@@ -242,6 +255,8 @@ class Service:
         self.link.outbox.add(*topics.of_results(messages, results.qos, results.retain), *after)
 
     def _store(self, *, now: bool = False) -> None:
+        if self.journal.is_lent:
+            return
         self._checkpoints.store(self.link.outbox.confirmed, self._secure, now=now)
         if time.monotonic() >= self._tidy_at_s and self._admission.is_between_batches:
             self._admission.commit()

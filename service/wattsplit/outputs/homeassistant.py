@@ -50,7 +50,8 @@ class HomeAssistant(Observer):
         """`found` has the appliances that each meter's revised history shows."""
         self._settings, self._found = settings, found
         self._meters: dict[str, _Meter] = {}
-        self._is_born = False
+        self._is_born = self._is_away = False
+        self._unsaid: dict[str, Json] = {}  # as `_removed`, of forgotten meters: in memory alone
         self._connected_s = 0.0
 
     def start(self, context: Context) -> None:
@@ -73,6 +74,7 @@ class HomeAssistant(Observer):
         self._repeat()
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
+        self._is_away = payload == b"offline"
         if not retained:
             self._is_born = payload == b"online"
             if self._is_born:
@@ -108,13 +110,25 @@ class HomeAssistant(Observer):
                     self._send_energy(meter)
                 self._remember(meter)
 
+    def holds(self, meter: str) -> bool:
+        return meter in self._meters
+
+    def on_forget(self, meter: str) -> None:
+        if meter in self._meters:
+            self._withdraw(meter)
+        if its := {t: c for t, c in self._removed.items() if messages.is_of(c, meter)}:
+            self._removed = {t: c for t, c in self._removed.items() if t not in its}
+            self._context.remember(_REMOVED, dict(self._removed))
+            if self._is_away:
+                self._unsaid |= its
+
     def on_caught_up(self) -> None:
         for name, meter in list(self._meters.items()):
             if not self.follows(name):
                 self._withdraw(name)
             elif meter.due:
                 self._send_due(name, meter)
-        if self._is_born and self._removed:
+        if self._is_born and (self._removed or self._unsaid):
             self._remove_again()
         self._is_born = False
 
@@ -221,7 +235,7 @@ class HomeAssistant(Observer):
 
     def _remove_again(self) -> None:
         """Home Assistant removes only what it has been told of since it started."""
-        configs, self._removed = self._removed, {}
+        configs, self._removed, self._unsaid = self._removed | self._unsaid, {}, {}
         for topic, config in configs.items():
             self._publish(topic, config)
         for topic, config in reversed(configs.items()):

@@ -51,6 +51,9 @@ class HomeAssistantAlerts(Observer):
                 own.behind_s = now - payload["ts"]
             own.last = payload["ts"], now
 
+    def on_forget(self, meter: str) -> None:
+        self._meters.pop(meter, None)
+
     def on_caught_up(self) -> None:
         for name, own in self._meters.items():
             # A new meter's entity has just been announced, and needs a moment to subscribe.

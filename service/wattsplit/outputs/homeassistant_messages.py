@@ -78,6 +78,11 @@ def emptied(config: Json) -> Json:
     return config | {"components": parts}
 
 
+def is_of(config: Json, meter: str) -> bool:
+    topics = (each["state_topic"] for each in config["components"].values())
+    return state_topic(meter, "power") in topics
+
+
 def _device(identifier: str, about: Json, entities: dict[str, Json]) -> Json:
     stem = identifier.removeprefix("wattsplit-").replace("-", "_")
     return {

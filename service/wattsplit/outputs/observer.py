@@ -17,12 +17,18 @@ class Context(Protocol):
         """What `remember` was last given, or None."""
 
     def remember(self, name: str, value: Any) -> None:
-        """Keep a small JSON value, once all that was published before it is confirmed."""
+        """Keep a small JSON value, once all that was published before it is confirmed.
+
+        One whose name ends in `/<meter>` is forgotten with that meter.
+        """
 
     def model(self, meter: str) -> Model | None:
         """Safe on any thread."""
 
     def has_heard(self, meter: str) -> bool: ...
+
+    def is_barred(self, meter: str) -> bool:
+        """Whether it is being forgotten. Safe on any thread."""
 
     def lend(self, meter: str, key: str) -> Model | None:
         """Say which model a meter has until it is heard. Returns that model, if it is another."""
@@ -53,11 +59,20 @@ class Observer:
         """They have been silent for too long. One that comes back is new, but for its counters."""
 
     def on_forget(self, meter: str) -> None:
-        """Erase all of it, in memory and on the disk, before returning. It need not be known.
+        """Drop all of it, and clear what was retained of it. It need not be known.
 
         After an error or a crash it is called again. No result of the meter comes after it, until
         the meter is heard as a new one.
         """
+        self.on_expire([meter])
+
+    def erase(self, meter: str) -> None:
+        """After `on_forget`, on another thread, where it may take long: end the work that is
+        being done for the meter, and leave no byte of it on the disk."""
+
+    def holds(self, meter: str) -> bool:
+        """Whether it has stored something of a meter that the fleet may never have had."""
+        return False
 
     def on_heard(self, news: list[Heard]) -> None:
         """For all meters, ahead of their results."""

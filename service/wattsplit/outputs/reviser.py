@@ -37,6 +37,10 @@ T = TypeVar("T")
 log = logging.getLogger("wattsplit")
 
 
+class _Dropped(Exception):
+    """The meter has gone meanwhile."""
+
+
 class _Closed(Exception):
     pass
 
@@ -52,6 +56,7 @@ class Reviser(Observer):
         self._models: dict[str, str] = {}  # ids; the service's thread writes these two
         self._done: dict[str, tuple[int, str | None, int]] = {}
         self._stale: set[str] = set()
+        self._stepping, self._meter = threading.Lock(), ""  # the last one that had a turn
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reviser", daemon=True)
         with suppress(HistoryUnavailable):
@@ -90,6 +95,12 @@ class Reviser(Observer):
         for meter in meters:
             for each in (self._heard_ts, self._models, self._done, self.found):
                 each.pop(meter, None)
+            self._stale.discard(meter)
+
+    def erase(self, meter: str) -> None:
+        if self._meter == meter:
+            with self._stepping:
+                self.on_expire([meter])
 
     def on_connect(self) -> None:
         if not self._thread.ident:
@@ -109,25 +120,36 @@ class Reviser(Observer):
         while not self._closing.wait(wait_s):
             wait_s = POLL_S
             for meter in self.waiting:  # a step each, so that one long history holds up no other
-                goal = self._goal(meter)
                 try:
-                    if not self._step(meter, goal[0]):
+                    if not self._take_turn(meter):
                         wait_s = 0
-                        continue
                 except _Closed:
                     return
                 except HistoryUnavailable:  # the recorder tells of it
                     wait_s = RETRY_S
                     break
-                except Exception as error:
+
+    def _take_turn(self, meter: str) -> bool:
+        """Says whether it needs no more."""
+        with self._stepping:
+            self._meter, goal = meter, self._goal(meter)
+            try:
+                if meter in self._heard_ts and not self._step(meter, goal[0]):
+                    return False
+            except (_Closed, HistoryUnavailable):
+                raise
+            except Exception as error:
+                if meter in self._heard_ts:
                     log.warning("meter %s: its history was not revised: %r", meter, error)
+            if meter in self._heard_ts:
                 self._done[meter] = goal
+            return True
 
     def _step(self, meter: str, stop: int) -> bool:
         """Revise some more of the minutes before `stop`. Says whether that was all."""
         if is_stale := meter in self._stale:
             self._done.pop(meter, None)
-            self._stale.remove(meter)
+            self._stale.discard(meter)
         self._history.flush()
         reader, zone, model = self._history.reader, self._zone(meter), self._context.model(meter)
         if not (model and model.names):  # its file is bad, which must not blank its past
@@ -165,6 +187,8 @@ class Reviser(Observer):
 
     def _do(self, work: Work[T]) -> T:
         while not self._closing.wait(0.0005):  # the pause hands the interpreter to a reading
+            if self._meter not in self._heard_ts:
+                raise _Dropped
             try:
                 next(work)
             except StopIteration as end:

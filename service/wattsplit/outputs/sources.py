@@ -73,12 +73,8 @@ class SourceWatch(Observer):
         self._native: dict[str, _Watched] = {}
         self._configured: dict[str, dict[str, _Watched]] = {}  # by meter and topic
         self._checked_s = -1.0
-        for source in router.sources:
-            meter, topic = source.meter, source.settings.topic
-            # An inverter may sleep all night.
-            quiet_s = silence_after_s(silence_s, source.hold_s if source.is_grid else DAY_S)
-            new = _Watched(meter, topic, quiet_s, 0.0, source.is_grid)
-            self._configured.setdefault(meter, {}).setdefault(topic, new).awaited.add(source.key)
+        self._silence_s = silence_s
+        self._await(router.sources, 0.0)
 
     def start(self, context: Context) -> None:
         self._context = context
@@ -120,6 +116,16 @@ class SourceWatch(Observer):
                 faults.setdefault(each.meter, []).append(fault)
         self.faults = faults
 
+    def holds(self, meter: str) -> bool:
+        return meter in self._native
+
+    def on_forget(self, meter: str) -> None:
+        """Its configured sources are awaited anew."""
+        self._native.pop(meter, None)
+        self._configured.pop(meter, None)
+        self._await([each for each in self._router.sources if each.meter == meter], self._clock())
+        self.faults = {name: its for name, its in self.faults.items() if name != meter}
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         text = "A source that gives no readings."
         family = GaugeMetricFamily(
@@ -129,6 +135,14 @@ class SourceWatch(Observer):
         for each in sure[:MAX_SERIES]:
             family.add_metric([each["meter"], each["topic"], each["fault"]], 1)
         yield family
+
+    def _await(self, sources: list[Source], since_s: float) -> None:
+        for source in sources:
+            meter, topic = source.meter, source.settings.topic
+            # An inverter may sleep all night.
+            quiet_s = silence_after_s(self._silence_s, source.hold_s if source.is_grid else DAY_S)
+            new = _Watched(meter, topic, quiet_s, since_s, source.is_grid)
+            self._configured.setdefault(meter, {}).setdefault(topic, new).awaited.add(source.key)
 
     def _blamed(self, error: Rejected, topic: str) -> _Watched | None:
         if not (meter := error.meter):

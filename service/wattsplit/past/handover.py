@@ -16,6 +16,7 @@ from wattsplit.outputs.reviser import Reviser
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.store.history.reader import HistoryUnavailable
 from wattsplit.store.history.recorder import History
+from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
 
 WAIT_S = 30
@@ -42,6 +43,9 @@ class Handover(Observer):
     def model(self, meter: str) -> Model | None:
         return self._context.model(meter)
 
+    def is_barred(self, meter: str) -> bool:
+        return self._context.is_barred(meter)
+
     def close(self) -> None:
         self._is_closed = True
 
@@ -63,6 +67,9 @@ class Handover(Observer):
     def on_caught_up(self) -> None:
         while self._waiting:
             meter, imported, taken = self._waiting.popleft()
+            if self.is_barred(meter):
+                taken.set_exception(InputError(f"meter {meter} is being forgotten"))
+                continue
             self._unheard.add(meter)
             if imported.is_news:
                 self._reviser.start_over(meter, imported.now_ts)

@@ -13,7 +13,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ import numpy as np
 from wattsplit.importing.options import FileOptions
 from wattsplit.learning.imported import Imported
 from wattsplit.learning.process import RoundFailed
+from wattsplit.outputs.observer import Observer
 from wattsplit.past import upload
 from wattsplit.past.handover import Handover
 from wattsplit.past.task import (
@@ -75,7 +76,7 @@ class ImportJob:
         return is_sending or self.state in ("reading", "storing")
 
 
-class Importer:
+class Importer(Observer):
     """For any thread. Its methods raise InputError, Busy and OSError."""
 
     def __init__(self, config: Config, history: History, handover: Handover) -> None:
@@ -84,6 +85,7 @@ class Importer:
         self._folder = config.state_dir.resolve() / "importing"
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = ThreadPoolExecutor(1, "import")
+        self._removal: Future[None] | None = None  # of the files of the last import that ended
         shutil.rmtree(self._folder, ignore_errors=True)  # what a crash left
         threading.Thread(target=self._keep_tidy, daemon=True).start()
 
@@ -92,8 +94,8 @@ class Importer:
         return next(iter(self._config.meters), "home")
 
     def begin(self, meter: str, files: list[upload.File]) -> None:
-        self._check_room(meter)
         with self._lock:
+            self._check_room(meter)
             if self.job and self.job.is_busy:
                 raise Busy(f"an import into {self.job.meter} is under way: wait for it to end")
             upload.check(files, self._config.state_dir)
@@ -125,6 +127,17 @@ class Importer:
             self._job(job_id, "receiving", "reading", "ready", "refused", "done")
             self._end()
 
+    def holds(self, meter: str) -> bool:
+        return bool((job := self.job) and job.meter == meter)
+
+    def erase(self, meter: str) -> None:
+        with self._lock:
+            if self.holds(meter):
+                self._end()
+            removal = self._removal
+        if removal:  # it comes after the last step of its import
+            removal.result()
+
     def close(self) -> None:
         self._closing.set()
         self._handover.close()
@@ -133,6 +146,8 @@ class Importer:
         self._thread.shutdown()
 
     def _check_room(self, meter: str) -> None:
+        if self._handover.is_barred(meter):
+            raise Busy(f"meter {meter} is being forgotten: wait for that to end")
         if not self._config.history.enabled:
             raise InputError("history is off: set history.enabled to import")
         if not self._history.has_room_for(meter):
@@ -150,7 +165,7 @@ class Importer:
         job, self.job = self.job, None
         if job:
             job.process.close()
-            self._thread.submit(job.upload.remove)
+            self._removal = self._thread.submit(job.upload.remove)
 
     def _keep_tidy(self) -> None:
         while not self._closing.wait(ABANDONED_S / 10):
@@ -202,14 +217,14 @@ class Importer:
         ts, values = (np.load(folder / name, "r") for name in (TIMES, VALUES))
         counts = Counter(added=0, filled=0, kept=0, dropped=0)
         self._history.flush()
-        self._write(imports.put_listing, meter, result.last, is_replacing)
+        self._write(job, imports.put_listing, result.last, is_replacing)
         self._history.count_places()
         for day in self._history.reader.days(meter, END_OF_TIME, -1) if is_replacing else ():
-            counts["dropped"] += self._write(imports.drop_day, meter, day)
+            counts["dropped"] += self._write(job, imports.drop_day, day)
         firsts = np.unique(ts // STEP_S, return_index=True)[1]
         for rows in map(slice, firsts, [*firsts[1:], None]):
             part = np.array(ts[rows]), result.names, np.array(values[rows])
-            counts.update(self._write(imports.put_minutes, meter, *part))
+            counts.update(self._write(job, imports.put_minutes, *part))
             job.progress = rows.start / len(ts)
         with np.load(folder / LABELS) as saved:
             pairs = zip(result.plugs, saved.values(), strict=True)
@@ -223,8 +238,8 @@ class Importer:
         log.info("meter %s: imported %d minutes", meter, counts["added"] + counts["filled"])
         return "done"
 
-    def _write(self, write: Callable[..., Any], *details: Any) -> Any:
-        if self._closing.wait(PAUSE_S):
+    def _write(self, job: ImportJob, write: Callable[..., Any], *details: Any) -> Any:
+        if self._closing.wait(PAUSE_S) or job is not self.job:
             raise _Stopped
         with self._history.transaction() as db:
-            return write(db, *details)
+            return write(db, job.meter, *details)

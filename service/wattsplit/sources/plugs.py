@@ -87,6 +87,13 @@ class PlugTable:
         self._by_topic = {topic: places for topic, places in by_topic.items() if places}
         self.changes.append((meter, lost))
 
+    def forget(self, meter: str) -> None:
+        """Those that are configured start afresh."""
+        self.lend(meter, {})
+        self.readers = {name: its for name, its in self.readers.items() if name != meter}
+        self.labels.pop(meter, None)
+        self.lend(meter, self.configured(meter))
+
     @property
     def topics(self) -> list[str]:
         return sorted(self._by_topic)

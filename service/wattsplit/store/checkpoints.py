@@ -37,6 +37,9 @@ class Checkpoints:
     def recall(self, name: str) -> Any:
         return self._notes[name] if name in self._notes else self._journal.note(name)
 
+    def forget(self, meters: list[str]) -> None:
+        self._notes = {n: v for n, v in self._notes.items() if n.partition("/")[2] not in meters}
+
     def store(self, confirmed: int, before_trim: Callable[[], None], *, now: bool = False) -> None:
         """Raises OSError, and then can be called again."""
         while self._held and self._held[0][0] <= confirmed:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from wattsplit.store import databases
+from wattsplit.store import databases, erasing
 from wattsplit_models.errors import InputError
 
 _TABLES = """
@@ -118,6 +118,12 @@ class Copies:
                 " WHERE is_stray AND heard_s IS NULL ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
                 [most],
             )
+
+    def erase(self, meters: list[str]) -> None:
+        try:
+            erasing.from_counters(self._path, meters)
+        finally:
+            self._watch = databases.FileWatch(self._path)
 
     def _select(self, condition: str, *values: str) -> Iterator[Copy]:
         query = (

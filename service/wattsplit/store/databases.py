@@ -94,6 +94,28 @@ def damage(text: str) -> sqlite3.Error:
     return error
 
 
+def rewrite(db: sqlite3.Connection, path: Path) -> None:
+    """Leave nothing of deleted rows, which even `secure_delete` does in pages that it rearranges.
+
+    It is VACUUM with its draft beside the file, since the temporary folder may be small, and is not
+    private. What another connection writes meanwhile is lost.
+    """
+    draft = path.with_name(f".{path.name}.tmp")
+    draft.unlink(missing_ok=True)
+    [(synchronous,)] = db.execute("PRAGMA synchronous")
+    try:
+        db.execute("PRAGMA synchronous = OFF")  # the draft takes this over
+        db.execute("VACUUM INTO ?", [str(draft)])
+        db.execute("PRAGMA synchronous = FULL")
+        with closing(sqlite3.connect(draft)) as fresh:
+            fresh.backup(db)
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise sqlite3.OperationalError("another program keeps on reading it")
+    finally:
+        draft.unlink(missing_ok=True)
+        db.execute(f"PRAGMA synchronous = {synchronous}")
+
+
 def set_aside(path: Path, why: object) -> Path:
     """Rename a damaged file. It takes the place of the last one, so that they cannot pile up."""
     aside = path.with_suffix(".damaged")

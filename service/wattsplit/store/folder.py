@@ -13,7 +13,8 @@ from wattsplit_models.errors import InputError
 
 PRIVATE_UMASK = 0o077
 # A user may name a folder that holds other things too, and those are not ours to change.
-_OURS = ("*.sqlite*", "*.damaged*", "lock", "spool", "archive", "days", "learning", "models")
+_FILES = ("*.sqlite*", "*.damaged*", "lock", "spool", "forgetting")
+_OURS = (*_FILES, "archive", "days", "learning", "models")
 
 log = logging.getLogger("wattsplit")
 

@@ -53,6 +53,7 @@ class Journal:
     def __init__(self, folder: Path, *, fsync: bool = True) -> None:
         self._path, self._fsync = folder / "state.sqlite", fsync
         self.is_synced = True  # whether all inputs would outlive a power cut
+        self.is_lent = False
         self.damaged = 0  # rows and inputs that were skipped
         self._spooled: list[Input] = []
         self._spooled_receipts: list[int] = []
@@ -139,7 +140,7 @@ class Journal:
         Taken `lazily`, they outlive the process, but a power cut only after `sync` or `commit`.
         """
         first, last = self.last + 1, self.last + len(inputs)
-        if lazily and len(self._spooled) < MAX_SPOOLED:
+        if self.is_lent or (lazily and len(self._spooled) < MAX_SPOOLED):
             self._spool.add((first, self.confirmed, to_rows(inputs), receipts))
             self._spooled += inputs
             self._spooled_receipts += receipts
@@ -159,8 +160,22 @@ class Journal:
         self.is_synced = True
 
     def commit(self) -> None:
-        if self._spooled:
+        if self.is_lent:
+            self.sync()
+        elif self._spooled:
             self._insert(self._spooled, self._spooled_receipts, self.last)
+
+    @contextmanager
+    def lent(self) -> Iterator[Path]:
+        """Leave the file to another writer. All inputs go to the spool, and nothing is stored."""
+        self.commit()
+        self._spool.clear()
+        self._spool.sync()
+        self.is_lent = True
+        try:
+            yield self._path
+        finally:
+            self.is_lent, self._watch = False, databases.FileWatch(self._path)
 
     def _insert(self, inputs: list[Input], receipts: list[int], last: int) -> None:
         data = orjson.dumps(to_rows(inputs))

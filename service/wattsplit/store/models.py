@@ -10,6 +10,7 @@ from pathlib import Path
 from wattsplit.core.jobs import BLANK
 from wattsplit.core.meter import Meter
 from wattsplit.settings.config import Config
+from wattsplit.store import erasing
 from wattsplit.store.atomic import replacing
 from wattsplit.store.model_files import load_model, model_bytes
 from wattsplit_models import builtin
@@ -34,6 +35,13 @@ def try_out(model: Model) -> None:
         meter.silence()
     except Exception as error:
         raise InputError(f"it does not run ({error!r})") from error
+
+
+def own_models(folder: Path, meter: str) -> list[Path]:
+    """Its file in a folder of models, and drafts of that. An id has no wildcards."""
+    drafts = folder.glob(f".{meter}.model.*.tmp")
+    found = [path for path in drafts if path.name.rsplit(".", 2)[0] == f".{meter}.model"]
+    return [*folder.glob(f"{meter}.model"), *found]
 
 
 class Archive:
@@ -63,9 +71,7 @@ class Archive:
             return self.add(data)
 
     def keep_only(self, keys: set[str]) -> None:
-        for path in self._folder.glob("*"):
-            if path.name not in keys:
-                path.unlink()
+        erasing.remove(*(path for path in self._folder.glob("*") if path.name not in keys))
 
 
 class GivenModels:
@@ -77,6 +83,7 @@ class GivenModels:
             raise InputError(f"models_dir {config.models_dir} is not a folder")
         self.archive, self._warn = archive, warn
         self._folder = f"{config.models_dir or config.state_dir / 'models'}{os.sep}"
+        self._state_dir = config.state_dir
         self._named = {meter: str(own.model) for meter, own in config.meters.items() if own.model}
         self._shared = str(config.model) if config.model else None
         self.shared_key = BLANK
@@ -116,6 +123,30 @@ class GivenModels:
         if key == self.builtin_key:
             with suppress(OSError):
                 self.archive.add_file(builtin.PATH)
+
+    def stored(self, meter: str) -> list[Path]:
+        """Its own files within the state folder. One that the configuration names has to stay."""
+        named = {Path(path).resolve() for path in (*self._named.values(), self._shared) if path}
+        within = self._state_dir.resolve()
+        folders = {Path(self._folder).resolve(), within / "models"}
+        paths = (p for f in folders if f.is_relative_to(within) for p in own_models(f, meter))
+        return [path for path in paths if path not in named]
+
+    def users_files(self, meter: str) -> list[Path]:
+        """Those of its model files that `erase` leaves."""
+        paths = own_models(Path(self._folder).resolve(), meter)
+        paths += [Path(self._named[meter]).resolve()] if meter in self._named else []
+        return sorted({*paths} - {*self.stored(meter)})
+
+    def erase(self, meters: list[str], in_use: set[str]) -> None:
+        """Their files, and the copies that no other meter has. Raises OSError."""
+        wanted = {self._shared, *(path for m, path in self._named.items() if m not in meters)}
+        for meter in meters:
+            erasing.remove(*self.stored(meter))
+            own = {f"{self._folder}{meter}.model", self._named.get(meter)} - wanted
+            known, learned = self._known.items(), f"{self._state_dir / 'learning' / meter}{os.sep}"
+            self._known = {p: its for p, its in known if p not in own and not p.startswith(learned)}
+        self.archive.keep_only(in_use | self.keys)
 
     def key_of(self, path: str) -> str | None:
         stamp = _stamp(path)

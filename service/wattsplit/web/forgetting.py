@@ -29,7 +29,7 @@ async def _endpoint(request: Request) -> Response:
     if request.query_params:
         raise InputError("forgetting takes no parameters")
     state, meter = request.app.state, request.path_params["meter"]
-    return await state.turns.take(request, lambda: forget(state.backend, meter))
+    return await state.slow_turns.take(request, lambda: forget(state.backend, meter))
 
 
 ROUTES = [Route("/meters/{meter}", _endpoint, methods=["DELETE"])]

@@ -118,4 +118,5 @@ def _app(backend: Backend) -> ASGIApp:
     ]
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
     app.state.backend, app.state.turns = backend, Turns()
+    app.state.slow_turns = Turns()  # so that the page does not wait behind these
     return GZipMiddleware(app, compresslevel=1)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wattsplit.settings.config import HistorySettings
-from wattsplit.store import databases
+from wattsplit.store import databases, erasing
 from wattsplit.store.history import writer
 from wattsplit.store.history.database import connect, mend
 from wattsplit.store.history.places import Places
@@ -57,7 +57,8 @@ class History:
         self._free = self._places.free if settings.enabled else 0
         self._claimed: set[str] = set()  # places promised here that the file has yet to give
         self._prune_at = self._check_at = 0.0
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
+        self._unwaiting: int | None = None  # a thread
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
         if settings.enabled:
@@ -126,8 +127,34 @@ class History:
             self._add((meter, writer.EXPIRED, None))
         self.flush()
 
+    @contextmanager
+    def unwaited(self) -> Iterator[None]:
+        """This thread's results pile up, while another erases."""
+        self._unwaiting = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._unwaiting = None
+
+    def erase(self, meters: list[str]) -> None:
+        """After `forget`, and also while history is off. Other writers wait. Raises OSError."""
+        with self._writing:
+            self._drain()
+            if self.problem:
+                raise OSError(f"{self._path}: {self.problem}")
+            self._disconnect()
+            try:
+                if self._path.exists():
+                    erasing.from_history(self._path, meters)
+            except erasing.DamagedFile as error:
+                mend(self._path, error)
+                erasing.from_history(self._path, meters)
+            self._claimed.difference_update(meters)
+            if self.settings.enabled:
+                self._attempt([])
+
     def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
-        with self._writing, self.transaction() as db:
+        with self.transaction() as db:
             if meter not in self._places.off:  # it may have been erased meanwhile
                 writer.write_revised(db, meter, before, revised)
 
@@ -135,7 +162,7 @@ class History:
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """For a short write from another thread. It raises HistoryUnavailable."""
         try:
-            with closing(connect(self._path)) as db, db:
+            with self._writing, closing(connect(self._path)) as db, db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
         except (sqlite3.Error, OSError) as error:
@@ -145,7 +172,7 @@ class History:
 
     def flush(self) -> None:
         """Write what waits, unless the file is failing: then only the thread tries."""
-        if self.problem is None:
+        if self.problem is None and self._unwaiting != threading.get_ident():
             self._drain()
 
     def secure(self) -> None:
@@ -189,8 +216,8 @@ class History:
     def _add(self, entry: writer.Entry) -> None:
         if len(self._waiting) >= MAX_WAITING:
             self.flush()  # a fast replay waits for the disk
-        if len(self._waiting) < MAX_WAITING or self._may_pass:  # `secure` stops the flow
-            self._waiting.append(entry)
+        if len(self._waiting) < MAX_WAITING or self._may_pass or self._unwaiting:
+            self._waiting.append(entry)  # `secure` stops the flow
         else:
             self.dropped += 1
 
