@@ -5,10 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 from wattsplit_models.errors import InputError
 
-__all__ = ["InputError", "TrainedModel", "disaggregate", "evaluate", "load", "train"]
+__all__ = [
+    "InputError",
+    "TrainedModel",
+    "TrainedModels",
+    "disaggregate",
+    "evaluate",
+    "load",
+    "train",
+]
 
 if TYPE_CHECKING:
-    from wattsplit.library.api import TrainedModel, disaggregate, evaluate, load, train
+    from wattsplit.library.api import (
+        TrainedModel,
+        TrainedModels,
+        disaggregate,
+        evaluate,
+        load,
+        train,
+    )
 else:
     # Every command imports this package, so the numerics wait until they are asked for.
     def __getattr__(name: str) -> Any:

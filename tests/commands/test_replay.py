@@ -3,11 +3,18 @@ import threading
 import time
 
 import pytest
+from numpy.testing import assert_array_equal
+from typer.testing import CliRunner
 
 from serve_support import InThread
 from support import Listener, Mosquitto, free_port, wait_for, wattsplit, which
 from wattsplit.bus import replay as replaying
+from wattsplit.cli.main import build
+from wattsplit.importing.homes import read_home, read_readings
 from wattsplit_models.errors import InputError
+from wattsplit_models.minutes import POWER_W
+
+IN_LONG_TABLE = {"007": 100, "a/b": 200, "b": 300, "c": 400}
 
 
 def first_rows(home_csv, path, count, skip=0):
@@ -138,3 +145,30 @@ def test_a_short_file_waits_with_the_broker_for_a_stopped_service(
     replay(first_rows(home_csv, tmp_path / "short.csv", 30), mosquitto.url)
     with Listener(mosquitto.url) as bus, InThread(mosquitto.url, tmp_path / "state"):
         assert len(bus.wait("wattsplit/a/window", 3)) == 3
+
+
+def test_a_long_table_goes_out_under_each_row_s_id(mosquitto, tmp_path):
+    start, path = 1_700_000_400, tmp_path / "long.csv"
+    rows = (f"{id},{start + 60 * t},{w}\n" for id, w in IN_LONG_TABLE.items() for t in range(10))
+    path.write_text("Meter ID,ts,power_w\n" + "".join(rows))
+    words = ["replay", str(path), "--broker", mosquitto.url, "--speed", "max"]
+    with InThread(mosquitto.url, tmp_path / "state"), Listener(mosquitto.url) as bus:
+        assert "10 readings" in wattsplit(*words, "--meter", "b")
+        result = CliRunner().invoke(build(("replay",)), words)
+        assert result.exit_code == 3
+        assert "meter 'a/b' failed: a meter id is" in result.stderr
+        assert "meter b failed: is already at" in result.stderr
+        for id in ("007", "b", "c"):
+            loads_w = [p["load_w"] for p in bus.wait(f"wattsplit/{id}/live", 10)]
+            assert loads_w == [IN_LONG_TABLE[id]] * 10
+        times = [p["ts"] for p in bus.wait("wattsplit/+/reading", 30)[10:]]
+        assert times == sorted(times)
+
+
+def test_a_reversed_fast_file_is_replayed_as_it_is_disaggregated(tmp_path):
+    path = tmp_path / "reversed.csv"
+    rows = (f"{1_700_000_400 + 20 * t},{-300 - t % 7 * 40}\n" for t in range(6000))
+    path.write_text("ts,power_w\n" + "".join(rows))
+    minutes = read_readings([path]).minutes()
+    assert_array_equal(minutes, read_home([path]).minutes)
+    assert (minutes[:, POWER_W] > 0).all()

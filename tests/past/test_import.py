@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 from past.parts import DAY_MIN, grid_w, history_csv, service, stored, table
 from serve_support import START, ask
 from support import wait_for, wattsplit
+from wattsplit.cli.main import build
 from wattsplit.past import child, importer, task, upload
 from wattsplit.store.history import blocks as b
 from wattsplit.store.history.reader import END_OF_TIME, HistoryReader
@@ -149,6 +151,23 @@ def test_times_that_are_local_old_or_future(embedded, tmp_path, home, in_process
         assert "30 minute(s) from 2044-12-27 00:00 UTC are in the future" in said
         assert "are older than the 1 days" in said
         assert rows(tmp_path)[0].tolist() == minutes[30:90]
+
+
+def test_a_long_table(embedded, tmp_path, home, in_process):
+    lines = ["Time zone: Asia/Tokyo", "Meter ID;Zeit;Leistung", ";;kW"]
+    for id, kw in (("007", "0,6"), ("a/b", "1,2"), ("b", "1,8"), ("c", "2,4")):
+        lines += [f"{id};2026-01-01 09:{minute:02};{kw}" for minute in range(20)]
+    (path := tmp_path / "long.csv").write_text("\n".join(lines))
+    with service(embedded, tmp_path / "state", home, history={"max_meters": 2}) as s:
+        result = CliRunner().invoke(build(("import",)), ["import", str(path), "--url", s.url])
+        assert result.exit_code == 3
+        assert "meter 'a/b' failed: a meter id is" in result.stderr
+        assert "meter c failed: meter c keeps no history" in result.stderr
+        for id, kwh in (("007", 14.4), ("b", 43.2)):
+            read = "Read 20 minutes, 2026-01-01 00:00 to 2026-01-01 00:20 UTC, with a load of"
+            assert f"{id}:\n{read} {kwh}" in result.stdout
+            assert f"Added 20 minutes to {id}," in result.stdout
+        assert "43.2 kWh" in wattsplit("import", path, "--url", s.url, "--meter", "b", "--check")
 
 
 def test_refusals(embedded, tmp_path, home, in_process, monkeypatch):

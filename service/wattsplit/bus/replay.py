@@ -32,6 +32,22 @@ def as_readings(minutes: Array, *, with_held: bool = False) -> Array:
     return np.column_stack([minutes[:, TS], minutes[:, POWER_W:]])
 
 
+def unanswered(rows: Array, until: list[float]) -> tuple[Array, str]:
+    """The readings that any of these meters still has a use for, and a word on the others."""
+    if rows[0, 0] > time.time() + DAY_S:
+        raise InputError(f"has readings that start in the future, at {_spell(rows[0, 0])}")
+    first, latest = min(until), max(until)
+    if rows[0, 0] >= latest:
+        return rows, ""
+    past = f"is already at {_spell(latest)}"
+    if rows[-1, 0] < first:
+        raise InputError(
+            f"{past}, past the file's last reading ({_spell(rows[-1, 0])}): add --reset to have "
+            "it in its history but not in its counters, or use another --meter"
+        )
+    return rows[rows[:, 0] >= first], f"{past}: carrying on from there. --reset starts over."
+
+
 class Replay:
     def __init__(self, remote: Remote, meters: list[str]) -> None:
         self.remote, self.meters = remote, meters
@@ -43,31 +59,20 @@ class Replay:
         elif not self.has_service:
             log.warning("The service does not answer: the broker keeps these readings for it.")
 
-    def unanswered(self, rows: Array) -> Array:
-        """The readings that the service still has a use for."""
-        if rows[0, 0] > time.time() + DAY_S:
-            raise InputError(f"the file starts in the future, at {_spell(rows[0, 0])}")
+    def answered_until(self) -> list[float]:
+        """Of each meter: the time before which the service has no use for readings."""
         if not self.has_service:
-            return rows
+            return [-math.inf] * len(self.meters)
         replies = self.remote.order(self.meters, "status")
-        until = [reply["answered_until"] or -math.inf for reply in replies]
-        latest = max(until)
-        past = f"meter {self.meters[until.index(latest)]} is already at"
-        if rows[-1, 0] < min(until):
-            raise InputError(
-                f"{past} {_spell(latest)}, past the file's last reading "
-                f"({_spell(rows[-1, 0])}): add --reset to have it in its history but not "
-                "in its counters, or use another --meter"
-            )
-        if rows[0, 0] < latest:
-            log.warning("%s %s: carrying on from there. --reset starts over.", past, _spell(latest))
-        return rows[rows[:, 0] >= min(until)]
+        return [reply["answered_until"] or -math.inf for reply in replies]
 
-    def play(self, rows: Array, speed: float) -> Iterator[int]:
-        """Yields the count of rows sent, at least once a second. `speed` may be infinite."""
-        topics = [f"wattsplit/{meter}/reading" for meter in self.meters]
+    def play(self, rows: Array, speed: float, owners: Array | None = None) -> Iterator[int]:
+        """Yields the count of rows sent, at least once a second. `speed` may be infinite.
+
+        Every meter sends every row, unless `owners` has the place of each row's own meter.
+        """
         # Many meters take turns over the minute, as a fleet does.
-        turn_s = MINUTE_S / speed / len(topics)
+        turn_s = MINUTE_S / speed / len(self.meters)
         due_s, last_ts = time.time(), rows[0, 0]
         for done, row in enumerate(rows):
             ts, *values = row.tolist()
@@ -77,11 +82,12 @@ class Replay:
                 name: v for name, v in zip(_COLUMNS, values, strict=False) if not math.isnan(v)
             }
             payload = orjson.dumps({"ts": int(ts) if ts.is_integer() else ts, **known})
-            for turn, (meter, topic) in enumerate(zip(self.meters, topics, strict=True)):
+            senders = self.meters if owners is None else [self.meters[owners[done]]]
+            for turn, meter in enumerate(senders):
                 while (wait_s := due_s + turn * turn_s - time.time()) > 0.002:
                     time.sleep(min(wait_s, 0.25))
                     yield done
-                self.remote.publish(topic, payload)
+                self.remote.publish(f"wattsplit/{meter}/reading", payload)
                 self._sent += 1
                 if self._sent % CHECKPOINT_EVERY == 0 and (self.has_service or self.remote.status):
                     self._keep_pace(meter)

@@ -13,6 +13,10 @@ from wattsplit_models.errors import InputError
 
 MAX_METERS = 1_000_000
 
+Copies = Annotated[
+    int, typer.Option(min=1, max=MAX_METERS, metavar="N", help="Many meters: ID-1 to ID-N.")
+]
+
 
 def _broker(
     broker: Annotated[str | None, option("URL", "mqtt://host:port or mqtts://host:port.")] = None,
@@ -23,11 +27,8 @@ def _broker(
     return load_config(config, {"broker": {"url": broker}}).broker
 
 
-def _meters(
-    meter: Annotated[str, option("ID", "The meter's id.")],
-    meters: Annotated[
-        int, typer.Option(min=1, max=MAX_METERS, metavar="N", help="Many meters: ID-1 to ID-N.")
-    ] = 1,
+def numbered(
+    meter: Annotated[str, option("ID", "The meter's id.")], meters: Copies = 1
 ) -> list[str]:
     ids = [meter] if meters == 1 else [f"{meter}-{n + 1}" for n in range(meters)]
     if not is_meter_id(ids[-1]):
@@ -36,4 +37,4 @@ def _meters(
 
 
 broker_options = option_group("broker_settings", _broker)
-meter_options = option_group("meter_ids", _meters)
+meter_options = option_group("meter_ids", numbered)

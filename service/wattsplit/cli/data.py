@@ -1,14 +1,20 @@
 """The argument and the options of every command that reads data files."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wattsplit.cli.groups import option, option_group
 from wattsplit.importing.options import FileOptions
 from wattsplit_models.errors import InputError
+
+if TYPE_CHECKING:
+    from wattsplit.library.meters import Tally
 
 Data = Annotated[
     list[Path],
@@ -19,6 +25,10 @@ Data = Annotated[
     ),
 ]
 
+Meter = Annotated[str | None, option("ID", "Only this meter, of a table with a meter_id column.")]
+
+SOME_FAILED = 3  # the exit status, when other meters have their results
+
 _option = partial(option, rich_help_panel="Reading files", show_default=False)
 
 
@@ -28,7 +38,7 @@ def _file_options(
         _option(
             "NAME=COLUMN",
             "Read a field or an appliance from a column, or from a sum of them: "
-            "ts=Zeit, power_w=import-export, fridge=sensor.plug_1. Repeatable.",
+            "ts=Zeit, meter_id=Kunde, power_w=import-export, fridge=sensor.plug_1. Repeatable.",
         ),
     ] = None,
     unit: Annotated[
@@ -75,6 +85,24 @@ def _file_options(
 
 
 file_options = option_group("options", _file_options)
+
+
+@contextmanager
+def telling(tally: "Tally") -> Iterator[None]:
+    """Around the use of a long table's results, which is skipped if there are none."""
+    if tally.done or tally.total > 1:
+        for line in (*tally.notes(), *tally.failures()):
+            print(line, file=sys.stderr)
+    tally.check()
+    yield
+    if tally.failed:
+        if failed := tally.total - tally.done:
+            print(f"wattsplit: {failed:,} of {tally.total:,} meters failed", file=sys.stderr)
+        raise typer.Exit(SOME_FAILED)
+
+
+def counted(meters: int) -> str:
+    return "1 meter" if meters == 1 else f"{meters:,} meters"
 
 
 def pairs(flag: str, texts: list[str]) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """`wattsplit disaggregate`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.data import Data, Meter, counted, file_options, telling
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 from wattsplit.outputs.stages import STAGES
@@ -27,7 +28,9 @@ def command(
     ],
     model: Annotated[
         Path | None,
-        typer.Option("--model", metavar="MODEL", help="A file that train wrote. Else built in."),
+        typer.Option(
+            "--model", metavar="MODEL", help="A file or folder that train wrote. Else built in."
+        ),
     ] = None,
     kinds: Annotated[
         str | None,
@@ -56,17 +59,31 @@ def command(
         bool,
         typer.Option("--details", help="Add load_w, pv_w, flags, and each state and confidence."),
     ] = False,
+    meter: Meter = None,
 ) -> None:
     from wattsplit.importing.gather import data_files
     from wattsplit.importing.homes import read_measured
+    from wattsplit.importing.long_table import LongTable, open_data
+    from wattsplit.library.split_meters import LongParts, Splitters
     from wattsplit.library.splitting import Splitter
-    from wattsplit.outputs.tables import check_output, write_table
-    from wattsplit.store.model_files import load_model
+    from wattsplit.outputs.tables import check_output, write_frames, write_table
 
     check_output(output, [*data_files(data), *filter(None, [model])])
-    splitter = Splitter(load_model(model) if model else None, kinds, stage, adapt, details, plugs)
+    make = partial(Splitter, kinds=kinds, stage=stage, adapt=adapt, details=details, plugs=plugs)
+    splitters = Splitters(make, model)
     with progress_bar("Reading") as progress:
-        home = read_measured(data, options, splitter.plugs, progress)
+        opened = open_data(data, options, meter, progress, keeps_one=True)
+        if not isinstance(opened, LongTable):
+            splitter = splitters.of(meter)
+            home = read_measured(opened, options, splitter.plugs, progress)
+    if isinstance(opened, LongTable):
+        with progress_bar("Disaggregating") as progress:
+            long = LongParts(opened, splitters, progress)
+        with telling(long.tally):
+            write_frames(long.frames(), long.schema, output)
+            wrote = f"{long.minutes:,} {stage} minutes of {counted(long.tally.done)}"
+            print(f"Wrote {output}: {wrote}", file=sys.stderr)
+        return
     with progress_bar("Disaggregating") as progress:
         parts = splitter.split(home, options.timezone, progress)
     write_table(parts.columns, output)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli import learning
-from wattsplit.cli.data import Data, file_options, pairs
+from wattsplit.cli.data import Data, Meter, file_options, pairs, telling
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, parse_place, plant_options
 from wattsplit.cli.text import print_table
@@ -49,12 +49,15 @@ def command(
     appliances: learning.Appliances = None,
     location: learning.Location = None,
     every: learning.Every = None,
+    meter: Meter = None,
 ) -> None:
     from wattsplit.importing.gather import data_files
+    from wattsplit.importing.long_table import LongTable
     from wattsplit.importing.names import split_names
     from wattsplit.library.evaluating import Experiment, summary
+    from wattsplit.library.score_meters import pooled_summary, score_each
     from wattsplit.library.training import Recipe
-    from wattsplit.outputs.report.page import write_report
+    from wattsplit.outputs.report.page import write_meters_report, write_report
     from wattsplit.outputs.report.tables import score_rows
     from wattsplit.outputs.tables import check_output
 
@@ -64,11 +67,31 @@ def command(
     recipe = Recipe(engine, parse_place("--location", location) if location else None, every)
     on_w = pairs("--on-watts", list(split_names(on_watts)))
     experiment = Experiment(
-        recipe, options, folds, test_from, on_w, [estimates] if estimates else None, no_model
+        recipe, options, folds, test_from, on_w, [estimates] if estimates else None, no_model, meter
     )
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        home = simulation.apply(learning.read_and_list(data, options, appliances))
-    with progress_bar("Scoring" if estimates or no_model else "Training and testing") as progress:
+    title = data[0].name + (f" and {len(data) - 1} more" if len(data) > 1 else "")
+    facts = f"{experiment}, with {simulation}" if simulation else str(experiment)
+    doing = "Scoring" if estimates or no_model else "Training and testing"
+    aside = sys.stderr if as_json else sys.stdout
+    opened, options = learning.open_homes(data, options, appliances, meter)
+    if isinstance(opened, LongTable):
+        with progress_bar(doing) as progress:
+            pooled, tally = score_each(opened, experiment, simulation.apply, progress)
+        with telling(tally):
+            if as_json:
+                print(json.dumps(pooled_summary(pooled, tally), indent=2, allow_nan=False))
+            for stage in () if as_json else pooled.stages:
+                print(f"\n{stage.capitalize()} estimates of {experiment}:")
+                print_table(pooled.meter_rows(stage))
+                print()
+                print_table(score_rows(pooled.names, pooled.by_appliance(stage)))
+            if output:
+                write_meters_report(pooled, title, facts, output)
+                print(f"\nWrote {output}", file=aside)
+        return
+    with redirect_stdout(aside):
+        home = simulation.apply(learning.read_and_list(opened, options))
+    with progress_bar(doing) as progress:
         evaluation = experiment.run(home, progress)
     if as_json:
         print(json.dumps(summary(evaluation), indent=2, allow_nan=False))
@@ -77,7 +100,5 @@ def command(
             print(f"\n{stage.capitalize()} estimates of {experiment}:")
             print_table(score_rows(evaluation.home.names, evaluation.scores(stage)))
     if output:
-        title = data[0].name + (f" and {len(data) - 1} more" if len(data) > 1 else "")
-        facts = f"{experiment}, with {simulation}" if simulation else str(experiment)
         write_report(evaluation, title, facts, output)
-        print(f"\nWrote {output}", file=sys.stderr if as_json else sys.stdout)
+        print(f"\nWrote {output}", file=aside)

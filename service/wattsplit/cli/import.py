@@ -2,16 +2,18 @@
 
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
-from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.data import Data, counted, file_options, telling
 from wattsplit.cli.groups import option
 from wattsplit.cli.learning import Appliances
 from wattsplit.cli.served import client_options, only_meter
@@ -19,8 +21,13 @@ from wattsplit.cli.text import print_wrapped
 from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
+from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit.web.client import Client
 from wattsplit_models.errors import InputError
+
+if TYPE_CHECKING:
+    from wattsplit.importing.blocks import Excerpt
+    from wattsplit.importing.long_table import LongTable
 
 POLL_S = 0.25
 
@@ -33,7 +40,10 @@ def command(
     data: Data,
     options: FileOptions,
     client: Client,
-    meter: Annotated[str | None, option("ID", "Needed unless just one keeps history.")] = None,
+    meter: Annotated[
+        str | None,
+        option("ID", "Needed unless the rows name their meters, or just one keeps history."),
+    ] = None,
     appliances: Appliances = None,
     is_replacing: Annotated[
         bool, typer.Option("--replace", help="First take out all that earlier imports put in.")
@@ -43,14 +53,56 @@ def command(
     ] = False,
 ) -> None:
     from wattsplit.importing.gather import data_files
+    from wattsplit.importing.long_table import LongTable, is_long, open_data
+    from wattsplit.importing.own_files import own_files
 
     if appliances is not None:
         options = replace(options, appliances=split_names(appliances))
     paths = data_files(data)
-    files = [{"name": path.name, "size": path.stat().st_size} for path in paths]
     if pipes := [path for path in paths if not path.is_file()]:
         raise InputError(f"{pipes[0]}: is no file: save it first")
-    state = client.ask("import/begin", {"meter": meter or only_meter(client), "files": files})
+    put = partial(_put, client, is_check=is_check, is_replacing=is_replacing)
+    opened: LongTable | list[Excerpt] = []
+    with progress_bar("Reading") as progress:
+        if is_long(paths, options):
+            opened = open_data(paths, options, meter, progress, keeps_one=True, may_rename=True)
+    if isinstance(opened, LongTable):
+        client.ask("import")  # a service that is not there is no fault of each meter
+        return _put_each(opened, put)
+    is_picked = bool(opened and opened[0].meter)
+    with own_files(opened, options) if is_picked else nullcontext((paths, options)) as sent:
+        put(meter or only_meter(client), *sent)
+
+
+def _put_each(table: "LongTable", put: Callable[[str, list[Path], FileOptions], None]) -> None:
+    """In turn, since the service takes one import at a time."""
+    from wattsplit.importing.own_files import own_files
+    from wattsplit.library.meters import Tally, meter_data
+
+    tally = Tally(table)
+    for meter in table.ids:
+        with tally.trying(meter):
+            if not is_meter_id(meter):
+                raise InputError(ID_RULE)
+            data = meter_data(table.take([meter]), meter)
+            with own_files(data.tables, data.options) as (paths, options):
+                print(f"\n{meter}:", flush=True)
+                put(meter, paths, options)
+    with telling(tally):
+        print(f"Done for {counted(tally.done)}")
+
+
+def _put(
+    client: Client,
+    meter: str,
+    paths: list[Path],
+    options: FileOptions,
+    *,
+    is_check: bool,
+    is_replacing: bool,
+) -> None:
+    files = [{"name": path.name, "size": path.stat().st_size} for path in paths]
+    state = client.ask("import/begin", {"meter": meter, "files": files})
     about = {"id": state["id"]}
     try:
         _send(client, state, paths)

@@ -10,6 +10,8 @@ from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 
 if TYPE_CHECKING:
+    from wattsplit.importing.gather import Tables
+    from wattsplit.importing.long_table import LongTable
     from wattsplit_models.home import Home
 
 Engine = Annotated[str, option("NAME", "hybrid, bphmm (paper 1) or obsa (paper 2).")]
@@ -24,15 +26,28 @@ Location = Annotated[
 ]
 
 
-def read_and_list(data: list[Path], options: FileOptions, appliances: str | None) -> "Home":
-    """Read a home, and print the columns that were taken and left."""
-    from wattsplit.importing.homes import load
+def open_homes(
+    data: list[Path],
+    options: FileOptions,
+    appliances: str | None,
+    meter: str | None,
+    keeps_one: bool = False,
+) -> "tuple[LongTable | Tables, FileOptions]":
+    from wattsplit.importing.long_table import open_data
     from wattsplit.importing.names import split_names
-    from wattsplit.importing.zones import show
-    from wattsplit_models.minutes import FIELDS, TS
 
     if appliances is not None:
         options = replace(options, appliances=split_names(appliances))
+    with progress_bar("Reading") as progress:
+        return open_data(data, options, meter, progress, keeps_one=keeps_one), options
+
+
+def read_and_list(data: "Tables", options: FileOptions) -> "Home":
+    """Read a home, and print the columns that were taken and left."""
+    from wattsplit.importing.homes import load
+    from wattsplit.importing.zones import show
+    from wattsplit_models.minutes import FIELDS, TS
+
     with progress_bar("Reading") as progress:
         home, taken, left = load(data, options, progress)
     ts = home.minutes[:, TS]

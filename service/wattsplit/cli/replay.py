@@ -1,57 +1,135 @@
 """`wattsplit replay`."""
 
 import math
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wattsplit.cli.broker import broker_options, meter_options
-from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.broker import Copies, broker_options, numbered
+from wattsplit.cli.data import Data, counted, file_options, telling
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, plant_options
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
+from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
+    from wattsplit.bus.replay import Replay
+    from wattsplit.importing.gather import Tables
+    from wattsplit.importing.long_table import LongTable
+    from wattsplit.library.meters import MeterData
     from wattsplit.settings.broker import BrokerSettings
     from wattsplit_models.arrays import Array
+
+    Session = Callable[[list[str]], AbstractContextManager[Replay]]
 
 
 @plant_options
 @file_options
 @broker_options
-@meter_options
 def command(
     data: Data,
     options: FileOptions,
     simulation: Simulation,
     broker_settings: "BrokerSettings",
-    meter_ids: list[str],
+    meter: Annotated[
+        str | None, option("ID", "The meter's id. A long table needs none, and this picks one.")
+    ] = None,
+    meters: Copies = 1,
     speed: Annotated[str, option("X|max", "Times real time; 60 is a minute each second.")] = "60",
     reset: Annotated[bool, typer.Option("--reset", help="Reset the meters first.")] = False,
     settle: Annotated[
         bool, typer.Option(help="Settle the last windows. Say no if another file follows on.")
     ] = True,
 ) -> None:
+    from wattsplit.importing.long_table import LongTable, open_data
+
+    pace = _parse_speed(speed)
+    if meter is None and meters > 1:
+        raise InputError("--meters makes copies of one meter: name it with --meter")
+    ids = [] if meter is None else numbered(meter, meters)
+    with progress_bar("Reading") as progress:
+        opened = open_data(data, options, meter, progress, keeps_one=True, may_rename=True)
+    session = partial(_session, broker_settings, reset=reset, settle=settle)
+    if isinstance(opened, LongTable):
+        _replay_each(opened, simulation, session, pace)
+    elif ids:
+        _replay(_read(opened, options, simulation), ids, session, pace)
+    else:
+        raise InputError("the data has no meter_id column: give the meter's id with --meter")
+
+
+def _replay(rows: "Array", ids: list[str], session: "Session", pace: float) -> None:
+    from wattsplit.bus.replay import log, unanswered
+
+    with session(ids) as replay:
+        until = replay.answered_until()
+        latest = f"meter {ids[until.index(max(until))]}"
+        try:
+            rows, word = unanswered(rows, until)
+        except InputError as error:
+            raise InputError(f"{latest} {error}") from None
+        if word:
+            log.warning("%s %s", latest, word)
+        _play(replay, rows, pace)
+    typer.echo(f"Replayed {len(rows) * len(ids):,} readings", err=True)
+
+
+def _replay_each(
+    table: "LongTable", simulation: Simulation, session: "Session", pace: float
+) -> None:
+    import numpy as np
+
+    from wattsplit.bus.replay import unanswered
+    from wattsplit.library.meters import each_meter
+
+    found: dict[str, Array] = {}
+    with progress_bar("Checking") as progress:
+        tally = each_meter(table, partial(_read_meter, simulation), found.__setitem__, progress)
+    sent = 0
+    if found:
+        with session(list(found)) as replay:
+            wanted = {}
+            for meter, until in zip(replay.meters, replay.answered_until(), strict=True):
+                with tally.trying(meter):
+                    wanted[meter], word = unanswered(found.pop(meter), [until])
+                    tally.note(meter, (word,) if word else ())
+            replay.meters = list(wanted)
+            if wanted:
+                owners = np.repeat(np.arange(len(wanted)), list(map(len, wanted.values())))
+                rows = np.concatenate([wanted.pop(meter) for meter in replay.meters])
+                order = np.argsort(rows[:, 0], kind="stable")
+                _play(replay, rows := rows[order], pace, owners[order])
+                sent = len(rows)
+    with telling(tally):
+        typer.echo(f"Replayed {sent:,} readings of {counted(tally.done)}", err=True)
+
+
+@contextmanager
+def _session(
+    settings: "BrokerSettings", ids: list[str], *, reset: bool, settle: bool
+) -> "Iterator[Replay]":
     from wattsplit.bus.remote import Remote
     from wattsplit.bus.replay import Replay
 
-    pace = _parse_speed(speed)
-    rows = _read(data, options, simulation)
-    with Remote(broker_settings) as remote:
-        replay = Replay(remote, meter_ids)
+    with Remote(settings) as remote:
+        replay = Replay(remote, ids)
         if reset:
             if not replay.has_service:
                 raise remote.silent()
-            remote.order(meter_ids, "reset")
-        rows = replay.unanswered(rows)
-        with progress_bar("Replaying") as progress:
-            for done in replay.play(rows, pace):
-                progress(done / len(rows))
+            remote.order(ids, "reset")
+        yield replay
         replay.finish(settle=settle)
-    typer.echo(f"Replayed {len(rows) * len(meter_ids):,} readings", err=True)
+
+
+def _play(replay: "Replay", rows: "Array", pace: float, owners: "Array | None" = None) -> None:
+    with progress_bar("Replaying") as progress:
+        for done in replay.play(rows, pace, owners):
+            progress(done / len(rows))
 
 
 def _parse_speed(text: str) -> float:
@@ -64,7 +142,21 @@ def _parse_speed(text: str) -> float:
     return speed
 
 
-def _read(data: list[Path], options: FileOptions, simulation: Simulation) -> "Array":
+def _read_meter(simulation: Simulation, data: "MeterData") -> "Array":
+    import numpy as np
+
+    from wattsplit_models.minutes import FIELDS, REGISTERS
+
+    if not is_meter_id(data.id):
+        raise InputError(ID_RULE)
+    rows = _read(data.tables, data.options, simulation)
+    if not len(rows):
+        raise InputError("has no reading that is sound")
+    lacking = 1 + len(FIELDS) + len(REGISTERS) - rows.shape[1]
+    return np.pad(rows, [(0, 0), (0, lacking)], constant_values=np.nan)
+
+
+def _read(data: "Tables", options: FileOptions, simulation: Simulation) -> "Array":
     from wattsplit.bus.replay import as_readings
     from wattsplit.importing.homes import read_readings
     from wattsplit_models.home import Home

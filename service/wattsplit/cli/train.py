@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattsplit.cli import learning
-from wattsplit.cli.data import Data, file_options
+from wattsplit.cli.data import Data, Meter, counted, file_options, telling
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import parse_place
 from wattsplit.cli.text import print_table, print_wrapped
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
+from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
+    from wattsplit.importing.long_table import LongTable
+    from wattsplit.library.model import TrainedModel
+    from wattsplit.library.training import Recipe
     from wattsplit_models.model import Model
 
 
@@ -22,7 +26,13 @@ def command(
     data: Data,
     options: FileOptions,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="MODEL",
+            help="The file to write, or a folder for many meters.",
+        ),
     ],
     engine: learning.Engine = "hybrid",
     appliances: learning.Appliances = None,
@@ -42,15 +52,23 @@ def command(
     ] = None,
     location: learning.Location = None,
     every: learning.Every = None,
+    meter: Meter = None,
 ) -> None:
     from wattsplit.importing.gather import data_files
+    from wattsplit.importing.long_table import LongTable
+    from wattsplit.library.model import model_path
     from wattsplit.library.training import Recipe
     from wattsplit.outputs.tables import check_output
 
     place = parse_place("--location", location) if location else None
-    check_output(output, [*data_files(data), *filter(None, [catalogue])])
     recipe = Recipe(engine, place, every, kinds, catalogue, volts)
-    home = learning.read_and_list(data, options, appliances)
+    opened, options = learning.open_homes(data, options, appliances, meter, output.is_dir())
+    if isinstance(opened, LongTable):
+        return _train_each(opened, recipe, output)
+    if meter is not None and output.is_dir():
+        output = model_path(output, meter)
+    check_output(output, [*data_files(data), *filter(None, [catalogue])])
+    home = learning.read_and_list(opened, options)
     with progress_bar("Training") as progress:
         model = recipe.train(home, progress)
     model.save(output)
@@ -64,6 +82,31 @@ def command(
     if made:
         caveat = "scores show how well the model repeats the runs found, not how true those are"
         print_wrapped(f"Model-made labels for {', '.join(made)}", [caveat])
+
+
+def _train_each(table: "LongTable", recipe: "Recipe", folder: Path) -> None:
+    from wattsplit.importing.meter_ids import shown
+    from wattsplit.library.meters import each_meter
+    from wattsplit.library.model import model_path
+    from wattsplit_models.scoring import cell
+
+    if not folder.is_dir() and (folder.exists() or folder.suffix == ".model" or str(folder) == "-"):
+        raise InputError(
+            f"{table.name} has {counted(len(table.ids))}, and a model is of one: "
+            "give -o a folder, or pick one with --meter"
+        )
+    rows = [("Meter", "Minutes", "Misassigned", "Appliances")]
+
+    def save(meter: str, model: "TrainedModel") -> None:
+        model.save(model_path(folder, meter))
+        error = cell(model.info.get("scores", {}).get("error"), ".0%")
+        rows.append((shown(meter), f"{model.info['minutes']:,}", error, ", ".join(model.names)))
+
+    with progress_bar("Training") as progress:
+        tally = each_meter(table, recipe.train_meter, save, progress)
+    with telling(tally):
+        print_table(rows, last_is_text=True)
+        print(f"Wrote {folder}: {recipe.engine} models of {counted(tally.done)}")
 
 
 def _print_scores(model: "Model") -> None:

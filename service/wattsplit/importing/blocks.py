@@ -5,7 +5,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -16,10 +17,10 @@ from wattsplit.importing import energy_dashboard
 from wattsplit.importing.binary import refuse_other_formats
 from wattsplit.importing.header import MAX_TITLE_LINES, Header, find_header, split_cells
 from wattsplit.importing.memory import check_room
+from wattsplit.importing.meter_ids import named_column
 from wattsplit.importing.names import is_time_name
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
-from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 
 MAX_COLUMNS = 1000
@@ -30,6 +31,7 @@ BLOCK_CELLS = 50_000_000  # the most that a block of empty lines could unfold to
 _ROW_BYTES, _CELL_BYTES = 50, 10  # at the peak of reading
 _SAMPLE_CELLS = 2_000_000  # enough to tell a file's size from
 LINE = "line"  # a block's column of line numbers; the others are "0", "1", ...
+BEYOND = "beyond"  # of CSV: the first cell past the header's
 IS_COMMENT = pl.col("0").cast(pl.String).str.starts_with("#").fill_null(False)
 _PARQUET_NAME = re.compile(r"\.(parquet(\.(gz|gzip|snappy|zstd?))?|parq|pq)$", re.IGNORECASE)
 _DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, csv.Error, pl.exceptions.PolarsError
@@ -39,6 +41,7 @@ class Chunk(NamedTuple):
     header: Header
     rows: pl.DataFrame
     is_plain: bool  # no cell can hold a decimal comma
+    share: float = 0  # of its file, that has been read
 
 
 class Frame(NamedTuple):
@@ -50,28 +53,55 @@ class Frame(NamedTuple):
     first_line: int = 0
 
 
-def read_blocks(source: Path | Frame, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
+class Excerpt(NamedTuple):
+    """The rows of a file or a frame, or one meter's among them."""
+
+    path: Path
+    row_word: str
+    chunks: Iterable[Chunk]
+    meter: str | None = None  # whose rows were picked; "" if all turned out to be one home's
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+
+def excerpt_of(source: Path | Frame | Excerpt, options: FileOptions) -> Excerpt:
+    """Nothing is read until its chunks are, which belongs within `naming`."""
+    if isinstance(source, Frame):
+        return Excerpt(Path(source.name), "row", _frame_blocks(source, options))
+    if isinstance(source, Excerpt):
+        return source
+    return Excerpt(source, "line", _read_blocks(source, options))
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
     try:
-        if isinstance(source, Frame):
-            yield from _frame_blocks(source, progress)
-        else:
-            yield from _file_blocks(source, options, progress)
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0][:120]
+        raise InputError(f"{path}: is damaged, or has an unmatched quote: {cause}") from error
+
+
+def _read_blocks(path: Path, options: FileOptions) -> Iterator[Chunk]:
+    try:
+        yield from _file_blocks(path, options)
     except UnicodeError as error:
         raise InputError(
             f"is not {options.encoding.removesuffix('-sig')} text: save it as CSV UTF-8, "
             "or pass --encoding (such as cp1252 or utf-16)"
         ) from error
-    except _DAMAGE as error:
-        cause = str(error).partition("\n")[0][:120]
-        raise InputError(f"is damaged, or has an unmatched quote: {cause}") from error
 
 
-def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
+def _file_blocks(path: Path, options: FileOptions) -> Iterator[Chunk]:
     size, suffix = path.stat().st_size, path.suffix.lower()
-    if _PARQUET_NAME.search(path.name):
+    if is_parquet(path):
         scan = pl.scan_parquet(path.resolve(), glob=False)
         header = Header.of(scan.collect_schema().names())
-        yield from _frame_blocks(Frame(path.name, header, scan, first_line=1), progress)
+        yield from _frame_blocks(Frame(path.name, header, scan, first_line=1), options)
         return
     with path.open("rb") as raw:
         stream = gzip.GzipFile(fileobj=raw) if suffix in (".gz", ".gzip") else raw
@@ -80,19 +110,27 @@ def _file_blocks(path: Path, options: FileOptions, progress: Progress) -> Iterat
             rows = 0
             for block in _csv_blocks(file, options):
                 share, width = raw.tell() / size if size else 0, len(block.header.names)
-                if rows * width < _SAMPLE_CELLS <= (rows + len(block.rows)) * width and share:
-                    expected = (rows + len(block.rows)) / share
-                    _check_size(width, int(expected * width / 1.5))  # it is only an estimate
-                    _check_room(expected, width)
-                rows += len(block.rows)
-                yield block
-                progress(share)
+                before, rows = rows, rows + len(block.rows)
+                if not _may_be_long(block.header, options):
+                    _check_size(width, rows * width)
+                    if before * width < _SAMPLE_CELLS <= rows * width and share:
+                        _check_size(width, int(rows / share * width / 1.5))  # only an estimate
+                        _check_room(rows / share, width)
+                yield block._replace(share=share)
 
 
-def _frame_blocks(frame: Frame, progress: Progress) -> Iterator[Chunk]:
+def is_parquet(path: Path) -> bool:
+    return bool(_PARQUET_NAME.search(path.name))
+
+
+def _may_be_long(header: Header, options: FileOptions) -> bool:
+    """A long table is never in memory whole, so the limits are those of each meter."""
+    return named_column(header, options) is not None
+
+
+def _frame_blocks(frame: Frame, options: FileOptions) -> Iterator[Chunk]:
     width, height = len(frame.header.names), frame.rows.select(pl.len()).collect().item()
-    _check_size(width, height * width)
-    _check_room(height, width)
+    check_rows(0 if _may_be_long(frame.header, options) else height, width)
     step = BLOCK_CHARS // max(width, 1)
     for start in range(0, height, step):
         rows = frame.rows.slice(start, step).collect()
@@ -101,8 +139,8 @@ def _frame_blocks(frame: Frame, progress: Progress) -> Iterator[Chunk]:
             pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String),
             pl.selectors.duration().dt.to_string(),
         )
-        yield Chunk(frame.header, rows.with_row_index(LINE, start + frame.first_line), False)
-        progress(start / height)
+        rows = rows.with_row_index(LINE, start + frame.first_line)
+        yield Chunk(frame.header, rows, False, start / height)
 
 
 def _csv_blocks(file: TextIO, options: FileOptions) -> Iterator[Chunk]:
@@ -110,17 +148,16 @@ def _csv_blocks(file: TextIO, options: FileOptions) -> Iterator[Chunk]:
     if energy_dashboard.START.match(top[0]):
         lines = chain(top, (_line(file) for _ in range(MAX_COLUMNS)))
         header, rows = energy_dashboard.turned(lines)
-        yield from _frame_blocks(Frame("", header, rows.lazy()), lambda _: None)
+        yield from _frame_blocks(Frame("", header, rows.lazy()), options)
         return
     header, line = find_header(top, options)
     _check_size(len(header.names), 0)
-    text, cells = "".join(top[line:]), 0
+    text = "".join(top[line:])
     while text := _more(file, text, min(BLOCK_CHARS, BLOCK_CELLS // len(header.names))):
         # InfluxDB's tables, and files that were joined, bring further headers.
         for part, following in _sections(text, header):
             count = part.count("\n")
-            cells += count * len(header.names)
-            _check_size(len(header.names), cells)
+            _check_size(len(header.names), 0)
             is_plain = header.separator == "," and '"' not in part
             yield Chunk(header, _rows(part, header, line + 1), is_plain)
             line += count if following is header else count + 1
@@ -176,13 +213,12 @@ def _rows(text: str, header: Header, first_line: int) -> pl.DataFrame:
         infer_schema=False,
         truncate_ragged_lines=True,
     ).with_row_index(LINE, first_line)
-    beyond = pl.col(str(width)).str.contains(r"\d") & ~IS_COMMENT
-    if rows[str(width)].null_count() < len(rows) and len(long := rows.filter(beyond)):
-        raise InputError(
-            f"line {long[LINE][0]} has more cells than the header's {width}: "
-            "name every column, and quote numbers that have a comma"
-        )
-    return rows.drop(str(width))
+    return rows.rename({str(width): BEYOND})
+
+
+def check_rows(rows: int, columns: int) -> None:
+    _check_size(columns, rows * columns)
+    _check_room(rows, columns)
 
 
 def _check_room(rows: float, columns: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from wattsplit.importing import units
 from wattsplit.importing.gather import Tables, gather
 from wattsplit.importing.homes import on_own_grid
+from wattsplit.importing.long_table import LongTable, open_data
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.series import log
 from wattsplit_models.arrays import Array
@@ -15,10 +16,21 @@ from wattsplit_models.home import Home
 from wattsplit_models.minutes import TS
 
 
-def read_estimates(data: Tables, home: Home, options: FileOptions) -> Array:
-    """(n, appliances), and NaN where there is none. `options` are those of the home's own data."""
-    options = replace(options, columns={}, units={}, period_s=None, hold_s=None)
-    series = gather(data, options)
+def open_estimates(data: Tables, options: FileOptions, meter: str | None) -> LongTable | Tables:
+    """`options` are those of the home's own data."""
+    return open_data(data, _for_estimates(options), meter, may_rename=True)
+
+
+def _for_estimates(options: FileOptions) -> FileOptions:
+    return replace(options, columns={}, units={}, appliances=None, period_s=None, hold_s=None)
+
+
+def read_estimates(data: Tables, home: Home, options: FileOptions, meter: str | None) -> Array:
+    """(n, appliances), and NaN where there is none."""
+    if isinstance(opened := open_estimates(data, options, meter), LongTable):
+        raise InputError(f"{opened.name}: has several meters, and the data one: pass --meter")
+    options = _for_estimates(options)
+    series = gather(opened, options)
     found = {name: one for name in home.names for one in series if units.is_called(one, name)}
     if not found:
         raise InputError(f"{series[0].path}: has no column named as any of {', '.join(home.names)}")

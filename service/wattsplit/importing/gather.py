@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from wattsplit.importing import names
-from wattsplit.importing.blocks import MAX_CELLS, Frame
+from wattsplit.importing.blocks import MAX_CELLS, Excerpt, Frame, excerpt_of
 from wattsplit.importing.layouts import recognise, stem
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.roles import AT_METER
@@ -22,7 +22,7 @@ from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S, FIELDS
 
-Tables = Sequence[Path] | Frame
+Tables = Sequence[Path] | Sequence[Excerpt] | Frame
 
 MAX_FILES = 1000
 MAX_YEARS = 20
@@ -47,10 +47,17 @@ def data_files(paths: Sequence[Path]) -> list[Path]:
     return list(files.values())
 
 
-def gather(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> list[Series]:
+def excerpts_of(data: Tables, options: FileOptions) -> list[Excerpt]:
     if options.timezone:
         zone_named(options.timezone)
-    sources: Sequence[Path | Frame] = [data] if isinstance(data, Frame) else data_files(data)
+    if isinstance(data, Frame):
+        return [excerpt_of(data, options)]
+    paths = data_files([one for one in data if isinstance(one, Path)])
+    return [excerpt_of(one, options) for one in paths or data]
+
+
+def gather(data: Tables, options: FileOptions, progress: Progress = lambda _: None) -> list[Series]:
+    sources = excerpts_of(data, options)
     found: list[Series] = []
 
     def progress_after(done: int) -> Progress:
@@ -59,8 +66,7 @@ def gather(data: Tables, options: FileOptions, progress: Progress = lambda _: No
     for done, source in enumerate(sources):
         tagged = read_series(source, options, progress_after(done))
         if not tagged or not (series := recognise(tagged, options)):
-            name = source.name if isinstance(source, Frame) else source
-            raise InputError(f"{name}: has times and no values")
+            raise InputError(f"{source.path}: has times and no values")
         found += _with_field_names(series)
         if sum(len(one.values) for one in found) > MAX_CELLS:
             raise InputError(f"the files have more than {MAX_CELLS:,} values: pass fewer")

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from wattsplit.importing.series import Series, log
+from wattsplit.importing.series import log
 from wattsplit.importing.zones import show
 from wattsplit_models import faults
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 
 
-def is_reversed(power: Series) -> bool:
+def is_reversed(ts: Array, power_w: Array) -> bool:
     """Whether it exports day and night. A file shows that at once, where a meter takes hours."""
-    imports, exports = (np.count_nonzero(sign * power.values > 0) for sign in (1, -1))
-    span_s = power.ts[-1] - power.ts[0]
+    imports, exports = (np.count_nonzero(sign * power_w > 0) for sign in (1, -1))
+    read_ts = ts[~np.isnan(power_w)]
+    span_s = np.ptp(read_ts) if len(read_ts) else 0
     return bool(span_s >= m.NO_NIGHT_MIN * m.MINUTE_S and imports < exports / 200)
 
 

@@ -42,7 +42,8 @@ class Readings(NamedTuple):
     timing: Timing
 
     def minutes(self) -> Array:
-        minutes, late = Signal(self.timing).push(self.rows.copy(), end=True)
+        signal = _signal(self.timing, *self.rows[:, :2].T)
+        minutes, late = signal.push(self.rows.copy(), end=True)
         _tell_late("the readings", late)
         return minutes
 
@@ -180,9 +181,7 @@ def _on_grid(
     power = fields[0]
     assert power is not None
     along = [one for one in further if _is_along(one, power, timing)]
-    signal = Signal(timing, len(along))
-    if is_reversed(power) and not timing.trusted & WRONG_SIGN:
-        signal.reverse()
+    signal = _signal(timing, power.ts, power.values, len(along))
     # Room for the most that the grid can give. Pages that stay unused take no memory.
     reach_s = timing.holds_s[0] + (LONGEST_FILL_S if counters else 4 * HOUR_S)
     room = int(np.minimum(np.diff(power.ts, append=np.inf), reach_s).sum() / MINUTE_S) + 1
@@ -203,6 +202,14 @@ def _on_grid(
         one: values[one][:count] if one in values else on_own_grid(one, ts, options)
         for one in further
     }
+
+
+def _signal(timing: Timing, ts: Array, power_w: Array, further: int = 0) -> Signal:
+    """It starts from what the whole file shows."""
+    signal = Signal(timing, further)
+    if is_reversed(ts, power_w) and not timing.trusted & WRONG_SIGN:
+        signal.reverse()
+    return signal
 
 
 def _tell_late(source: str, count: int) -> None:

@@ -12,6 +12,10 @@ _SPELLINGS = {
     **{"watt": "w", "watts": "w", "kwatts": "kw", "kilowatt": "kw", "kilowatts": "kw"},
     **{"kwhs": "kwh", "kilowatthours": "kwh", "watthours": "wh", "amps": "a", "volts": "v"},
 }
+# As in KWH/hh (per half hour)
+_PER_ROW = re.compile(
+    r"(wh) ?(/|per )(hh|half.?hour|interval|[13][05] ?min\w*)( ?\(per .*\))?", re.I
+)
 _UNITS = {*SCALES, "var", "va", "hz", "a", "v", "%", "°c", "°f"}
 UNIT_NAMES = (  # of a column, or a line, that states the unit
     *("unit", "units", "unit_of_measurement", "unit_of_measure", "uom"),
@@ -21,7 +25,7 @@ UNIT_NAMES = (  # of a column, or a line, that states the unit
 # Best first: REFIT has both `Unix` and a local `Time`.
 TIME_NAMES = (
     *("ts", "unix_ts", "unix", "unixtime", "unix_time", "epoch", "timestamp", "last_changed"),
-    *("datetime", "date_time", "time_bucket", "time_stamp", "zeitstempel", "horodate"),
+    *("datetime", "date_time", "time_bucket", "time_stamp", "tstp", "zeitstempel", "horodate"),
 )
 DATE_NAMES = ("date", "datum", "fecha", "start_date", "end_date")
 CLOCK_NAMES = ("time", "zeit", "uhrzeit", "tijd", "heure", "hora")
@@ -103,6 +107,7 @@ def base_unit(unit: str) -> str:
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Oven (kW)` and `oven_kw` are an oven in kW. `oven_w` keeps its name."""
+    header = _PER_ROW.sub(r"\1", header)
     if found := re.fullmatch(r"(.*\S)\s*[(\[\uff08]([^(\[]*)[)\]\uff09]", header):
         unit = unit_of(found[2].rpartition(" in ")[2])
         return (found[1], unit) if unit else (header, None)

@@ -56,6 +56,19 @@ def find_decimal(
     return None
 
 
+def is_blank(cells: pl.Series) -> bool:
+    """Whether every cell is empty, or says that it has no value."""
+    if cells.null_count() == len(cells):
+        return True
+    if cells.dtype != pl.String:
+        return cells.dtype.is_float() and cells.is_nan().all()
+
+    def is_missing(text: str | None) -> bool:
+        return bool(_MISSING.fullmatch((text or "").strip().casefold()))
+
+    return is_missing(cells[0]) and all(map(is_missing, cells.unique()))
+
+
 def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array, Arrays]:
     """Values with NaN for none, the rows that hold no number, and those that state each unit."""
     no_rows = np.empty(0, int)

@@ -62,6 +62,15 @@ class FileOptions:
         )
         return next(map(Unit.of, asked), Unit())
 
+    def mentions(self, header: str) -> bool:
+        """Whether a column is asked for by name, alone or in a sum."""
+        if not (self.columns or self.units):
+            return False
+        texts = [text for name, text in self.columns.items() if name != "meter_id"]
+        texts += [term for text in texts for term in re.split("[-+]", text)]
+        called = {names.key(header), names.key(names.split_unit(header)[0])}
+        return not called.isdisjoint(map(names.key, [*texts, *self.units]))
+
     @property
     def any_unit(self) -> Unit:
         """Of the columns that state none."""

@@ -39,7 +39,8 @@ def in_order(
             remarks[remark] = is_many(count, known + count)
         if count := len(clashes):
             remark = f"{where} differing values at {count} repeated time(s), from "
-            remark += f"{zones.show(times[clashes[0]])}: were seconds cut off, or meters mixed?"
+            remark += f"{zones.show(times[clashes[0]])}: were seconds cut off, or meters mixed? "
+            remark += "If a column names them, pass --column meter_id=COLUMN"
             remarks[remark] = is_many(
                 np.diff(starts, append=len(ts))[clashes].sum() - count, len(ts)
             )

@@ -10,6 +10,7 @@ from wattsplit.importing.columns import Columns, is_negative, why_never
 from wattsplit.importing.layouts import AMPDS_CIRCUITS
 from wattsplit.importing.mains import find_mains, find_panels, is_register, name_after_devices
 from wattsplit.importing.memory import check_room
+from wattsplit.importing.meter_ids import METER_ID
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.registers import Terms, register_of
 from wattsplit.importing.series import Series
@@ -45,7 +46,7 @@ class _Chooser:
         self.asked = {
             names.key(name) if names.key(name) in FIELDS else name: text
             for name, text in options.columns.items()
-            if name != "ts"
+            if name not in ("ts", METER_ID)
         }
 
     def choose(self) -> Roles:

@@ -9,8 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wattsplit.importing import names, zones
-from wattsplit.importing.blocks import IS_COMMENT, LINE, MAX_COLUMNS, Chunk, Frame, read_blocks
+from wattsplit.importing import meter_ids, names, zones
+from wattsplit.importing.blocks import (
+    BEYOND,
+    IS_COMMENT,
+    LINE,
+    MAX_COLUMNS,
+    Chunk,
+    Excerpt,
+    Frame,
+    excerpt_of,
+    naming,
+)
 from wattsplit.importing.cells import Column
 from wattsplit.importing.header import Header, clean, find_time_columns, sort_columns, stamp_of
 from wattsplit.importing.numbers import find_decimal, parse_numbers
@@ -39,19 +49,20 @@ class _Table:
 
 
 def read_series(
-    source: Path | Frame,
+    source: Path | Frame | Excerpt,
     options: FileOptions,
     progress: Progress = lambda share: None,
     words: Words | None = None,
 ) -> list[tuple[Tags, Series]]:
-    path, row_word = (Path(source.name), "row") if isinstance(source, Frame) else (source, "line")
-    try:
-        reader = _TableReader(path, row_word, options, words or {})
-        for block in read_blocks(source, options, progress):
+    excerpt = excerpt_of(source, options)
+    with naming(excerpt.path):
+        reader = _TableReader(excerpt.path, excerpt.row_word, options, words or {})
+        for block in excerpt.chunks:
+            if excerpt.meter is None:
+                reader.refuse_other_meters(block)
             reader.take(block)
+            progress(block.share)
         return list(reader.finish())
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 class _TableReader:
@@ -60,11 +71,21 @@ class _TableReader:
         self.decimal = options.decimal_mark
         self.tables: dict[tuple[Header, Tags], _Table] = {}
         self.plans: dict[Header, tuple[list[int], list[int], list[int]]] = {}
+        self.meters: set[str] = set()
         self.rows = self.untimed = 0
         self.first_time = self.first_untimed = ""
 
+    def refuse_other_meters(self, block: Chunk) -> None:
+        column = meter_ids.named_column(block.header, self.options)
+        if column is None or meter_ids.is_bare(name := block.header.names[column], self.options):
+            return
+        self.meters |= set(meter_ids.as_ids(block.rows.filter(~IS_COMMENT)[str(column)]).unique())
+        if len(self.meters - {""}) > 1:
+            raise InputError(f"column {name!r} names several meters, where one home is wanted")
+
     def take(self, block: Chunk) -> None:
         header, rows = block.header, block.rows
+        _refuse_long_lines(rows)
         if header.names[0] == "" and "_time" in header.names:  # InfluxDB's annotations
             rows = rows.filter(~IS_COMMENT)
         if rows.is_empty():
@@ -179,6 +200,15 @@ class _TableReader:
             return self.options.timezone or zone_named(table.header.zone)
         except InputError as error:
             raise InputError(f"states an {error}, with --timezone") from error
+
+
+def _refuse_long_lines(rows: pl.DataFrame) -> None:
+    if BEYOND in rows and rows[BEYOND].null_count() < len(rows):
+        for line in rows.filter(pl.col(BEYOND).str.contains(r"\d") & ~IS_COMMENT)[LINE][:1]:
+            raise InputError(
+                f"line {line} has more cells than the header: "
+                "name every column, and quote numbers that have a comma"
+            )
 
 
 def _unit(header: Header, column: int, tags: Tags) -> str | None:

@@ -3,18 +3,25 @@
 import logging
 from collections.abc import Iterable, Mapping
 from datetime import date, tzinfo
+from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
+import polars as pl
 
 from wattsplit.importing import homes
+from wattsplit.importing.gather import Tables
+from wattsplit.importing.long_table import LongTable, open_data
+from wattsplit.importing.meter_ids import METER_ID, as_ids
 from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
 from wattsplit.library.frames import UserFrame
-from wattsplit.library.model import TrainedModel
+from wattsplit.library.meters import Tally, each_meter
+from wattsplit.library.model import TrainedModel, TrainedModels
+from wattsplit.library.split_meters import LongParts, Models, Splitters
 from wattsplit.library.splitting import Splitter
 from wattsplit.library.wording import for_python, worded_for_python
 from wattsplit.store.model_files import load_model
@@ -41,6 +48,7 @@ class Reading(TypedDict, total=False):
     period: float | None  # seconds between readings
     hold: float | None  # seconds for which a value stands
     trust: Names | None  # signal checks to skip
+    meter: str | int | None  # only this one, of a frame with a meter_id column
 
 
 def load(path: FilePath) -> TrainedModel:
@@ -59,19 +67,29 @@ def train(
     location: tuple[float, float] | None = None,
     every: int | None = None,
     **reading: Unpack[Reading],
-) -> TrainedModel:
-    """Learn a home's appliances from its meter, and from their own columns or their `kinds`."""
+) -> TrainedModel | TrainedModels:
+    """Learn a home's appliances from its meter, and from their own columns or their `kinds`.
+
+    A frame of several meters gives a dict of their models.
+    """
     from wattsplit.library.training import Recipe  # disaggregating does without all of training
 
     with worded_for_python():
         path = None if catalogue is None else Path(catalogue)
         recipe = Recipe(engine, location, every, _listed(kinds), path, volts)
-        return recipe.train(_home(UserFrame(frame), _options(reading, appliances)))
+        given, options = UserFrame(frame), _options(reading, appliances)
+        opened = open_data(given.table, options, _meter(reading))
+        if not isinstance(opened, LongTable):
+            return recipe.train(_home(opened, options))
+        models: dict[str, TrainedModel] = {}
+        _tell(each_meter(opened, recipe.train_meter, models.__setitem__))
+    ids = given.ids_alike(opened, pl.Series(list(models)))
+    return TrainedModels(zip(ids, models.values(), strict=True))
 
 
 def disaggregate(
     frame: FrameT,
-    model: Model | FilePath | None = None,
+    model: Model | FilePath | Mapping[Any, Model | FilePath] | None = None,
     *,
     kinds: Names | None = None,
     plugs: Names | None = None,
@@ -84,11 +102,26 @@ def disaggregate(
 
     With no model, the appliances are the built-in kinds, or those of them in `kinds`.
     The columns in `plugs` are taken as measured, and only the rest is estimated.
+    With a `meter_id` column, `model` may be a dict or a folder with each meter's own.
     """
     with worded_for_python():
-        splitter = Splitter(_model(model), _listed(kinds), stage, adapt, details, _listed(plugs))
-        given, options = UserFrame(frame), _options(reading)
-        home = homes.read_measured(given.table, options, splitter.plugs)
+        make = partial(
+            Splitter,
+            kinds=_listed(kinds),
+            stage=stage,
+            adapt=adapt,
+            details=details,
+            plugs=_listed(plugs),
+        )
+        splitters, given = Splitters(make, _models(model)), UserFrame(frame)
+        options, meter = _options(reading), _meter(reading)
+        opened = open_data(given.table, options, meter, keeps_one=True)
+        if isinstance(opened, LongTable):
+            long = LongParts(opened, splitters)
+            _tell(long.tally)
+            return given.long_alike(pl.concat(long.frames()), opened)
+        splitter = splitters.of(meter)
+        home = homes.read_measured(opened, options, splitter.plugs)
         parts = splitter.split(home, options.timezone)
     for line in parts.warnings:
         log.warning("%s minutes: %s", f"{len(home.minutes):,}", line)
@@ -114,11 +147,12 @@ def evaluate(
 ) -> FrameT:
     """Score an engine on minutes that it was not trained on, or else a frame of `estimates`.
 
-    Each stage has a row for each appliance, and one for "all".
+    Each stage has a row for each appliance, and one for "all". With several meters, so has each.
     """
     from wattsplit.library.evaluating import Experiment, summary
+    from wattsplit.library.score_meters import score_each
     from wattsplit.library.training import Recipe
-    from wattsplit.outputs.report.page import write_report
+    from wattsplit.outputs.report.page import write_meters_report, write_report
 
     with worded_for_python():
         given, options = UserFrame(frame), _options(reading, appliances)
@@ -130,29 +164,70 @@ def evaluate(
             on_watts or {},
             None if estimates is None else UserFrame(estimates, "estimates").table,
             no_model,
+            _meter(reading),
         )
-        evaluation = experiment.run(_home(given, options))
+        opened = open_data(given.table, options, experiment.meter)
+        if isinstance(opened, LongTable):
+            pooled, tally = score_each(opened, experiment)
+            _tell(tally)
+            if report is not None:
+                write_meters_report(pooled, Path(report).stem, str(experiment), Path(report))
+            rows = [
+                (meter, row)
+                for meter, one in pooled.meters.items()
+                for row in _score_rows(one.summary)
+            ]
+            ids = given.ids_alike(opened, pl.Series([meter for meter, _ in rows]))
+            return given.same_sort({METER_ID: ids} | _as_columns([row for _, row in rows]))
+        evaluation = experiment.run(_home(opened, options))
     if report is not None:
         write_report(evaluation, Path(report).stem, str(experiment), Path(report))
-    labels, rows = [], []
-    for stage, whole in summary(evaluation)["stages"].items():
-        for appliance, measures in (*whole["appliances"].items(), ("all", whole)):
-            labels.append((stage, appliance))
-            rows.append(measures)
-    stages, names = map(list, zip(*labels, strict=True))
-    columns = {name: np.array([row.get(name) for row in rows], float) for name in rows[0]}
-    return given.same_sort({"stage": stages, "appliance": names, **columns})
+    return given.same_sort(_as_columns(_score_rows(summary(evaluation))))
 
 
-def _model(model: Model | FilePath | None) -> Model | None:
-    if isinstance(model, str | PathLike):
-        return load(model)
-    if not isinstance(model, Model | None):
+def _score_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"stage": stage, "appliance": appliance, **measures}
+        for stage, whole in summary["stages"].items()
+        for appliance, measures in (*whole["appliances"].items(), ("all", whole))
+    ]
+
+
+def _as_columns(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    columns = {name: [row.get(name) for row in rows] for name in rows[0]}
+    labels = "stage", "appliance"
+    return {name: c if name in labels else np.array(c, float) for name, c in columns.items()}
+
+
+def _tell(tally: Tally) -> None:
+    tally.check()
+    for line in tally.notes():
+        log.warning("%s", for_python(line))
+    for line in tally.failures():
+        log.error("%s", for_python(line))
+
+
+def _id(meter: object) -> str:
+    return as_ids(pl.Series([meter if isinstance(meter, float) else str(meter)]))[0]
+
+
+def _meter(reading: Reading) -> str | None:
+    return None if (meter := reading.get("meter")) is None else _id(meter)
+
+
+def _models(model: object) -> Models:
+    if isinstance(model, Mapping):
+        return {_id(meter): _model(own) for meter, own in model.items()}
+    return None if model is None else _model(model)
+
+
+def _model(model: object) -> Model | Path:
+    if not isinstance(model, Model | str | PathLike):
         raise InputError(
             "model= takes what wattsplit.train or wattsplit.load returns, or a model's path, "
             f"not {type(model).__name__}"
         )
-    return model
+    return model if isinstance(model, Model) else Path(model)
 
 
 def _listed(names: Names | None) -> str | None:
@@ -188,8 +263,8 @@ def _options(reading: Reading, appliances: Names | None = None) -> FileOptions:
     )
 
 
-def _home(given: UserFrame, options: FileOptions) -> Home:
-    home, _, left = homes.load(given.table, options)
+def _home(data: Tables, options: FileOptions) -> Home:
+    home, _, left = homes.load(data, options)
     for column, why in left.items():
         log.info("left out column %r: %s", column, for_python(why))
     return home

@@ -50,6 +50,7 @@ class Experiment:
         on_watts: Mapping[str, float | str],
         estimates: Tables | None,
         no_model: bool = False,
+        meter: str | None = None,
     ) -> None:
         if no_model and (estimates or fold_count is not None):
             raise InputError("--no-model goes with neither --folds nor --estimates: drop one")
@@ -58,14 +59,18 @@ class Experiment:
         if fold_count is not None and fold_count not in range(2, 101):
             raise InputError(f"--folds takes 2 to 100, not {fold_count!r}")
         self.recipe, self.options, self.estimates = recipe, options, estimates
-        self.no_model = no_model
+        self.no_model, self.meter = no_model, meter
+        if estimates:
+            self._estimates_name = (
+                estimates if isinstance(estimates, Frame) else estimates[0]
+            ).name
         self.fold_count = fold_count or DEFAULT_FOLDS
         self.test_from_ts = None if test_from is None else _unix_s(test_from, options)
         self.on_watts = {name: _watts(name, watts) for name, watts in on_watts.items()}
 
     def __str__(self) -> str:
         if self.estimates:
-            return (self.estimates if isinstance(self.estimates, Frame) else self.estimates[0]).name
+            return self._estimates_name
         if self.no_model:
             return "the built-in model"
         if self.test_from_ts is None:
@@ -78,7 +83,9 @@ class Experiment:
         home = self.recipe.thinned(home)
         ts, on_w = home.minutes[:, TS], self._on_w(home)
         if self.estimates:
-            return self._score_given(home, read_estimates(self.estimates, home, self.options), on_w)
+            return self._score_given(
+                home, read_estimates(self.estimates, home, self.options, self.meter), on_w
+            )
         if self.no_model:
             home, on_w = _as_kinds(home, on_w)
         if self.test_from_ts is not None:
@@ -140,13 +147,13 @@ def summary(evaluation: Evaluation) -> dict[str, Any]:
         "last_ts": int(home.minutes[-1, TS]),
         "minutes": len(home.minutes),
         "stages": {
-            stage: _measures(home.names, evaluation.scores(stage), evaluation.on_w)
+            stage: measures(home.names, evaluation.scores(stage), evaluation.on_w)
             for stage in evaluation.estimate_w
         },
     }
 
 
-def _measures(appliances: tuple[str, ...], scores: Scores, on_w: Array) -> dict[str, Any]:
+def measures(appliances: tuple[str, ...], scores: Scores, on_w: Array) -> dict[str, Any]:
     each = {"error_pct": scores.errors} | {n: getattr(scores, n) for n in (*_AVERAGED, *_SUMMED)}
     whole = {"error_pct": scores.error} | {name: known_mean(each[name]) for name in _AVERAGED}
     whole |= {name: each[name].sum() for name in _SUMMED}

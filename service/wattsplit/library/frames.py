@@ -9,6 +9,8 @@ import polars as pl
 from wattsplit.importing import zones
 from wattsplit.importing.blocks import Frame
 from wattsplit.importing.header import Header, find_time_columns
+from wattsplit.importing.long_table import LongTable
+from wattsplit.importing.meter_ids import METER_ID
 from wattsplit.importing.names import is_time_name
 from wattsplit.importing.options import FileOptions
 from wattsplit.library.nilmtk import name_columns
@@ -62,6 +64,28 @@ class UserFrame:
             return self._pandas.DataFrame(columns)
         return pl.DataFrame(columns, nan_to_null=True)
 
+    def ids_alike(self, table: LongTable, ids: pl.Series) -> Any:
+        """The caller's own values for these ids, in the type that they had."""
+        origin, _ = table.first_rows[table.ids[0]]
+        firsts = {meter: table.first_rows[meter][1] for meter in table.ids}
+        rows = ids.replace_strict(firsts, return_dtype=pl.Int64).to_numpy()
+        if self._pandas:
+            return self._pandas_columns[origin.id_column or 0].array.take(rows)
+        return self._rows[str(origin.id_column)].gather(rows)
+
+    def long_alike(self, rows: pl.DataFrame, table: LongTable) -> Any:
+        """`meter_id`, like `ts`, goes where the caller had it."""
+        columns = {c.name: c.to_numpy() if self._pandas else c for c in rows.drop(METER_ID)}
+        ids = {METER_ID: self.ids_alike(table, rows[METER_ID])}
+        answer = self.timed_alike(ids | columns, table.options)
+        place = table.first_rows[table.ids[0]][0].id_column or 0
+        if not self._pandas or place < self._index_from:
+            return answer
+        if "ts" in answer:
+            return answer.set_index(METER_ID)
+        answer = answer.set_index(METER_ID, append=True)
+        return answer.swaplevel() if place == self._index_from else answer
+
     def timed_alike(self, columns: dict[str, Any], options: FileOptions) -> Any:
         """`ts`, in Unix seconds, goes where the caller's times were, and takes their type."""
         header, answer = self.table.header, self.same_sort(columns)
@@ -91,7 +115,9 @@ def _to_polars(column: Any) -> pl.Series:
     if column.dtype.kind == "M":
         times = pl.Series(column.to_numpy("datetime64[us]"))  # in UTC, if it has a zone
         return times if column.dt.tz is None else times.dt.replace_time_zone("UTC")
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return pl.Series(column.to_numpy())
     if column.dtype.kind in "iuf":
         return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return pl.Series([None if is_na else str(cell) for cell, is_na in cells], dtype=pl.String)
+    codes, texts = column.astype("string").factorize()  # a missing cell's is -1
+    return pl.Series([*texts, None], dtype=pl.String).gather(codes % (len(texts) + 1))

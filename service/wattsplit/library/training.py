@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from wattsplit.importing.catalogue import read_kinds
+from wattsplit.importing.homes import load
+from wattsplit.library.meters import MeterData
 from wattsplit.library.model import TrainedModel
 from wattsplit_models.adaptation.teaching import train_taught
 from wattsplit_models.engine import Progress, check_engine
@@ -51,3 +53,6 @@ class Recipe:
             progress=progress,
         )
         return TrainedModel.of(model)
+
+    def train_meter(self, data: MeterData) -> TrainedModel:
+        return self.train(load(data.tables, data.options).home)

@@ -16,6 +16,7 @@ from wattsplit.core.payloads import live_payload
 from wattsplit.importing.gather import gather
 from wattsplit.importing.hourly import load_with_hourly
 from wattsplit.importing.layouts import LEFT_HOURLY
+from wattsplit.importing.long_table import LongTable, open_data
 from wattsplit.importing.memory import check_room
 from wattsplit.importing.series import log
 from wattsplit.importing.zones import show
@@ -54,7 +55,9 @@ def do(task: ImportTask) -> ImportResult:
 
 
 def _read(task: ImportTask, contents: Contents) -> Home:
-    series = gather(task.files, task.options, lambda share: tell_progress(share * READING_SHARE))
+    own = open_data(task.files, task.options, task.meter, may_rename=True)
+    assert not isinstance(own, LongTable)
+    series = gather(own, task.options, lambda share: tell_progress(share * READING_SHARE))
     contents.columns = [one.header for one in series if one.header][:MAX_SHOWN]
     series = [one for one in series if one.header not in task.ignored]
     if not series:

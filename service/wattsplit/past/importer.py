@@ -200,6 +200,7 @@ class Importer(Observer):
             save_model(model.unplugged or model, path := folder / "meter.model")
         days = config.history.retention_days
         task = ImportTask(
+            meter=meter,
             folder=folder,
             files=job.upload.paths,
             options=replace(options, home_zone=str(config.timezone_of(meter))),

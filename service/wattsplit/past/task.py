@@ -14,6 +14,7 @@ TIMES, VALUES, LABELS = "times.npy", "values.npy", "labels.npz"
 
 
 class ImportTask(BaseModel):
+    meter: str
     folder: Path
     files: list[Path]
     options: FileOptions

@@ -9,6 +9,7 @@ from string import Template
 import numpy as np
 
 from wattsplit.outputs.report.charts import chart
+from wattsplit.outputs.report.pooled import Pooled
 from wattsplit.outputs.report.tables import score_rows
 from wattsplit.outputs.stages import STAGES
 from wattsplit.store.atomic import replacing
@@ -19,6 +20,10 @@ from wattsplit_models.scoring import Scores, cell
 
 DAY_MINUTES = DAY_S // MINUTE_S
 _HOURS = [(hour / 24, f"{hour:02}:00") for hour in range(0, 24, 4)]
+_PLOTS = """<h2>Truth against estimate</h2>
+<p><span class="key"></span> measured &ensp; <span class="key line"></span> {} estimate.
+The median day ranks the days on which the appliance ran by the share misassigned.
+The worst day has the most kWh misassigned.</p>"""
 
 
 def write_report(evaluation: Evaluation, title: str, method: str, path: Path) -> None:
@@ -26,25 +31,46 @@ def write_report(evaluation: Evaluation, title: str, method: str, path: Path) ->
     ts = home.minutes[:, TS]
     scores = {stage: evaluation.scores(stage) for stage in reversed(evaluation.estimate_w)}
     plotted = next(iter(scores))  # the one with the most hindsight
+    facts = (
+        f"Estimates of {method}. A reading every {home.period_s:g} s; "
+        f"{len(ts):,} minutes are scored, {_span(ts)}."
+    )
+    plots = (_appliance(evaluation, plotted, i, scores[plotted]) for i in range(len(home.names)))
+    details = _folds(evaluation) if len(evaluation.folds) > 1 else ""
+    details += _PLOTS.format(plotted) + "".join(plots)
+    _write(path, title, facts, home.names, scores, details)
+
+
+def write_meters_report(pooled: Pooled, title: str, method: str, path: Path) -> None:
+    stages = list(reversed(pooled.stages))
+    facts = f"Estimates of {method}, for {len(pooled.meters):,} meters. --meter plots one of them."
+    details = "".join(
+        f"<h2>{stage.capitalize()}, by meter</h2>{_table(pooled.meter_rows(stage))}"
+        for stage in stages
+    )
+    _write(path, title, facts, pooled.names, {s: pooled.by_appliance(s) for s in stages}, details)
+
+
+def _write(
+    path: Path,
+    title: str,
+    facts: str,
+    names: tuple[str, ...],
+    scores: dict[str, Scores],
+    details: str,
+) -> None:
     tiles = [(cell(one.error / 100, ".1%"), f"misassigned, {s}") for s, one in scores.items()]
     tiles += [(cell(one.mean_f1, ".3f"), f"F-score, {s}") for s, one in scores.items()]
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
-        facts=escape(
-            f"Estimates of {method}. A reading every {home.period_s:g} s; "
-            f"{len(ts):,} minutes are scored, {_span(ts)}."
-        ),
+        facts=escape(facts),
         tiles="".join(f"<div><b>{figure}</b>{label}</div>" for figure, label in tiles),
         stages="".join(
             f"<h2>{stage.capitalize()}</h2><p>{STAGES.get(stage, '')}</p>"
-            + _table(score_rows(home.names, one), "totals")
+            + _table(score_rows(names, one), "totals")
             for stage, one in scores.items()
         ),
-        folds=_folds(evaluation) if len(evaluation.folds) > 1 else "",
-        plotted=plotted,
-        appliances="".join(
-            _appliance(evaluation, plotted, i, scores[plotted]) for i in range(len(home.names))
-        ),
+        details=details,
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))

@@ -3,7 +3,9 @@
 from wattsplit_models.scoring import Scores, cell, known_mean
 
 
-def score_rows(names: tuple[str, ...], scores: Scores) -> list[tuple[str, ...]]:
+def score_rows(
+    names: tuple[str, ...], scores: Scores, title: str = "Appliance"
+) -> list[tuple[str, ...]]:
     """The header, a row for each appliance, and one for all."""
     measures = (
         ("Misassigned", ".1%", scores.errors / 100, scores.error / 100),
@@ -16,7 +18,7 @@ def score_rows(names: tuple[str, ...], scores: Scores) -> list[tuple[str, ...]]:
         ("Est. kWh", ",.2f", scores.estimated_kwh, scores.estimated_kwh.sum()),
     )
     columns = [
-        (title, *(cell(value, form) for value in (*each, whole)))
-        for title, form, each, whole in measures
+        (measure, *(cell(value, form) for value in (*each, whole)))
+        for measure, form, each, whole in measures
     ]
-    return list(zip(("Appliance", *names, "All"), *columns, strict=True))
+    return list(zip((title, *names, "All"), *columns, strict=True))
