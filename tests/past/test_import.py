@@ -60,6 +60,8 @@ def test_an_export_gives_an_unheard_meter_appliances(embedded, tmp_path, home, n
         days = s.http.get("days", params={"days": 3}).json()
         true_kwh = grid_w(home).reshape(4, -1)[:3].sum(axis=1) / 60_000
         assert_allclose(days["load_kwh"], true_kwh, atol=0.02)
+        fleet = lambda: s.http.get(f"{s.url}/api/fleet/days").json()["load_kwh"]  # noqa: E731
+        wait_for(lambda: fleet() == pytest.approx(true_kwh[1:], abs=1.0))
         assert days["other_kwh"][0] == days["load_kwh"][0]
         fridge_kwh = sensors["fridge_power"][DAY_MIN : 3 * DAY_MIN].sum() / 60_000
         assert sum(days["appliances"]["fridge"]["kwh"]) == pytest.approx(fridge_kwh, 0.02)

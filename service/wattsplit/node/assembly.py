@@ -73,7 +73,8 @@ def run(
             closing(start_workers(config, given.shared_key or given.builtin_key))
         )
         configured = [*config.homeassistant.meters, *config.meters]
-        days = stack.enter_context(closing(DayStore(config.state_dir, fsync=config.fsync)))
+        days = DayStore(config.state_dir, months=config.limits.day_months, fsync=config.fsync)
+        stack.callback(days.close)
         roll = stack.enter_context(closing(Roll(days, configured)))
         history = History(
             config.state_dir / "history.sqlite", config.history, configured, fsync=config.fsync

@@ -52,6 +52,7 @@ class Reviser(Observer):
         """What came before a meter's `since_ts` is another home's, and stays as it is."""
         self.found: dict[str, tuple[str, ...]] = {}  # the appliances that each home has shown
         self._history, self._zone, self._since_ts = history, zone, since_ts
+        self.on_day: Callable[[str, Day], None] = lambda meter, day: None  # from its thread
         self._heard_ts: dict[str, int] = {}
         self._models: dict[str, str] = {}  # ids; the service's thread writes these two
         self._done: dict[str, tuple[int, str | None, int]] = {}
@@ -183,6 +184,8 @@ class Reviser(Observer):
             self.found[meter] = days[-1].found if days else ()
             revised = revised._replace(found=self.found[meter])
         self._history.put_revised(meter, before, self._with_runs(meter, model, revised))
+        for day in days:
+            self.on_day(meter, day)
         return until == stop
 
     def _do(self, work: Work[T]) -> T:

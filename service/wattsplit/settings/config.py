@@ -30,6 +30,7 @@ class Limits(Section):
     ahead_s: Seconds = 300  # how far a reading's time may be ahead of our clock
     model_memory_mb: int = Field(default=1024, ge=1)
     stray_s: Seconds = 3600  # a meter with next to no data expires after this much silence
+    day_months: int = Field(default=60, ge=2, le=1200)  # for which every meter's days are kept
     stall_s: Seconds = 120  # this long without progress is unhealthy
 
     def largest(self) -> dict[str, float]:

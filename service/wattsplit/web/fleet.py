@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from wattsplit.core.day import STEP_S
 from wattsplit.outputs.roll.health import HEALTHS
@@ -29,6 +29,7 @@ RECENT_DAYS = 7  # of dates, among which the default day is looked for
 _SORTS = tuple(sign + name for name in SORTS for sign in ("", "-"))
 
 Json = dict[str, Any]
+_NO_DAY: Json = {"meters": 0, "ts": [], "load_w": [], "kinds": {}, "other_w": [], "peak": None}
 
 
 class Search(Parameters):
@@ -108,12 +109,11 @@ def day(backend: Backend, query: OneDate) -> Json:
     load_w, other_w = curve_w[0], np.maximum(curve_w[0] - curve_w[1:].sum(axis=0), 0)
     kinds = {kind: w.tolist() for kind, w in zip(DAY_KINDS, curve_w[1:], strict=True) if w.any()}
     peak = int(load_w.argmax())
-    largest = sorted(leaders[peak].tolist(), key=lambda each: -each[1])
     ids = roll.table.ids_of(leaders[peak]["key"])
     makers = [
-        {"id": meter, "load_w": w, "kind": ("other", *DAY_KINDS)[row]}
-        for (_, w, row), meter in ((each, ids.get(each[0])) for each in largest)
-        if meter
+        {"id": ids[key], "load_w": power_w, "kind": ("other", *DAY_KINDS)[row]}
+        for key, power_w, row in sorted(leaders[peak].tolist(), key=lambda each: -each[1])
+        if key in ids
     ]
     return {
         "date": _dates(np.array(number)),
@@ -134,9 +134,6 @@ def day(backend: Backend, query: OneDate) -> Json:
     }
 
 
-_NO_DAY: Json = {"meters": 0, "ts": [], "load_w": [], "kinds": {}, "other_w": [], "peak": None}
-
-
 def days(backend: Backend, query: Dates) -> Json:
     totals = query.totals(backend, usual_days=30)
     kwh = dict(zip(ENERGIES, (totals["energy"] / UNITS_PER_KWH).round(3).T.tolist(), strict=True))
@@ -148,14 +145,14 @@ def days(backend: Backend, query: Dates) -> Json:
     }
 
 
-def _download(suffix: str, media_type: str) -> Any:
-    def answer(backend: Backend, query: Dates) -> Response:
-        numbers = query.totals(backend, usual_days=None)["day"].tolist()
-        headers = {"Content-Disposition": f'attachment; filename="fleet-days.{suffix}"'}
-        chunks = getattr(fleet_export, suffix)(roll_of(backend), numbers)
-        return StreamingResponse(chunks, 200, headers, media_type)
+def days_csv(backend: Backend, query: Dates) -> Response:
+    chunks = fleet_export.csv(roll_of(backend), query.totals(backend, None)["day"].tolist())
+    return fleet_export.Download(chunks, "fleet-days.csv", "text/csv")
 
-    return route(f"/fleet/days.{suffix}", answer, Dates)
+
+def days_parquet(backend: Backend, query: Dates) -> Response:
+    chunks = fleet_export.parquet(roll_of(backend), query.totals(backend, None)["day"].tolist())
+    return fleet_export.Download(chunks, "fleet-days.parquet", "application/vnd.apache.parquet")
 
 
 def _day(backend: Backend, name: str, text: str) -> int:
@@ -188,6 +185,6 @@ ROUTES = [
     route("/meters", list_meters, Search),
     route("/fleet/day", day, OneDate),
     route("/fleet/days", days, Dates),
-    _download("csv", "text/csv"),
-    _download("parquet", "application/vnd.apache.parquet"),
+    route("/fleet/days.csv", days_csv, Dates),
+    route("/fleet/days.parquet", days_parquet, Dates),
 ]

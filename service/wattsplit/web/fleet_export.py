@@ -1,15 +1,22 @@
 """The fleet's days as a table, with a row for each meter and date. One date is held at a time."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.responses import StreamingResponse
 
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.outputs.tables import spreadsheet_text
 from wattsplit.store.days import figures as f
+from wattsplit.store.days.folder import DaysUnavailable
 from wattsplit_models.arrays import Array
 from wattsplit_models.faults import ANY_FAULT
 from wattsplit_models.minutes import DAY_S, MINUTE_S, flag_names
@@ -19,20 +26,53 @@ if TYPE_CHECKING:  # it takes a while to load, and most services never export
 
 ROWS = 20_000  # in a piece
 CHUNK_BYTES = 1 << 20
+AT_ONCE = 2
+
+Chunks = Generator[bytes, None, None]
+
+_free = threading.Semaphore(AT_ONCE)
 
 
-def csv(roll: Roll, days: list[int]) -> Iterator[bytes]:
+class Download(StreamingResponse):
+    """It makes its first chunk at once, so that an early failure is answered with its cause."""
+
+    def __init__(self, chunks: Chunks, name: str, media_type: str) -> None:
+        if not _free.acquire(blocking=False):
+            raise HTTPException(503, f"{AT_ONCE} exports are under way: ask again after them")
+        with ExitStack() as stack:
+            stack.callback(_free.release)
+            first = next(stack.enter_context(closing(chunks)))
+            self._finish = stack.pop_all().close
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        super().__init__(chain([first], chunks), 200, headers, media_type)
+
+    async def __call__(self, *call: Any) -> None:
+        try:
+            await super().__call__(*call)
+        finally:
+            await run_in_threadpool(self._finish)
+
+
+def csv(roll: Roll, days: list[int]) -> Chunks:
     for number, piece in enumerate(_pieces(roll, days, spreadsheet_text)):
         text = piece.write_csv(include_header=not number, datetime_format="%Y-%m-%dT%H:%M:%SZ")
         yield text.encode()
 
 
-def parquet(roll: Roll, days: list[int]) -> Iterator[bytes]:
+def parquet(roll: Roll, days: list[int]) -> Chunks:
     """Polars writes into a pipe, which holds it back, and stops it when the client goes."""
     from polars.io.plugins import register_io_source
 
-    pieces = _pieces(roll, days, str)
-    table = register_io_source(lambda *_: pieces, schema=next(pieces).schema)
+    pieces, failures = _pieces(roll, days, str), []
+
+    def source(*_: Any) -> Iterator["pl.DataFrame"]:
+        try:
+            yield from pieces
+        except DaysUnavailable as error:  # Polars hides it in one of its own
+            failures.append(error)
+            raise
+
+    table = register_io_source(source, schema=next(pieces).schema)
     reading, writing = os.pipe()
 
     def write() -> None:
@@ -42,7 +82,8 @@ def parquet(roll: Roll, days: list[int]) -> Iterator[bytes]:
     with ThreadPoolExecutor(1) as pool, open(reading, "rb") as pipe:  # noqa: PTH123
         written = pool.submit(write)
         yield from iter(lambda: pipe.read(CHUNK_BYTES), b"")
-        written.result()
+        if error := written.exception():
+            raise failures[0] if failures else error
 
 
 def _pieces(roll: Roll, days: list[int], as_text: Any) -> Iterator["pl.DataFrame"]:

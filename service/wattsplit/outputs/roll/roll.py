@@ -3,7 +3,6 @@
 import math
 import re
 import time
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -47,7 +46,6 @@ class Roll(Observer):
         self.days, self.table = days, RollTable(days.records())
         self._configured, self._by_days = set(configured), by_days
         self._whole: dict[str, bytes] = {}
-        self._stand_ins: deque[tuple[str, Json]] = deque()
         self.table.records["quiet_s"] = DAYS_QUIET_S if by_days else np.nan
         for meter in self._configured:
             self.table.add(meter)
@@ -87,11 +85,17 @@ class Roll(Observer):
             table.views["quiet_s"][row] = quiet_s
 
     def on_results(self, messages: list[Message]) -> None:
+        failure = None
         for meter, kind, data in messages:
-            if kind == "live":
-                self._take_live(meter, data)
-            elif kind == "day":
-                self.take_day(meter, orjson.loads(data))
+            try:
+                if kind == "live":
+                    self._take_live(meter, data)
+                elif kind == "day":
+                    self.take_day(meter, orjson.loads(data))
+            except Exception as error:  # the other meters' are taken first
+                failure = error
+        if failure:
+            raise failure
 
     def take_day(self, meter: str, payload: Json, *, is_stand_in: bool = False) -> None:
         """It is durable after `days.secure`. One that is no day raises, and changes nothing."""
@@ -99,8 +103,11 @@ class Roll(Observer):
         day, row = part.figures, self.table.add(meter)
         record = self.table.records[row]
         words = None
-        if day["day"] > record["day"] or (day["day"] == record["day"] and not is_stand_in):
-            self._note_day(record, day)
+        if record["ts"] != NONE and int(record["day"]) > record["ts"] // m.DAY_S + 1:
+            self.table.clear_day(row)  # its clock has gone back
+        if (day["day"], not is_stand_in) >= (record["day"], not record["is_stand_in"]):
+            _note_day(record, day)
+            record["is_stand_in"] = is_stand_in
             words = {"has": payload.get("has", {}), "found": list(payload["appliances"])}
             if self._by_days:
                 record["heard_s"], record["quiet_s"] = payload["stop_ts"], DAYS_QUIET_S
@@ -108,9 +115,12 @@ class Roll(Observer):
         self._store(meter, day=words)
         self.days.add(part)
 
-    def offer_day(self, meter: str, payload: Json) -> None:
-        """From any thread: a day made from history, for the minutes that no `day` has told of."""
-        self._stand_ins.append((meter, payload))
+    def drop_stand_ins(self, meter: str) -> None:
+        """Raises DaysUnavailable."""
+        if (record := self.record(meter)) is not None and record["is_stand_in"]:
+            self.table.clear_day(self.table.rows[meter])
+            self._store(meter, day={})
+        self.days.drop_stand_ins(meter)
 
     def join(self, history: History) -> None:
         """Take over history's lines. A released one has them for all meters, which it now drops."""
@@ -143,12 +153,6 @@ class Roll(Observer):
         if record is not None and health.is_unheard(record) and meter not in self._configured:
             self.table.remove(meter)
 
-    def on_caught_up(self) -> None:
-        for _ in range(min(len(self._stand_ins), 10)):
-            meter, payload = self._stand_ins.popleft()
-            if meter in self.table.rows:
-                self.take_day(meter, payload, is_stand_in=True)
-
     def on_expire(self, meters: list[str]) -> None:
         """One that has days stays, as silent, until it is forgotten."""
         for meter in filter(self.table.rows.__contains__, meters):
@@ -176,8 +180,6 @@ class Roll(Observer):
     def _remove(self, meter: str) -> None:
         self.table.remove(meter)
         self._whole.pop(meter, None)
-        for offer in [each for each in self._stand_ins.copy() if each[0] == meter]:
-            self._stand_ins.remove(offer)
         if meter in self._configured:
             self.table.add(meter)
 
@@ -197,18 +199,19 @@ class Roll(Observer):
         if is_due:
             self._store(meter, data)
 
-    def _note_day(self, record: Any, day: Any) -> None:
-        if day["day"] > record["day"]:
-            in_a_row = min(int(record["misfit_days"]) + 1, 255)
-            record["misfit_days"] = in_a_row if figures.is_misfit(day) else 0
-        hours = max(int(day["minutes"]), 1) / 60
-        record["day"], record["day_kwh"] = day["day"], day["kwh"][figures.LOAD]
-        record["always_on_w"] = 1000 * day["kwh"][figures.ALWAYS_ON] / hours
-        record["peak_w"], record["answers"] = day["peak_w"], day["answers"]
-
     def _store(self, meter: str, live: bytes | None = None, day: Json | None = None) -> None:
         record = self.table.records[self.table.rows[meter]].tobytes()
-        self.days.put_line(meter, Line(record, live, orjson.dumps(day) if day else None))
+        self.days.put_line(meter, Line(record, live, None if day is None else orjson.dumps(day)))
+
+
+def _note_day(record: Any, day: Any) -> None:
+    if day["day"] > record["day"]:
+        in_a_row = min(int(record["misfit_days"]) + 1, 255)
+        record["misfit_days"] = in_a_row if figures.is_misfit(day) else 0
+    hours = max(int(day["minutes"]), 1) / 60
+    record["day"], record["day_kwh"] = day["day"], day["kwh"][figures.LOAD]
+    record["always_on_w"] = 1000 * day["kwh"][figures.ALWAYS_ON] / hours
+    record["peak_w"], record["answers"] = day["peak_w"], day["answers"]
 
 
 @lru_cache(1024)

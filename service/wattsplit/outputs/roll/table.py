@@ -27,10 +27,12 @@ RECORD = np.dtype(
         ("peak_w", "<f4"),
         ("answers", "u1", len(JUDGED)),
         ("misfit_days", "u1"),  # in a row
+        ("is_stand_in", "?"),
     ],
     align=True,
 )
-_NEW = np.array((0, np.nan, np.nan, NONE, np.nan, 0, NONE, np.nan, np.nan, np.nan, 0, 0), RECORD)
+_NEW = np.array((0, np.nan, np.nan, NONE, np.nan, 0, NONE, np.nan, np.nan, np.nan, 0, 0, 0), RECORD)
+_OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "answers", "misfit_days", "is_stand_in"
 _DIGITS = re.compile(r"\d+")
 
 
@@ -71,6 +73,10 @@ class RollTable:
                 del self._order[bisect_left(self._order, natural(meter), key=self._place)]
                 self.ids[row], self.records[row] = "", _NEW
                 self._free.append(row)
+
+    def clear_day(self, row: int) -> None:
+        for name in _OF_A_DAY:
+            self.records[name][row] = _NEW[name]
 
     def ids_of(self, keys: Array) -> dict[int, str]:
         all_keys = self.records["key"]

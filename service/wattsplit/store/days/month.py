@@ -6,7 +6,9 @@ is changed or wiped where it lies. `places` says which cell holds what.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -47,18 +49,24 @@ class Month:
             self.db.execute("BEGIN IMMEDIATE")
             for day, news in by_day.items():
                 sums = self.sums(day)
-                if any([self._join(day, sums, part) for part in news]):  # noqa: C419
+                changes = [
+                    self._change(day, int(new.figures["key"]), sums, partial(joined, new=new))
+                    for new in news
+                ]
+                if any(changes):
                     self._put_sums(day, sums)
 
     def erase(self, key: int, days: range) -> None:
+        self.remove(key, days, lambda part: True)
+        files.empty_log(self.db)
+
+    def remove(self, key: int, days: range, is_going: Callable[[DayPart], bool]) -> None:
         with self.db:
             self.db.execute("BEGIN IMMEDIATE")
-            for day in days:
-                if old := self._cells(day, key):
-                    count(sums := self.sums(day), list(map(DayPart.unpack, old.values())), -1)
-                    self._wipe(day, key, old)
+            for day in {int(part.figures["day"]) for part in self.parts(key, days)}:
+                sums = self.sums(day)
+                if self._change(day, key, sums, lambda old: list(filterfalse(is_going, old))):
                     self._put_sums(day, sums)
-        files.empty_log(self.db)
 
     def sums(self, day: int) -> Array:
         for data in self._cells(day, FLEET).values():
@@ -90,12 +98,12 @@ class Month:
         query = f"SELECT cell, data {_CELLS} WHERE day = ? AND key = ?"
         return dict(self.db.execute(query, (day, key)))
 
-    def _join(self, day: int, sums: Array, part: DayPart) -> bool:
-        """Says whether anything has changed."""
-        key = int(part.figures["key"])
+    def _change(
+        self, day: int, key: int, sums: Array, change: Callable[[list[DayPart]], list[DayPart]]
+    ) -> bool:
+        """Of a meter's parts of a date. Says whether anything has changed."""
         cells = self._cells(day, key)
-        old = list(map(DayPart.unpack, cells.values()))
-        new = joined(old, part)
+        new = change(old := list(map(DayPart.unpack, cells.values())))
         packed = [each.pack() for each in new]
         if set(packed) == set(cells.values()):
             return False

@@ -2,19 +2,29 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
 from wattsplit.store.days.figures import key_of
-from wattsplit.store.days.folder import FAILURES, FOLDER, DayFolder, DaysUnavailable, is_damage
+from wattsplit.store.days.folder import (
+    ALL_DAYS,
+    FAILURES,
+    FOLDER,
+    DayFolder,
+    DaysUnavailable,
+    is_damage,
+)
 from wattsplit.store.days.lines import Line, Lines
 from wattsplit.store.days.mending import mend
 from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
+from wattsplit_models.minutes import DAY_S
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 2
@@ -28,10 +38,11 @@ log = logging.getLogger("wattsplit")
 class DayStore:
     """A failure of the disk is logged and tried again, and a damaged file is mended."""
 
-    def __init__(self, state_dir: Path, *, fsync: bool = False) -> None:
+    def __init__(self, state_dir: Path, *, months: int = 1200, fsync: bool = False) -> None:
+        """It keeps the latest `months` that have days."""
         self.folder = DayFolder(state_dir / FOLDER)
         self.problem: str | None = None  # why the last write failed
-        self._fsync = fsync
+        self._months, self._fsync = months, fsync
         self._files: dict[Path, Any] = {}  # the last one used comes last
         self._parts: deque[DayPart] = deque()
         self._lines: dict[str, Line] = {}
@@ -66,7 +77,7 @@ class DayStore:
 
     def secure(self) -> None:
         """Returns when every day so far is on the disk, or raises DaysUnavailable."""
-        if self._parts:
+        if self._parts or self._dropped:
             self.flush()
 
     def flush(self) -> None:
@@ -91,6 +102,13 @@ class DayStore:
             self._use(self.folder.lines_path, lambda lines: lines.erase(meter))
             for path in self.folder.path.glob("*.damaged*"):
                 path.unlink()
+
+    def drop_stand_ins(self, meter: str) -> None:
+        self.flush()
+        remove = partial(Month.remove, key=key_of(meter), is_going=attrgetter("is_stand_in"))
+        with self._writing:
+            for path, days in self.folder.months():
+                self._use(path, partial(remove, days=days))
 
     def close(self) -> None:
         self._closing.set()
@@ -121,10 +139,22 @@ class DayStore:
         by_month: dict[Path, list[DayPart]] = defaultdict(list)
         for part in parts:
             by_month[self.folder.path_of(int(part.figures["day"]))].append(part)
+        has_new_month = not all(map(Path.exists, by_month))
         for path, own in by_month.items():
             self._use(path, partial(Month.put, parts=own))
+        if has_new_month:
+            self._prune()
         for _ in parts:
             self._parts.popleft()
+
+    def _prune(self) -> None:
+        """Months to come are not counted, so that a wrong clock pushes none out."""
+        so_far = self.folder.months(range(ALL_DAYS.start, int(time.time() // DAY_S) + 1))
+        self._close(old := [path for path, _ in so_far[: -self._months]])
+        for path in old:
+            with suppress(OSError):  # the next new month tries again
+                for each in path.parent.glob(f"{path.stem}.*"):
+                    each.unlink()
 
     def _use(self, path: Path, work: Callable[[Any], T]) -> T:
         try:
