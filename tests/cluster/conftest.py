@@ -20,6 +20,13 @@ def cluster(start_cluster):
 
 
 @pytest.fixture
+def spare(cluster, tmp_path):
+    from cluster.spare import Spare  # which needs nats-py
+
+    return Spare(cluster, tmp_path)
+
+
+@pytest.fixture
 def bus(cluster):
     with cluster.listener() as listener:
         yield listener

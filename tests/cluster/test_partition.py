@@ -3,30 +3,26 @@
 import asyncio
 import time
 from contextlib import suppress
-from itertools import count
 from types import SimpleNamespace
 
 import orjson
 import pytest
 
 from serve_support import START
-from support import wait_for
 from wattsplit.core.jobs import SWAP, Saved, make_input
 from wattsplit.outputs.metrics import Metrics
-from wattsplit.sources.plugs import PlugTable
-from wattsplit.sources.router import Router
 from wattsplit_models.errors import InputError
 
 pytest.importorskip("nats")
 
 from nats.js.errors import APIError
 
+from cluster.spare import counted_kwh
 from wattsplit.cluster import layout
 from wattsplit.cluster.feeds import KEPT_STREAM, keep_apart
 from wattsplit.cluster.health import Health
 from wattsplit.cluster.journal import JournalStream
-from wattsplit.cluster.models import Models, upload
-from wattsplit.cluster.partition import Partition, Shared
+from wattsplit.cluster.models import upload
 from wattsplit.cluster.pruning import Pruner, stored_models
 from wattsplit.cluster.session import Outdated
 from wattsplit.cluster.states import StateBucket, assign
@@ -34,77 +30,6 @@ from wattsplit.cluster.subjects import KEPT
 from wattsplit.cluster.worker import Holding
 
 pytestmark = pytest.mark.cluster
-
-SPARE = count(100)  # numbers that no worker serves
-
-
-class Spare:
-    """A partition with stores of its own. Its meters draw 600 W."""
-
-    def __init__(self, cluster, folder):
-        self.number, self.config = next(SPARE), cluster.config(state_dir=folder)
-        self.journal = layout.journal_stream(self.number)
-        self.bucket = layout.state_bucket(self.number)
-        self.models, self._cluster = Models(self.config, print), cluster
-
-    def run(self, work):
-        async def make(session):
-            self.session, self.js = session, session.js
-            name, subjects = layout.input_stream(self.number), [f"wattsplit-in.{self.number}.>"]
-            await session.patiently(self.js.add_stream, name=name, subjects=subjects)
-            await session.patiently(self.js.add_stream, name=self.journal)
-            await session.patiently(self.js.create_key_value, bucket=self.bucket)
-            return await work()
-
-        return self._cluster.call(make)
-
-    async def open(self):
-        config = self.config
-        shared = Shared(
-            "test",
-            config,
-            Router.of(config),
-            PlugTable(config),
-            self.session,
-            self.models,
-            Metrics(),
-        )
-        partition = Partition(self.number, shared)
-        await partition.open(lambda: None)
-        return partition
-
-    async def play(self, partition, meter, minutes, command="settle"):
-        prefix = f"wattsplit-in.{self.number}.{meter}"
-        for minute in minutes:
-            reading = orjson.dumps({"ts": START + 60 * minute, "power_w": 600})
-            await self.session.patiently(self.js.publish, f"{prefix}.reading", reading, 60)
-        last = await self.session.patiently(
-            self.js.publish, f"{prefix}.command", orjson.dumps({"command": command}), 60
-        )
-        while partition.journal.position < last.seq:
-            await partition.turn()
-
-    async def save(self, *meters):
-        partition = await self.open()
-        for meter in meters:
-            await self.play(partition, meter, range(20))
-        await partition.hand_over()
-        await partition.close()
-
-    def key(self, meter):
-        return f"$KV.{self.bucket}.state.{meter}"
-
-
-@pytest.fixture
-def spare(cluster, tmp_path):
-    return Spare(cluster, tmp_path)
-
-
-def counted_kwh(bus, meter, until):
-    """Each value that was published, once that of minute `until` has come."""
-    topic = f"wattsplit/{meter}/window"
-    wait_for(lambda: any(START + 60 * (until - 1) in each["ts"] for each in bus.payloads(topic)))
-    return [each["import_kwh"] for each in bus.payloads(topic)]
 
 
 def health_of(partition):
@@ -236,14 +161,14 @@ def test_only_models_that_nothing_names_are_pruned(spare):
         assert set(await ours()) == keys - {"unused"}
         objects = await session.js.object_store(layout.MODELS)
         assert (await objects.get("renewed")).data == b"renewed"
-        chunks = f"$O.{layout.MODELS}.C.{listed['unused'][1]}"
+        chunks = f"$O.{layout.MODELS}.C.{listed['unused'].chunks}"
         assert not (await session.js.stream_info(f"OBJ_{layout.MODELS}", chunks)).state.subjects
 
     spare.run(prune)
     copies = spare.config.state_dir / "cluster/archive"
     for key in ("saved", "unused"):
         (copies / key).touch()
-    spare.models.keep_only(["saved"])
+    asyncio.run(spare.models.keep_only(asyncio.sleep(0, ["saved"])))
     assert {path.name for path in copies.iterdir()} == {"saved", spare.models.shared}
 
 

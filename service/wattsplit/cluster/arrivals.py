@@ -48,6 +48,12 @@ class Arrivals:
             waiting.append(stored)
         return []
 
+    def drop(self, subjects: str) -> None:
+        """The stand-ins on a subject, which may end in `>`."""
+        tree = subjects.removesuffix(">") if subjects.endswith(">") else " "
+        for subject in [each for each in self._direct if each == subjects or each.startswith(tree)]:
+            del self._direct[subject]
+
     def _fed(self, stored: Stored) -> list[Input]:
         passed = [each for copy in self._passed_over(stored) for each in self._inputs(copy)]
         own = self._inputs(stored)

@@ -10,11 +10,11 @@ from functools import partial
 
 from prometheus_client import generate_latest
 
-from wattsplit.cluster import feeds, layout
+from wattsplit.cluster import feeds, layout, ordering
 from wattsplit.cluster.health import Health
 from wattsplit.cluster.models import Models
-from wattsplit.cluster.partition import Shared
 from wattsplit.cluster.session import connected
+from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.unused import refuse_unused
 from wattsplit.cluster.worker import Worker
 from wattsplit.outputs.metrics import Metrics
@@ -43,9 +43,9 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             await models.upload_named(session)
             name = secrets.token_hex(6)
             shared = Shared(
-                name, config, Router.of(config), PlugTable(config), session, models, metrics
+                name, config, Router.of(config), PlugTable(config), session, models, metrics, count
             )
-            worker = health.worker = Worker(shared, count)
+            worker = health.worker = Worker(shared)
             log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
             on_ready(worker)
             await worker.run(stop)
@@ -54,9 +54,9 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
         if config.http.enabled:
             no_history = History(config.state_dir, HistorySettings(enabled=False))
             page = partial(generate_latest, metrics.registry)
-            server = HttpServer(
-                config.http, Backend(page, health.unhealthy, health.unready, no_history)
-            )
+            forget = partial(ordering.forget, config, partial(metrics.warn, "nats"))
+            backend = Backend(page, health.unhealthy, health.unready, no_history, forget=forget)
+            server = HttpServer(config.http, backend)
             stack.callback(server.close)
             log.info("metrics at %s/metrics", server.url)
         asyncio.run(serve())

@@ -14,7 +14,7 @@ from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import DAY_S
 
 FORMAT = 2  # in 1, input streams have no feed, and buckets no list of known meters
-LEASES, MODELS = "wattsplit-leases", "wattsplit-models"
+LEASES, MODELS, DAYS = "wattsplit-leases", "wattsplit-models", "wattsplit-days"
 MAX_MESSAGE_BYTES = 1 << 20
 _PROBES = [str(number) for number in range(4096)]  # these reach each of up to 256 partitions
 
@@ -75,7 +75,7 @@ async def prepare(session: Session, config: Config) -> int:
             )
         given["replicas"] = {"num_replicas": settings.replicas}
         changes: dict[str, Any] = {}
-        for setting in settings.model_fields_set:
+        for setting in settings.model_fields_set | config.history.model_fields_set:
             changes |= given.get(setting, {})
         await session.update(found, **changes)
 
@@ -90,11 +90,14 @@ async def prepare(session: Session, config: Config) -> int:
     size, age_s = settings.backlog_mb << 20, round(settings.backlog_days * DAY_S)
     backlog = {"max_bytes": size, "max_age": age_s, "max_msg_size": MAX_MESSAGE_BYTES}
     limits = {"backlog_mb": {"max_bytes": size}, "backlog_days": {"max_age": age_s * 10**9}}
+    kept_s = config.history.retention_days * DAY_S
+    retention = {"retention_days": {"max_age": kept_s * 10**9}}
     lease = dict.fromkeys(("max_age", "duplicate_window"), int(settings.lease_s * 1e9))
     objects = partial(js.create_object_store, bucket=MODELS, replicas=settings.replicas)
     try:
         await bucket(LEASES, {"lease_s": lease}, ttl=settings.lease_s)
         await ensure(f"OBJ_{MODELS}", objects)
+        await stream(DAYS, f"{DAYS}.>", retention, max_age=kept_s)
         for number in range(count):
             await asyncio.gather(
                 stream(input_stream(number), f"{INPUT}.{number}.>", limits, **backlog),

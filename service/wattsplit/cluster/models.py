@@ -3,7 +3,7 @@
 import asyncio
 import time
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import lru_cache
 
 from nats.js.errors import APIError, DigestMismatchError, NotFoundError
@@ -64,21 +64,25 @@ class Models:
         add = self._archive.add_file
         self.shared = add(config.model or builtin.PATH)
         self.named = {meter: add(own.model) for meter, own in config.meters.items() if own.model}
-        self._present = {BLANK, self.shared, *self.named.values()}
+        self.given = frozenset({BLANK, self.shared, *self.named.values()})  # by the configuration
+        self._present = set(self.given)
 
     async def upload_named(self, session: Session) -> None:
         """Whoever takes over from this worker may need them for a replay."""
-        for key in {self.shared, *self.named.values()} - {BLANK}:
+        for key in self.given - {BLANK}:
             if not self._archive.path(key).exists():
                 self._present.discard(key)
                 await self.fetch(session, [key])
             await upload(session, key, self._archive.path(key).read_bytes())
 
-    def keep_only(self, keys: Iterable[str]) -> None:
-        """Delete the other copies."""
-        kept = {*keys, BLANK, self.shared, *self.named.values()}
-        self._present &= kept
-        self._archive.keep_only(kept)
+    async def keep_only(self, listing: Awaitable[Iterable[str]]) -> None:
+        """Delete the other copies. One that comes meanwhile is newer than the listing."""
+        copies = list(self._archive.path(self.shared).parent.glob("*"))
+        kept = {*await listing, *self.given}
+        for path in copies:
+            if (key := path.name.strip(".").partition(".")[0]) not in kept:  # or a draft of one
+                self._present.discard(key)
+                path.unlink(missing_ok=True)
 
     def is_bad(self, key: str) -> bool:
         return key in self._bad_s and time.monotonic() - self._bad_s[key] < BAD_FOR_S

@@ -2,29 +2,36 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import NamedTuple
 
 import orjson
-from nats.js.errors import NotFoundError
 
 from wattsplit.cluster.layout import MODELS, journal_stream, state_bucket
 from wattsplit.cluster.models import entry_subject
 from wattsplit.cluster.reader import read_all
 from wattsplit.cluster.session import Session
+from wattsplit.cluster.subjects import key_of
 from wattsplit.core.jobs import SWAP, from_rows, swaps
 
 PRUNE_EVERY_S = 3600
 
 _STREAM = f"OBJ_{MODELS}"
 
-Listing = dict[str, tuple[int, str]]  # by key: the revision of its entry, and its chunks' name
+
+class Upload(NamedTuple):
+    revision: int  # of its entry
+    chunks: str
+    stored_s: float
+
+
+Listing = dict[str, Upload]  # by key
 
 
 async def stored_models(session: Session) -> Listing:
-    listing = {}
-    async for revision, _, message in read_all(session, _STREAM, f"$O.{MODELS}.M.>"):
+    listing: Listing = {}
+    async for revision, stored_s, message in read_all(session, _STREAM, f"$O.{MODELS}.M.>"):
         entry = orjson.loads(message.data)
-        listing[entry["name"]] = revision, entry["nuid"]
+        listing[entry["name"]] = Upload(revision, entry["nuid"], stored_s)
     return listing
 
 
@@ -40,15 +47,24 @@ class Pruner:
 
     async def prune(self, stored: Listing) -> None:
         before, self._unused = self._unused, {}
-        unused = dict(stored)
-        for number in self._partitions:
-            for key in await self._used(number) if unused else ():
-                unused.pop(key, None)
-        for key, (revision, chunks) in unused.items() & before.items():
-            await self._delete(key, revision, chunks)
+        unused = await self._unused_of(stored)
+        for key, upload in unused.items() & before.items():
+            await self._delete(key, upload)
         self._unused = unused
 
-    async def _used(self, partition: int) -> set[str]:
+    async def delete_unused(self, stored: Listing, but_by: str) -> None:
+        """At once, those of them that no other meter has."""
+        for key, upload in (await self._unused_of(stored, but_by)).items():
+            await self._delete(key, upload)
+
+    async def _unused_of(self, stored: Listing, but_by: str = "") -> Listing:
+        unused = dict(stored)
+        for number in self._partitions:
+            for key in await self._used(number, but_by) if unused else ():
+                unused.pop(key, None)
+        return unused
+
+    async def _used(self, partition: int, but_by: str) -> set[str]:
         """The journal first: a swap leaves it only for a state."""
         session, keys = self._session, set[str]()
         async for *_, message in read_all(session, journal_stream(partition)):
@@ -58,14 +74,14 @@ class Pruner:
                 await asyncio.sleep(0)
         bucket = f"KV_{state_bucket(partition)}"
         async for *_, message in read_all(session, bucket, headers_only=True):
-            keys.add((message.headers or {}).get("Model", ""))
+            if not message.subject.endswith(f".{key_of(but_by)}"):
+                keys.add((message.headers or {}).get("Model", ""))
         return keys
 
-    async def _delete(self, key: str, revision: int, chunks: str) -> None:
-        patiently, js, entry = self._session.patiently, self._session.js, entry_subject(key)
-        await patiently(js.purge_stream, _STREAM, seq=revision + 1, subject=entry)
-        with suppress(NotFoundError):  # it may have been uploaded since
-            latest = await patiently(js.get_last_msg, _STREAM, entry)
-            if orjson.loads(latest.data or b"")["nuid"] == chunks:
-                return
-        await patiently(js.purge_stream, _STREAM, subject=f"$O.{MODELS}.C.{chunks}")
+    async def _delete(self, key: str, upload: Upload) -> None:
+        session, entry = self._session, entry_subject(key)
+        await session.purge(_STREAM, entry, upload.revision)
+        latest = await session.last(_STREAM, entry)  # it may have been uploaded since
+        if not (latest and orjson.loads(latest.data or b"")["nuid"] == upload.chunks):
+            chunks = f"$O.{MODELS}.C.{upload.chunks}"
+            await session.patiently(session.js.purge_stream, _STREAM, subject=chunks)

@@ -10,7 +10,6 @@ from nats import errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
-from nats.js.errors import NotFoundError
 
 from wattsplit.cluster.session import REQUEST_S, Session
 
@@ -132,9 +131,8 @@ async def read_all(
     """All that a stream holds on a subject, and perhaps some that come meanwhile."""
 
     async def last() -> int:
-        with suppress(NotFoundError):
-            return (await session.patiently(session.js.get_last_msg, stream, subject)).seq or 0
-        return 0
+        found = await session.last(stream, subject)
+        return (found.seq or 0) if found else 0
 
     reader = StreamReader(session, stream, 0, filter_subject=subject, headers_only=headers_only)
     end = await last()

@@ -43,6 +43,8 @@ class Roster:
 
     async def admit(self, entries: list[Entry], *, wake: bool) -> tuple[list[Saved], list[Entry]]:
         """The states to restore, and then the entries to apply."""
+        if orders := self._states.orders:  # a replay may meet their entries
+            entries = [each for each in entries if each.sample.meter not in orders]
         if not (self._unloaded or self.lost or self.sleepers):
             return [], entries
         meters = {each.sample.meter for each in entries}
@@ -67,6 +69,15 @@ class Roster:
             elif entry.kind == READING:
                 self._metrics.reject("error", advice(meter))
         return states, admitted
+
+    def unload(self, meter: str) -> None:
+        """The fleet has dropped it, and the bucket has its state."""
+        self._unloaded.add(meter)
+
+    def remove(self, meter: str) -> None:
+        self._unloaded.discard(meter)
+        self.lost.pop(meter, None)
+        self._states.disown(meter)
 
     def _lose(self, meter: str, rest: bytes) -> None:
         self.lost[meter] = rest

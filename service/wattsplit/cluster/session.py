@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import orjson
 from nats import errors
 from nats.aio.client import Client
-from nats.js.errors import APIError, NoStreamResponseError
+from nats.js.api import RawStreamMsg
+from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
 from wattsplit.bus.client import read_password, tls_context
 from wattsplit.settings.cluster import nats_urls
@@ -68,6 +69,15 @@ class Session:
 
     async def stream(self, name: str) -> Json:
         return await self.ask(f"STREAM.INFO.{name}")
+
+    async def last(self, stream: str, subject: str) -> RawStreamMsg | None:
+        with suppress(NotFoundError):
+            return await self.patiently(self.js.get_last_msg, stream, subject)
+        return None
+
+    async def purge(self, stream: str, subject: str, last: int) -> None:
+        """Up to this message: a later one is news."""
+        await self.patiently(self.js.purge_stream, stream, seq=last + 1, subject=subject)
 
     async def update(self, config: Json, **changes: Any) -> None:
         """Change a stream that has this configuration."""

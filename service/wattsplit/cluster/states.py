@@ -1,24 +1,30 @@
 """A partition's bucket: each meter's saved state, and the model that is assigned to it.
 
-A third key says only that the meter is known, so that the loss of its state shows.
+A third key says only that the meter is known, so that the loss of its state shows. A fourth is
+there while it is being forgotten.
 """
 
 import asyncio
-from collections.abc import Iterable
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from nats.aio.msg import Msg
-from nats.js.errors import APIError, NotFoundError
+from nats.js.errors import APIError
 
 from wattsplit.cluster.layout import state_bucket
-from wattsplit.cluster.reader import PAGE, StreamReader, read_all
+from wattsplit.cluster.reader import PAGE, Stored, StreamReader, read_all
 from wattsplit.cluster.session import EXPECTED_REVISION, WRONG_SEQUENCE, Outdated, Session
 from wattsplit.cluster.subjects import key_of, meter_of
+from wattsplit.core import lifetime
 from wattsplit.core.jobs import BLANK, Saved
-from wattsplit.core.member import has_work
+from wattsplit.core.member import has_work, saved_counters
 
 EVERY_METER = "."  # no meter's id
 _AT_ONCE = 200
+
+Headers = dict[str, str]
 
 
 class Listed(NamedTuple):
@@ -26,56 +32,85 @@ class Listed(NamedTuple):
     is_active: bool
 
 
+class Idle(NamedTuple):
+    """A meter that was silent when it was last saved."""
+
+    since_s: float
+    is_stray: bool
+
+
+class Order(NamedTuple):
+    """To forget a meter."""
+
+    revision: int
+    stored_s: float
+
+
+def key_subject(partition: int, kind: str, meter: str) -> str:
+    return f"$KV.{state_bucket(partition)}.{kind}.{key_of(meter)}"
+
+
 async def assign(session: Session, partition: int, meter: str, key: str | None) -> None:
     """With no key, the assignment is taken back."""
-    subject = f"$KV.{state_bucket(partition)}.model.{key_of(meter)}"
+    subject = key_subject(partition, "model", meter)
     headers = {"Model": key} if key else {"KV-Operation": "DEL"}
     await session.patiently(session.js.publish, subject, (key or "").encode(), headers=headers)
 
 
 class StateBucket:
-    """Headers say all that is needed until a meter wakes, so a take-over reads no state."""
+    """Headers say all that is needed until a meter wakes, so a take-over reads no state.
 
-    def __init__(self, session: Session, partition: int) -> None:
+    `check` raises if another worker has taken the partition over.
+    """
+
+    def __init__(
+        self, session: Session, partition: int, check: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         self.assigned: dict[str, str] = {}  # the keys of models, by meter
+        self.orders: dict[str, Order] = {}
+        self.idle: dict[str, Idle] = {}  # the earliest first
         self.known: set[str] = set()  # the meters that have ever had a state
         self.revision = 0  # the bucket's latest that we know of
         self.last_entry = 0  # of the journal, in any state that was there at first
-        self._session, bucket = session, state_bucket(partition)
-        self._stream, self._prefix = f"KV_{bucket}", f"$KV.{bucket}."
+        self._session, self._check = session, check
+        self._stream = f"KV_{state_bucket(partition)}"
+        self._subject = partial(key_subject, partition)
         self._revisions: dict[str, int] = {}
+        changing = [self._subject(kind, "*") for kind in ("model", "forget")]
         self._changes = StreamReader(
-            session, self._stream, 0, headers_only=True, filter_subject=f"{self._prefix}model.*"
+            session, self._stream, 0, headers_only=True, filter_subjects=changing
         )
 
     async def open(self) -> dict[str, Listed]:
-        """The meters that have a state."""
-        listed, marked = {}, set()
+        """The meters that have a state, and are not being forgotten."""
+        listed = {}
         self.revision = (await self._session.stream(self._stream))["state"]["last_seq"]
         self._changes.position = self.revision
-        async for revision, _, message in read_all(self._session, self._stream, headers_only=True):
-            kind, meter, headers = self._read(message)
-            if kind == "model":
-                self._note_assignment(meter, headers)
-            elif kind == "known":
-                marked.add(meter)
+        async for stored in read_all(self._session, self._stream, headers_only=True):
+            kind, meter, headers = _read(stored.message)
+            if kind == "known":
+                self.known.add(meter)
             elif kind == "state":
-                self._revisions[meter] = revision
+                self._note_state(meter, stored.seq, stored.stored_s, headers)
                 if "Seq" in headers:
                     seq, model = int(headers["Seq"]), headers.get("Model", BLANK)
                     listed[meter] = Listed(model, "Active" in headers)
                     self.last_entry = max(self.last_entry, seq)
-        self.known = marked
-        unmarked = list(self._revisions.keys() - marked)
+            else:
+                self._note_change(stored)
+        for meter in self.orders:
+            listed.pop(meter, None)
+            self.disown(meter)
+        unmarked = list(self._revisions.keys() - self.known)
         for first in range(0, len(unmarked), _AT_ONCE):
             await asyncio.gather(*map(self._mark, unmarked[first : first + _AT_ONCE]))
         return listed
 
     async def refresh(self) -> None:
-        """Take in new assignments."""
+        """Take in new assignments and orders."""
         while page := await self._changes.fetch(PAGE):
-            for _, _, message in page:
-                self._note_assignment(*self._read(message)[1:])
+            for stored in page:
+                self._note_change(stored)
 
     async def close(self) -> None:
         await self._changes.close()
@@ -87,17 +122,32 @@ class StateBucket:
         await asyncio.gather(*map(self._put, states))
         await asyncio.gather(*map(self._mark, {saved.meter for saved in states} - self.known))
 
+    def disown(self, meter: str) -> None:
+        """Its keys are about to be deleted."""
+        self.known.discard(meter)
+        self.idle.pop(meter, None)
+        self._revisions.pop(meter, None)
+
+    async def delete(self, meter: str) -> None:
+        for kind in ("known", "state"):
+            await self._session.purge(self._stream, self._subject(kind, meter), self.revision)
+
+    async def close_order(self, meter: str, order: Order) -> None:
+        await self._session.purge(self._stream, self._subject("forget", meter), order.revision)
+        self.assigned.pop(meter, None)
+        if self.orders[meter] == order:
+            del self.orders[meter]
+
     async def _mark(self, meter: str) -> None:
-        subject = f"{self._prefix}known.{key_of(meter)}"
-        await self._session.patiently(self._session.js.publish, subject, b"")
+        session = self._session
+        ack = await session.patiently(session.js.publish, self._subject("known", meter), b"")
+        self.revision = max(self.revision, ack.seq)
         self.known.add(meter)
 
     async def _get(self, meter: str) -> Saved:
         """One that has gone is empty."""
-        session, subject = self._session, f"{self._prefix}state.{key_of(meter)}"
-        try:
-            found = await session.patiently(session.js.get_last_msg, self._stream, subject)
-        except NotFoundError:
+        found = await self._session.last(self._stream, self._subject("state", meter))
+        if not found:
             self._revisions.pop(meter, None)
             return Saved(meter, 0, BLANK, b"")
         headers = found.headers or {}
@@ -110,37 +160,50 @@ class StateBucket:
 
     async def _put(self, saved: Saved) -> None:
         """Never over a later state. Every worker that has applied an entry has the same one."""
-        session, meter = self._session, saved.meter
-        subject = f"{self._prefix}state.{key_of(meter)}"
-        facts = {
-            "Seq": str(saved.seq),
-            "Model": saved.model,
-            "Active": "1" if has_work(saved) else "",
-        }
+        session, meter, facts = self._session, saved.meter, _headers(saved)
         while True:
-            headers = {name: value for name, value in facts.items() if value}
-            headers[EXPECTED_REVISION] = str(self._revisions.get(meter, 0))
+            headers = facts | {EXPECTED_REVISION: str(self._revisions.get(meter, 0))}
             try:
                 ack = await session.patiently(
-                    session.js.publish, subject, saved.state, headers=headers
+                    session.js.publish, self._subject("state", meter), saved.state, headers=headers
                 )
             except APIError as error:
                 if error.err_code not in WRONG_SEQUENCE:
                     raise
                 found = await self._get(meter)
-                if found.seq >= saved.seq:
-                    return
+                if not found.state and self._check:  # the next owner may have forgotten it
+                    await self._check()
+                if found.seq < saved.seq:
+                    continue
+                self._note_state(meter, self._revisions[meter], time.time(), _headers(found))
             else:
-                self._revisions[meter] = ack.seq
+                self._note_state(meter, ack.seq, time.time(), facts)
                 self.revision = max(self.revision, ack.seq)
-                return
+            return
 
-    def _read(self, message: Msg) -> tuple[str, str, dict[str, str]]:
-        kind, _, key = message.subject.removeprefix(self._prefix).partition(".")
-        return kind, meter_of(key), message.headers or {}
+    def _note_state(self, meter: str, revision: int, stored_s: float, headers: Headers) -> None:
+        self._revisions[meter] = revision
+        self.idle.pop(meter, None)
+        if "Seq" in headers and "Active" not in headers:
+            self.idle[meter] = Idle(stored_s, "Stray" in headers)
 
-    def _note_assignment(self, meter: str, headers: dict[str, str]) -> None:
-        if "Model" in headers:
+    def _note_change(self, stored: Stored) -> None:
+        kind, meter, headers = _read(stored.message)
+        if kind == "forget":
+            self.orders[meter] = Order(stored.seq, stored.stored_s)
+        elif "Model" in headers:
             self.assigned[meter] = headers["Model"]
         else:
             self.assigned.pop(meter, None)
+
+
+def _read(message: Msg) -> tuple[str, str, Headers]:
+    kind, _, key = message.subject.split(".", 2)[2].partition(".")
+    return kind, meter_of(key), message.headers or {}
+
+
+def _headers(saved: Saved) -> Headers:
+    headers = {"Seq": str(saved.seq)} | ({"Model": saved.model} if saved.model else {})
+    if has_work(saved):
+        return headers | {"Active": "1"}
+    return headers | ({"Stray": "1"} if lifetime.is_stray(saved_counters(saved)) else {})

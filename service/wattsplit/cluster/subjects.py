@@ -4,6 +4,7 @@ from wattsplit_models.errors import InputError
 
 INPUT = "wattsplit-in"  # the mappings give <INPUT>.<partition>.<meter>.<reading or command>
 KEPT = "$MQTT.msgs."  # the listener stores a message of QoS 1 or 2 under this and its subject
+RETAINED_STREAM, RETAINED = "$MQTT_rmsgs", "$MQTT.rmsgs."  # and a retained one here
 
 _TO_KEY, _FROM_KEY = str.maketrans(".:", "/="), str.maketrans("/=", ".:")
 

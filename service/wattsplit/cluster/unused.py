@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from wattsplit.bus.topics import covers
-from wattsplit.settings.config import Config, Limits
+from wattsplit.settings.config import Config
 from wattsplit.settings.sources import InputSettings
 from wattsplit_models.errors import InputError
 
 # As topic filters over the levels of the settings.
 _USED = (
     *("cluster/#", "http/#", "results/qos", "results/retain", "model", "state_dir"),
-    *(f"limits/{name}" for name in Limits.model_fields if name != "stray_s"),
+    *("limits/#", "history/retention_days"),
     *("timezone", "period_s", "hold_s", "silence_s", "alerts/#"),
     *(f"broker/{name}" for name in ("url", "username", "password", "password_file", "keepalive_s")),
     *(f"broker/{name}_file" for name in ("ca", "cert", "key")),

@@ -14,13 +14,14 @@ from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import STATUS
 from wattsplit.cluster.feeds import KEPT_STREAM, keep_apart
-from wattsplit.cluster.layout import LEASES, input_stream
+from wattsplit.cluster.layout import LEASES, MODELS, input_stream
 from wattsplit.cluster.leases import Leases, fair_share
-from wattsplit.cluster.partition import Partition, Shared
+from wattsplit.cluster.partition import Partition
 from wattsplit.cluster.pruning import PRUNE_EVERY_S, Pruner, stored_models
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.session import Outdated, explain
-from wattsplit.cluster.subjects import subject_of
+from wattsplit.cluster.shared import Shared
+from wattsplit.cluster.subjects import RETAINED, RETAINED_STREAM, subject_of
 
 ROUNDS_A_LEASE = 5
 REOPEN_S = 1.0
@@ -55,8 +56,8 @@ class Holding:
 
 
 class Worker:
-    def __init__(self, shared: Shared, count: int) -> None:
-        self.count = count  # of the cluster's partitions
+    def __init__(self, shared: Shared) -> None:
+        self.count = shared.count
         self.holdings: dict[int, Holding] = {}
         self.workers: list[str] = []
         self.heard_s = time.monotonic()  # when the leases were last renewed
@@ -79,6 +80,7 @@ class Worker:
                 chores.create_task(self._keep_status()),
                 chores.create_task(self._watch_streams()),
                 chores.create_task(self._keep_models()),
+                chores.create_task(self._follow_deletions()),
             ]
             while not stop.is_set():
                 await asyncio.sleep(0.2)
@@ -181,30 +183,41 @@ class Worker:
 
         They go by what is retained: an answer to the will itself could be stored before it.
         """
-        js, subject = self._shared.session.js, f"$MQTT.rmsgs.{subject_of(STATUS)}"
+        js, subject = self._shared.session.js, RETAINED + subject_of(STATUS)
         while True:
             await self.status.send()
             with suppress(errors.Error, TimeoutError):
                 retained = None
                 with suppress(NotFoundError):
-                    retained = (await js.get_last_msg("$MQTT_rmsgs", subject)).data
+                    retained = (await js.get_last_msg(RETAINED_STREAM, subject)).data
                 if retained != b"online":
                     await self.status.send([(STATUS, b"online", 1, True)])
             await asyncio.sleep(STATUS_EVERY_S)
 
     async def _keep_models(self) -> None:
-        """Each worker renews its own and prunes its copies. One prunes the store."""
+        """Each worker renews its own. One prunes the store."""
         session, models = self._shared.session, self._shared.models
         pruner = Pruner(session, range(self.count))
         while True:
             await asyncio.sleep(PRUNE_EVERY_S)
             try:
                 await models.upload_named(session)
-                stored = await stored_models(session)
-                models.keep_only(stored)
-                await pruner.prune(stored if 0 in self.holdings else {})
+                await pruner.prune(await stored_models(session) if 0 in self.holdings else {})
             except (errors.Error, OSError, ValueError) as error:
                 self._shared.metrics.error("storage", f"pruning models: {explain(error)}")
+
+    async def _follow_deletions(self) -> None:
+        """A model that leaves the store leaves this disk too."""
+        session, seen = self._shared.session, -1
+        while True:
+            try:
+                state = (await session.stream(f"OBJ_{MODELS}"))["state"]
+                if (deleted := state["last_seq"] - state["messages"]) != seen:
+                    await self._shared.models.keep_only(stored_models(session))
+                    seen = deleted
+            except (errors.Error, OSError, ValueError) as error:
+                self._shared.metrics.error("storage", f"pruning models: {explain(error)}")
+            await asyncio.sleep(WATCH_EVERY_S)
 
     async def _leave(self, leases: Leases) -> None:
         with suppress(errors.Error, TimeoutError):  # the leases then expire

@@ -1,0 +1,24 @@
+"""What a worker's partitions have in common."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from wattsplit.cluster.models import Models
+from wattsplit.cluster.session import Session
+from wattsplit.outputs.metrics import Metrics
+from wattsplit.settings.config import Config
+from wattsplit.sources.plugs import PlugTable
+from wattsplit.sources.router import Router
+
+
+@dataclass(frozen=True)
+class Shared:
+    worker: str
+    config: Config
+    router: Router
+    plugs: PlugTable
+    session: Session
+    models: Models
+    metrics: Metrics
+    count: int  # of the cluster's partitions
+    revising: asyncio.Lock = field(default_factory=asyncio.Lock)  # one partition at a time
