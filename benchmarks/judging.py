@@ -26,7 +26,6 @@ from wattsplit_models.grid import Timing
 from wattsplit_models.judging import judge_minutes
 from wattsplit_models.judging.network import THINGS
 from wattsplit_models.kinds import KINDS
-from wattsplit_models.model import Model
 from wattsplit_models.revision import revise
 from wattsplit_models.signals.signal import Signal
 from wattsplit_models.simulate import planting
@@ -65,7 +64,7 @@ def sent(minutes, period_min):
 
 
 def judged(minutes, period_min):
-    model, minutes = Model.blank(), sent(minutes, period_min)
+    model, minutes = builtin_model(), sent(minutes, period_min)
     model.generation.prepare(model.generation.start(), minutes)
     return judge_minutes(model, minutes)
 

@@ -80,7 +80,7 @@ def train_hindsight(
 @app.command("judging")
 def train_judge(
     output: Output = JUDGE_WEIGHTS,
-    homes: Annotated[int, typer.Option(min=500)] = 40_000,
+    homes: Annotated[int, typer.Option(min=500)] = 60_000,
     seed: Seed = 0,
 ) -> None:
     """Fit the judge of which homes have what, on simulated homes."""

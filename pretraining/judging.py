@@ -1,18 +1,26 @@
 """Fits the judge. Simulated homes are taken apart, and put together again in many more ways."""
 
 from collections.abc import Iterator
+from datetime import UTC
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array, Arrays
+from wattsplit_models.generation import Generation
+from wattsplit_models.hindsight import shared
+from wattsplit_models.hindsight.days import views
+from wattsplit_models.hindsight.said import NOTHING_SAID
+from wattsplit_models.hindsight.work import complete
 from wattsplit_models.judging import weight
+from wattsplit_models.judging.days import features_of
 from wattsplit_models.judging.features import DAY_MIN, LEAD_MIN, SPAN_MIN, day_features, means
-from wattsplit_models.judging.network import FADING, THINGS, inputs
+from wattsplit_models.judging.network import FADING, THINGS, inputs, log_odds, opinion
 from wattsplit_models.simulate import planting
 from wattsplit_models.simulate.metering import Metering
 from wattsplit_models.simulate.population import random_home
@@ -21,7 +29,7 @@ DAYS = 30
 FIRST_SEED = 5 * 10**8  # of homes that no benchmark draws
 OWNED = (0.18, 0.22, 0.25, 0.18)  # by THINGS
 PERIODS_MIN = {1: 0.36, 5: 0.05, 10: 0.02, 15: 0.3, 20: 0.01, 30: 0.19, 60: 0.07}
-HIDDEN, EPOCHS = (96, 48), 14
+HIDDEN, EPOCHS = (128, 48), 16
 
 
 class Stock(NamedTuple):
@@ -36,8 +44,9 @@ class Examples(NamedTuple):
 
 
 def train(homes: int, seed: int) -> Arrays:
-    rng = np.random.default_rng(seed)
-    return fit(examples(stock(homes // 25, seed, rng), homes, rng), rng)
+    rng, second_rng = np.random.default_rng(seed).spawn(2)
+    weights = fit(examples(stock(homes // 30, seed, rng), homes, rng), rng)
+    return weights | {"joint": fit_joint(weights, opinions(homes // 120, seed + 1, second_rng))}
 
 
 def stock(homes: int, seed: int, rng: Generator) -> Stock:
@@ -88,6 +97,41 @@ def fit(examples: Examples, rng: Generator) -> Arrays:
     return {f"{name}{i}": each for name, layers in named.items() for i, each in enumerate(layers)}
 
 
+def opinions(homes: int, seed: int, rng: Generator) -> list[tuple[Array, float, Array, Array]]:
+    """After each day of some one-minute meters: the usual day, its days, hindsight's opinion, and
+    the truth. They are few, since hindsight takes a thousand times as long."""
+    made, rows, generation = stock(homes, seed, rng), [], Generation({})
+    for _ in range(homes):
+        days, has = rng.choice([3, 5, 7, 14]), rng.random(len(THINGS)) < OWNED
+        net_w = _net_w(made, has, days, rng)
+        minutes = m.make_minutes(m.MINUTE_S * np.arange(len(net_w)), power_w=net_w)
+        generation.prepare(generation.start(), minutes)
+        summary, features = shared.new_summary(), []
+        for view in views(minutes, UTC):
+            if (today := features_of(view)) is not None:
+                features.append(today)
+            if (count := len(features)) > 1:
+                heard = opinion(summary["presence"], count - 1)
+                rows.append((_usual(np.array(features)), float(weight(count)), heard, has))
+            if view.wanted.stop < len(view.minutes):
+                complete(shared.split(view, NOTHING_SAID, summary))
+    return rows
+
+
+def fit_joint(weights: Arrays, rows: list[tuple[Array, float, Array, Array]]) -> Array:
+    usual, days, heard, has = map(np.array, zip(*rows, strict=True))
+    odds, joint = log_odds(usual, days, weights), []
+    for k in range(heard.shape[1]):
+        fitted = LogisticRegression(C=0.1).fit(np.c_[odds[:, k], heard[:, k]], has[:, k])
+        joint.append([*fitted.coef_[0], *fitted.intercept_])
+    return np.array(joint)
+
+
+def _usual(features: Array) -> Array:
+    fading = FADING ** np.arange(len(features))[::-1]
+    return (fading @ features / fading.sum()).astype(np.float32)
+
+
 def _examples_of_a_home(stock: Stock, rng: Generator) -> Iterator[tuple[Array, float, Array]]:
     """What is remembered of it after some of its days."""
     days, has = rng.choice([7, 7, 14, DAYS - 2]), rng.random(len(THINGS)) < OWNED
@@ -101,8 +145,7 @@ def _examples_of_a_home(stock: Stock, rng: Generator) -> Iterator[tuple[Array, f
     spans_w = sliding_window_view(net_w, SPAN_MIN)[DAY_MIN - LEAD_MIN :: DAY_MIN]
     features = day_features(spans_w.astype(float), period_min)
     for count in map(int, (rng.integers(1, 5), rng.integers(days // 2, days), days)):
-        usual = FADING ** np.arange(count)[::-1] @ features[:count] / weight(count)
-        yield usual.astype(np.float32), float(weight(count)), has
+        yield _usual(features[:count]), float(weight(count)), has
 
 
 def _net_w(stock: Stock, has: Array, days: int, rng: Generator) -> Array:

@@ -217,7 +217,8 @@ class Past:
         plugs = sorted({*model.plugs, *self.plugs})
         model, minutes = with_plugs(model, plugs), self._measured(view.minutes, plugs)
         today = local_day(view.minutes[view.wanted.start, m.TS], self.zone).date
-        memory = weigh(self._memory, view, today, self.zone)
+        seen = summary["presence"] if model.info.get("builtin") else None
+        memory = weigh(self._memory, view, today, self.zone, seen)
         has = judge(memory, model, today, self.zone)
         estimate, found = yield from _estimate(model, view._replace(minutes=minutes), summary, has)
         yield

@@ -11,6 +11,7 @@ __all__ = [
     "TrainedModels",
     "disaggregate",
     "evaluate",
+    "judge",
     "load",
     "train",
 ]
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         TrainedModels,
         disaggregate,
         evaluate,
+        judge,
         load,
         train,
     )

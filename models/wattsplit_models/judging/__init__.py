@@ -1,6 +1,7 @@
 """Whether a home has a car, a heat pump, an electric water heater or panels.
 
 Each day's features join the home's usual day, which fades. A small network judges by that.
+On a one-minute meter, what hindsight has found is then weighed in.
 """
 
 from datetime import UTC, date, tzinfo
@@ -9,14 +10,18 @@ from typing import Literal, NotRequired, TypedDict
 import numpy as np
 
 from wattsplit_models.arrays import Array
+from wattsplit_models.hindsight import shared
 from wattsplit_models.hindsight.days import local_day, views
 from wattsplit_models.hindsight.guess import View
 from wattsplit_models.hindsight.layers import sigmoid
+from wattsplit_models.hindsight.said import NOTHING_SAID
+from wattsplit_models.hindsight.work import complete
+from wattsplit_models.hybrid.intervals import is_interval
 from wattsplit_models.judging import evidence
 from wattsplit_models.judging.days import features_of, metered_pv_kwh
-from wattsplit_models.judging.features import COUNT
+from wattsplit_models.judging.features import COUNT, PERIOD
 from wattsplit_models.judging.known import known
-from wattsplit_models.judging.network import FADING, THINGS, log_odds
+from wattsplit_models.judging.network import FADING, THINGS, joined, log_odds, opinion
 from wattsplit_models.judging.seasons import WINTER, season
 from wattsplit_models.minutes import TS
 from wattsplit_models.model import Model
@@ -26,6 +31,7 @@ MEMORY = np.dtype(
     [
         ("usual", "<f2", COUNT),
         ("days", "<u2"),
+        ("chances", "<f2", len(THINGS)),
         ("winter_days", "u1"),
         ("heat_pump", "<f2", 2),  # its chance in each season, since it may rest in the other
         ("metered_kwh", "<f2"),  # of PV, in a usual day
@@ -49,8 +55,9 @@ class Judgement(TypedDict):
     is_registered: NotRequired[bool]  # of panels: whether their output is metered
 
 
-def weigh(saved: bytes, view: View, day: date, zone: tzinfo) -> bytes:
-    """The memory, with the view's day in it."""
+def weigh(saved: bytes, view: View, day: date, zone: tzinfo, seen: Array | None) -> bytes:
+    """The memory, with the view's day in it. `seen` is hindsight's PRESENCE before that day, if
+    it looks for the built-in kinds."""
     memory = np.frombuffer(bytearray(saved), MEMORY).reshape(())
     today_kwh = min(metered_pv_kwh(view), _LARGEST)
     memory["metered_kwh"] = max(FADING * memory["metered_kwh"], today_kwh)
@@ -58,11 +65,15 @@ def weigh(saved: bytes, view: View, day: date, zone: tzinfo) -> bytes:
         return memory.tobytes()
     memory["days"] = days = min(int(memory["days"]) + 1, 0xFFFF)
     usual = memory["usual"].astype(float)
-    memory["usual"] = usual + (features.clip(-_LARGEST, _LARGEST) - usual) / weight(days)
+    usual += (features.clip(-_LARGEST, _LARGEST) - usual) / weight(days)
+    [odds] = log_odds(usual[None], weight(days))
+    if seen is not None and days > 1 and seen["likely_wh"].any() and features[PERIOD] == 0:
+        odds = joined(odds, opinion(seen, days - 1))
+    memory["usual"], memory["chances"] = usual, sigmoid(odds).clip(1 - _SUREST, _SUREST)
     if (now := season(day, zone)) is not None:
         memory["winter_days"] = min(int(memory["winter_days"]) + (now == WINTER), NO_DAYS)
         if days >= NO_DAYS:
-            chance = _chances(memory)["heat_pump"]
+            chance = memory["chances"][THINGS.index("heat_pump")]
             memory["heat_pump"][now] += (1 - FADING) * (chance - memory["heat_pump"][now])
     return memory.tobytes()
 
@@ -74,8 +85,11 @@ def judge(saved: bytes, model: Model, day: date, zone: tzinfo) -> dict[str, Judg
     certain = known(model)
     if is_registered:
         certain["pv"] = True, "The panels' output is metered."
-    chances = _chances(memory)
-    has = {thing: _judge(thing, chances[thing], memory, season(day, zone)) for thing in THINGS}
+    chances = memory["chances"].tolist() if memory["days"] else [_PRIOR] * len(THINGS)
+    has = {
+        thing: _judge(thing, chance, memory, season(day, zone))
+        for thing, chance in zip(THINGS, chances, strict=True)
+    }
     for thing, (is_there, why) in certain.items():
         has[thing] = _judgement("yes" if is_there else "no", is_there, why)
     has["pv"]["is_registered"] = is_registered
@@ -84,23 +98,18 @@ def judge(saved: bytes, model: Model, day: date, zone: tzinfo) -> dict[str, Judg
 
 def judge_minutes(model: Model, minutes: Array, zone: tzinfo = UTC) -> dict[str, Judgement]:
     """A file's prepared minutes, judged as the service would on their last day."""
-    memory, day = NEW_MEMORY, date.min
+    memory, summary, day = NEW_MEMORY, shared.new_summary(), date.min
     for view in views(minutes, zone):
         day = local_day(view.minutes[view.wanted.start, TS], zone).date
-        memory = weigh(memory, view, day, zone)
+        memory = weigh(memory, view, day, zone, summary["presence"])
+        if model.info.get("builtin") and not is_interval(view.minutes):
+            complete(shared.split(view, NOTHING_SAID, summary))
     return judge(memory, model, day, zone)
 
 
 def weight(days: Array | int) -> Array | float:
     """How many days are remembered of so many."""
     return (1 - FADING**days) / (1 - FADING)
-
-
-def _chances(memory: Array) -> dict[str, float]:
-    if not (days := int(memory["days"])):
-        return dict.fromkeys(THINGS, _PRIOR)
-    chances = sigmoid(log_odds(memory["usual"][None].astype(float), weight(days))[0])
-    return dict(zip(THINGS, chances.clip(1 - _SUREST, _SUREST).tolist(), strict=True))
 
 
 def _judge(thing: str, chance: float, memory: Array, now: int | None) -> Judgement:

@@ -19,6 +19,7 @@ COMMANDS = {
     "init": "Listen to a broker, list the meters on it, and write a configuration for `serve`.",
     "train": "Learn a home's appliances from its meter, and their own watts or their kinds.",
     "disaggregate": "Split a file of readings into appliances, as the service would.",
+    "judge": "Tell from a file which homes have a car, a heat pump, a water heater or panels.",
     "evaluate": "Score an engine on days that it was not trained on, "
     "and plot truth against estimate.",
     "serve": "Split each meter's readings on an MQTT bus, and publish the results.",

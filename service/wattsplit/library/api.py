@@ -19,6 +19,7 @@ from wattsplit.importing.meter_ids import METER_ID, as_ids
 from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
 from wattsplit.library.frames import UserFrame
+from wattsplit.library.judging import judge_each, judge_home
 from wattsplit.library.meters import Tally, each_meter
 from wattsplit.library.model import TrainedModel, TrainedModels
 from wattsplit.library.split_meters import LongParts, Models, Splitters
@@ -128,6 +129,19 @@ def disaggregate(
     for line in parts.reviews:
         log.info("%s", line)
     return given.timed_alike(parts.columns, options)
+
+
+def judge(frame: FrameT, **reading: Unpack[Reading]) -> FrameT:
+    """Whether each home has a car, a heat pump, an electric water heater and panels: a row each."""
+    with worded_for_python():
+        given, options = UserFrame(frame), _options(reading)
+        opened = open_data(given.table, options, _meter(reading), keeps_one=True)
+        if not isinstance(opened, LongTable):
+            return given.same_sort(judge_home(opened, options).to_dict(as_series=False))
+        rows, tally = judge_each(opened)
+        _tell(tally)
+    ids = given.ids_alike(opened, rows[METER_ID])
+    return given.same_sort(rows.to_dict(as_series=False) | {METER_ID: ids})
 
 
 def evaluate(

@@ -15,6 +15,7 @@ from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.hindsight.tuned import LOST_TUNING, is_outdated
 from wattsplit_models.home import Home
+from wattsplit_models.hybrid.intervals import is_interval
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 from wattsplit_models.plugs import with_plugs
@@ -31,6 +32,10 @@ _WARNINGS = {
     "new_pv": "show panels that the model does not know",
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
+_INTERVALS = (
+    "the readings are 10 minutes or more apart, so small appliances are left in other; "
+    "a heat pump or a water heater needs --stage revised or --kinds"
+)
 _DOUBTED = "its plug is stuck or above the load, or the meter is at fault"
 
 
@@ -90,6 +95,8 @@ class Splitter:
             for name, meaning in _WARNINGS.items()
             if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
         ]
+        if self.model.info.get("builtin") and is_interval(home.minutes):
+            warnings.append(_INTERVALS)
         if is_outdated(self.model.hindsight):
             warnings.append(LOST_TUNING)
         is_doubted = np.isnan(decoded.live.minutes[:, m.WIDTH :]) > np.isnan(minutes[:, m.WIDTH :])

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from wattsplit.core.jobs import BLANK
 from wattsplit.core.meter import Meter
 from wattsplit.settings.config import Config
@@ -16,6 +18,7 @@ from wattsplit.store.model_files import load_model, model_bytes
 from wattsplit_models import builtin
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing
+from wattsplit_models.judging.blocks import find_blocks
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.model import Model
 
@@ -33,6 +36,7 @@ def try_out(model: Model) -> None:
         meter.past.finish()
         meter.revise_all()
         meter.silence()
+        find_blocks(np.zeros(1))  # the judge waits for a whole day
     except Exception as error:
         raise InputError(f"it does not run ({error!r})") from error
 
