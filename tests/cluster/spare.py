@@ -41,7 +41,7 @@ class Spare:
     async def open(self):
         config = self.config
         parts = config, Router.of(config), PlugTable(config), self.session, self.models, Metrics()
-        self.shared = Shared("test", *parts, PARTITIONS)
+        self.shared = Shared("test", *parts, PARTITIONS, {})
         partition = Partition(self.number, self.shared)
         await partition.open(lambda: None)
         return partition

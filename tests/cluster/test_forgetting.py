@@ -87,7 +87,7 @@ def test_all_of_a_meter_goes_and_nothing_else(cluster, bus, tmp_path, monkeypatc
         await spare.play(partition, other, range(25, 30))
         await spare.play(partition, meter, range(100, 110))
         assert not partition.roster.lost
-        assert partition.admission.dropped_s < 0
+        assert partition.batcher.dropped_s < 0
         await partition.close()
 
     spare.run(forget)

@@ -63,7 +63,6 @@ def test_each_command_says_which_url_it_needs():
     [
         ({"learning": {"enabled": True}}, "learning.enabled"),
         ({"learning": {"volts": 230}}, "learning.volts"),
-        ({"tariff": {"price": 0.3}}, "tariff.price"),
         ({"history": {"max_meters": 30}}, "history.max_meters"),
         ({"metrics": {"max_meters": 5}}, "metrics.max_meters"),
         ({"homeassistant": {"meters": ["home"]}}, "homeassistant.meters"),
@@ -114,3 +113,10 @@ def test_an_old_server_is_refused():
         url = f"nats://127.0.0.1:{listening.getsockname()[1]}"
         with pytest.raises(InputError, match=r"is NATS 2\.12, .* to 2\.14 or later"):
             wattsplit("assign", "--remove", "--broker", url)
+
+
+@pytest.mark.parametrize("command", ["backup", "restore"])
+def test_a_workers_folder_is_not_taken_for_its_state(command, tmp_path):
+    (settings := tmp_path / "worker.yaml").write_text("broker: nats://127.0.0.1:1")
+    with pytest.raises(InputError, match="keeps its state in NATS"):
+        wattsplit(command, tmp_path / "backup", "--config", settings, "--state-dir", tmp_path)

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli.groups import option
-from wattsplit.settings.config import load_config
+from wattsplit.settings.cluster import STATE_IN_NATS
+from wattsplit.settings.config import Config, load_config
 from wattsplit.store.backup import back_up
 from wattsplit.store.folder import identity
 from wattsplit.web.client import Client
@@ -29,9 +30,17 @@ def command(
     if url and state_dir:
         raise InputError("give --url or --state-dir, not both")
     settings = load_config(config, {"state_dir": state_dir, "http": {"token_file": token_file}})
-    folder = _served_folder(Client(url, settings.http.read_token())) if url else settings.state_dir
+    folder = (
+        _served_folder(Client(url, settings.http.read_token())) if url else own_folder(settings)
+    )
     count = back_up(folder, file)
     print(f"Wrote {file}: {count:,} files of {folder}, {file.stat().st_size / 1e6:,.1f} MB")
+
+
+def own_folder(settings: Config) -> Path:
+    if settings.broker.is_nats:
+        raise InputError(STATE_IN_NATS)
+    return settings.state_dir
 
 
 def _served_folder(client: Client) -> Path:

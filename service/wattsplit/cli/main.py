@@ -23,6 +23,7 @@ COMMANDS = {
     "evaluate": "Score an engine on days that it was not trained on, "
     "and plot truth against estimate.",
     "serve": "Split each meter's readings on an MQTT bus, and publish the results.",
+    "fleet": "Serve a NATS cluster's dashboard, API and export, beside its workers.",
     "addon": "Serve as a Home Assistant add-on. The Supervisor runs this.",
     "replay": "Publish a file's readings as a meter would.",
     "import": "Put files of past readings into a served meter's history, and learn from them.",

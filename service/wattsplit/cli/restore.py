@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wattsplit.cli.backup import ConfigFile, StateDir
+from wattsplit.cli.backup import ConfigFile, StateDir, own_folder
 from wattsplit.settings.config import load_config
 from wattsplit.store.backup import restore
 
@@ -17,7 +17,7 @@ def command(
     config: ConfigFile = None,
     state_dir: StateDir = None,
 ) -> None:
-    folder = load_config(config, {"state_dir": state_dir}).state_dir
+    folder = own_folder(load_config(config, {"state_dir": state_dir}))
     aside = restore(file, folder)
     print(f"Restored {file} to {folder}")
     if aside:

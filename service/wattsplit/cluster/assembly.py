@@ -8,9 +8,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from prometheus_client import generate_latest
-
-from wattsplit.cluster import feeds, layout, ordering
+from wattsplit.cluster import feeds, layout
+from wattsplit.cluster.backend import backend_of
 from wattsplit.cluster.health import Health
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.session import connected
@@ -18,12 +17,11 @@ from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.unused import refuse_unused
 from wattsplit.cluster.worker import Worker
 from wattsplit.outputs.metrics import Metrics
-from wattsplit.settings.config import Config, HistorySettings
+from wattsplit.settings.config import Config
 from wattsplit.sources.plugs import PlugTable
 from wattsplit.sources.router import Router
-from wattsplit.store.history.recorder import History
 from wattsplit.store.models import try_out
-from wattsplit.web.server import Backend, HttpServer
+from wattsplit.web.server import HttpServer
 
 log = logging.getLogger("wattsplit")
 
@@ -39,12 +37,11 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
     async def serve() -> None:
         async with connected(config, partial(metrics.warn, "nats")) as session:
             count = await layout.prepare(session, config)
-            await feeds.connect(session, config, count)
+            places = await feeds.connect(session, config, count)
             await models.upload_named(session)
             name = secrets.token_hex(6)
-            shared = Shared(
-                name, config, Router.of(config), PlugTable(config), session, models, metrics, count
-            )
+            sources = Router.of(config), PlugTable(config)
+            shared = Shared(name, config, *sources, session, models, metrics, count, places)
             worker = health.worker = Worker(shared)
             log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
             on_ready(worker)
@@ -52,10 +49,7 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
 
     with ExitStack() as stack:
         if config.http.enabled:
-            no_history = History(config.state_dir, HistorySettings(enabled=False))
-            page = partial(generate_latest, metrics.registry)
-            forget = partial(ordering.forget, config, partial(metrics.warn, "nats"))
-            backend = Backend(page, health.unhealthy, health.unready, no_history, forget=forget)
+            backend = backend_of(config, metrics, health.unhealthy, health.unready)
             server = HttpServer(config.http, backend)
             stack.callback(server.close)
             log.info("metrics at %s/metrics", server.url)

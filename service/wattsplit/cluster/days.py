@@ -13,14 +13,19 @@ from nats.js.errors import APIError
 from wattsplit.cluster.layout import DAYS
 from wattsplit.cluster.reader import read_all
 from wattsplit.cluster.session import Session
-from wattsplit.cluster.subjects import subject_of
+from wattsplit.cluster.subjects import subject_of, topic_of
 from wattsplit.core.jobs import Message
 
 FORGOTTEN = f"{DAYS}.forgotten"
+POSITION = "wattsplit-fleet.position"  # the fleet process answers how far it has read
 
 
 def day_subject(meter: str) -> str:
     return f"{DAYS}.{subject_of(meter)}.day"
+
+
+def meter_of(subject: str) -> str:
+    return topic_of(subject).split("/")[1]
 
 
 def digest(meter: str) -> bytes:

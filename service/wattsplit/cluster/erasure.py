@@ -43,7 +43,7 @@ async def traces(session: Session, config: Config, partition: int, meter: str) -
         RETAINED_STREAM: [RETAINED + sent, RETAINED + results],
         DAYS: [days.day_subject(meter)],
         f"KV_{state_bucket(partition)}": [
-            key_subject(partition, kind, meter) for kind in ("known", "state", "model")
+            key_subject(partition, kind, meter) for kind in ("known", "topics", "state", "model")
         ],
     }
     places = [(stream, subject) for stream, each in subjects.items() for subject in each]

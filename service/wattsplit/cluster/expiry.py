@@ -15,7 +15,7 @@ LOOKS = 12  # in a stray's time
 MOST_AT_ONCE = 500
 
 
-class Expiry:
+class PartitionExpiry:
     def __init__(self, config: Config, states: StateBucket) -> None:
         self._config, self._states = config, states
         self._look_at_s = 0.0

@@ -31,9 +31,14 @@ def unfed_until(stream: Json) -> int:
     return int(stream.get("metadata", {}).get(_UNFED, 0))
 
 
-async def connect(session: Session, config: Config, count: int) -> None:
-    """Have each input stream take in its meters' topics, and give it a feed of them."""
-    wanted = await _subjects(session, config, count)
+async def connect(session: Session, config: Config, count: int) -> dict[str, int]:
+    """Have each input stream take in its meters' topics, and give it a feed of them.
+
+    Gives the partition of each meter that the configuration names.
+    """
+    meters = list(config.meters)
+    places = dict(zip(meters, await session.patiently(locate, session, meters), strict=True))
+    wanted = _subjects(config, places, count)
     listener = Publisher(config, session.warn)
     await listener.send()  # NATS makes its stream for the first client
     listener.close()
@@ -46,6 +51,7 @@ async def connect(session: Session, config: Config, count: int) -> None:
         await asyncio.gather(*[_widen(session, *each, label(count)) for each in wanted.items()])
     except APIError as error:
         raise InputError(f"the input streams cannot take their topics: {explain(error)}") from error
+    return places
 
 
 async def ensure_feed(session: Session, stream: str, subjects: list[str]) -> None:
@@ -80,11 +86,11 @@ async def keep_apart(session: Session, stream: Json) -> None:
         await session.ask(f"STREAM.LEADER.STEPDOWN.{stream['config']['name']}")
 
 
-async def _subjects(session: Session, config: Config, count: int) -> dict[str, set[str]]:
+def _subjects(config: Config, places: dict[str, int], count: int) -> dict[str, set[str]]:
     """By input stream."""
-    router, plugs, meters = Router.of(config), PlugTable(config), list(config.meters)
+    router, plugs = Router.of(config), PlugTable(config)
     filters: dict[int, list[str]] = defaultdict(list)
-    for meter, number in zip(meters, await session.patiently(locate, session, meters), strict=True):
+    for meter, number in places.items():
         filters[number] += router.topics_of(meter) + plugs.topics_of(meter)
     filters = {number: without_overlaps(own) for number, own in filters.items()}
     for ours, theirs in combinations(filters.values(), 2):

@@ -8,10 +8,10 @@
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from wattsplit.cluster import erasure
-from wattsplit.cluster.admission import Admission
+from wattsplit.cluster.batching import Batcher
 from wattsplit.cluster.incoming import AHEAD_S
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream
@@ -19,17 +19,17 @@ from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.states import Order, StateBucket
 
 
-class Forgetting:
+class Forgetter:
     def __init__(
         self,
         number: int,
         shared: Shared,
         journal: JournalStream,
         states: StateBucket,
-        admission: Admission,
+        batcher: Batcher,
     ) -> None:
         self._number, self._shared = number, shared
-        self._journal, self._states, self._admission = journal, states, admission
+        self._journal, self._states, self._batcher = journal, states, batcher
         self._waiting: dict[str, tuple[int, Order]] = {}  # each with the first entry after its own
         self._erasing: dict[str, asyncio.Task[None]] = {}
 
@@ -43,16 +43,17 @@ class Forgetting:
         """The meters with an entry before this one are to be saved."""
         return max((mark for mark, _ in self._waiting.values()), default=0)
 
-    async def advance(self, first_unsaved: float, drop: Callable[[str], None]) -> None:
+    async def advance(self, first_unsaved: float, drop: Callable[[str], Awaitable[None]]) -> None:
         """Call this after each batch. `drop` does step 1."""
         for meter in [meter for meter, task in self._erasing.items() if task.done()]:
             self._erasing.pop(meter).result()
         for meter, (mark, order) in list(self._waiting.items()):
-            if mark <= first_unsaved and order.stored_s + AHEAD_S < self._admission.read_until_s:
+            if mark <= first_unsaved and order.stored_s + AHEAD_S < self._batcher.read_until_s:
                 del self._waiting[meter]
+                await drop(meter)  # its backlog may have been noted as a source's fault
                 await self._start_erasing(meter, order, first_unsaved)
         for meter in self._states.orders.keys() - self._waiting.keys() - self._erasing.keys():
-            drop(meter)
+            await drop(meter)
             self._waiting[meter] = self._journal.last + 1, self._states.orders[meter]
 
     def close(self) -> None:
@@ -65,9 +66,9 @@ class Forgetting:
         for stream, subject in traces:
             if stream == input_stream(number):  # a hole among the unread would count as a loss
                 traces[stream, subject] = journal.position
-                self._admission.arrivals.drop(subject)
-        journal.recall = self._admission.arrivals.first_needed
-        await self._admission.append([])  # so these traces are from while we were the owner
+                self._batcher.arrivals.drop(subject)
+        journal.recall = self._batcher.arrivals.first_needed
+        await self._batcher.append([])  # so these traces are from while we were the owner
         await journal.trim(first_unsaved, now=True)
 
         async def erase() -> None:

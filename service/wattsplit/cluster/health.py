@@ -16,7 +16,7 @@ _BY_PARTITION: dict[str, tuple[str, Callable[[Holding, Partition], float]]] = {
     "lag_messages": ("Messages that wait.", lambda held, _: max(held.lag, held.fed_lag)),
     "lag_seconds": (
         "How long the last message had waited.",
-        lambda _, part: part.admission.waited_s,
+        lambda _, part: part.batcher.waited_s,
     ),
     "meters": ("Known meters.", lambda _, part: len(part.intake.models)),
     "opening_seconds": ("From the lease to serving.", lambda held, _: held.opening_s),
@@ -73,7 +73,7 @@ class Health:
         for number, _, partition in self._open():
             if lost := list(partition.roster.lost):
                 return advice(lost[0])
-            if partition.admission.dropped_s > time.monotonic() - self._stall_s:
+            if partition.batcher.dropped_s > time.monotonic() - self._stall_s:
                 return f"the input stream of partition {number} has dropped unread messages"
         return None
 

@@ -75,7 +75,7 @@ async def prepare(session: Session, config: Config) -> int:
             )
         given["replicas"] = {"num_replicas": settings.replicas}
         changes: dict[str, Any] = {}
-        for setting in settings.model_fields_set | config.history.model_fields_set:
+        for setting in settings.model_fields_set | config.limits.model_fields_set:
             changes |= given.get(setting, {})
         await session.update(found, **changes)
 
@@ -90,8 +90,8 @@ async def prepare(session: Session, config: Config) -> int:
     size, age_s = settings.backlog_mb << 20, round(settings.backlog_days * DAY_S)
     backlog = {"max_bytes": size, "max_age": age_s, "max_msg_size": MAX_MESSAGE_BYTES}
     limits = {"backlog_mb": {"max_bytes": size}, "backlog_days": {"max_age": age_s * 10**9}}
-    kept_s = config.history.retention_days * DAY_S
-    retention = {"retention_days": {"max_age": kept_s * 10**9}}
+    kept_s = config.limits.day_months * 31 * DAY_S
+    retention = {"day_months": {"max_age": kept_s * 10**9}}
     lease = dict.fromkeys(("max_age", "duplicate_window"), int(settings.lease_s * 1e9))
     objects = partial(js.create_object_store, bucket=MODELS, replicas=settings.replicas)
     try:

@@ -16,16 +16,17 @@ from functools import partial
 
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
-from wattsplit.cluster import days
-from wattsplit.cluster.admission import BATCH, Admission
-from wattsplit.cluster.expiry import Expiry
-from wattsplit.cluster.forgetting import Forgetting
+from wattsplit.cluster import days, news
+from wattsplit.cluster.batching import BATCH, Batcher
+from wattsplit.cluster.expiry import PartitionExpiry
+from wattsplit.cluster.forgetting import Forgetter
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import journal_stream, state_bucket
 from wattsplit.cluster.publisher import Publisher
 from wattsplit.cluster.roster import Roster
 from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.states import StateBucket
+from wattsplit.cluster.watching import Watching
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.jobs import BLANK, FORGET, Entry, Job, JobOutput, make_input, swaps
 from wattsplit.store.shelf import DiskShelf
@@ -49,20 +50,23 @@ class Partition:
         self.is_open = False
         self.journal = JournalStream(session, number, shared.worker)
         self._states = states = StateBucket(session, number, self.journal.check)
-        self.admission = Admission(number, shared, self.journal, states)
-        self.intake = self.admission.intake
+        self.batcher = Batcher(number, shared, self.journal, states)
+        self.intake = self.batcher.intake
         self.publisher = Publisher(config, partial(metrics.warn, "mqtt"), self.journal.check)
         self.roster = Roster(states, metrics, self._drop_model)
         self._number, self._shared = number, shared
         self._fleet = Fleet(config, shared.router, shared.models.load, DiskShelf(config.state_dir))
-        self._expiry = Expiry(config, states)
-        self._forgetting = Forgetting(number, shared, self.journal, states, self.admission)
+        self._expiry = PartitionExpiry(config, states)
+        self._forgetter = Forgetter(number, shared, self.journal, states, self.batcher)
         self._clock = ListeningClock()
+        self._watching = Watching(number, shared, states, lambda: self._clock.now_s)
+        self.intake.watch = self._watching.sources.take
         self._refresh_at_s = 0.0
 
     async def open(self, on_progress: Callable[[], None]) -> None:
         await self.journal.open()
         self.intake.models = await self.roster.open()
+        self._watching.open()
         async for entries, is_confirmed in self.journal.replay():
             output = self._work(Job(entries=await self._admit(entries, wake=False)))
             if not is_confirmed:
@@ -71,27 +75,30 @@ class Partition:
             on_progress()
             await asyncio.sleep(0)
         await self._check_stores()
-        await self.admission.open()
+        await self.batcher.open()
         self.is_open = True
 
     async def turn(self) -> None:
-        start_s, admission = time.monotonic(), self.admission
-        is_due = self.output.windows_due or self.output.days_due or self._forgetting.is_waiting
-        is_busy = is_due or admission.timers or self.roster.sleepers or not admission.is_confirmed
-        await admission.incoming.fill(BATCH, 0 if is_busy else IDLE_S)
+        start_s, batcher = time.monotonic(), self.batcher
+        is_due = self.output.windows_due or self.output.days_due or self._forgetter.is_waiting
+        is_busy = is_due or batcher.timers or self.roster.sleepers or not batcher.is_confirmed
+        await batcher.incoming.fill(BATCH, 0 if is_busy else IDLE_S)
         if time.monotonic() >= self._refresh_at_s:
             await self._states.refresh()
             self._refresh_at_s = time.monotonic() + ASSIGNMENTS_S
-        is_caught_up = len(admission.incoming) < BATCH
+        is_caught_up = len(batcher.incoming) < BATCH
         self._clock.heard(is_caught_up)
-        entries = await self._admit(await admission.commit(), wake=True)
+        entries = await self._admit(await batcher.commit(), wake=True)
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
-        save_count = len(entries) // 4 + (100 if self._forgetting.is_waiting else 20)
-        save_before = max(self.journal.last - kept, self.journal.overdue, self._forgetting.mark)
+        save_count = len(entries) // 4 + (100 if self._forgetter.is_waiting else 20)
+        save_before = max(self.journal.last - kept, self.journal.overdue, self._forgetter.mark)
         job = Job([], entries, SETTLE_SLICE_S, save_before, save_count, self._clock.now_s)
         await self._finish(self._work(job))
-        await self._forgetting.advance(self.output.first_unsaved, self._forget)
+        await self._forgetter.advance(self.output.first_unsaved, self._forget)
         await self._expire()
+        if (alerts := await self._watching.look(is_caught_up=is_caught_up)).messages:
+            await self._publish(alerts)
+            self._shared.metrics.record(alerts)
         if is_caught_up:
             await self._revise(start_s + GATHER_S)
             if entries or self.output.days_due:
@@ -101,14 +108,14 @@ class Partition:
         """Save every meter, so that the next owner has nothing to replay."""
         while self.output.first_unsaved < math.inf:
             await self._finish(self._work(Job(save_before=self.journal.last + 1, save_count=BATCH)))
-        await self.admission.append([])
+        await self.batcher.append([])
         await self.journal.trim(math.inf, now=True)
 
     async def close(self) -> None:
         self.is_open = False
-        self._forgetting.close()
+        self._forgetter.close()
         self.publisher.close()
-        await self.admission.incoming.close()
+        await self.batcher.incoming.close()
         await self._states.close()
 
     async def _check_stores(self) -> None:
@@ -140,20 +147,22 @@ class Partition:
     async def _expire(self) -> None:
         if due := self._expiry.due(self.intake.models):
             await self._save(due)  # one that has been heard since is no longer due
-            for meter in filter(self._expiry.is_due, due):
+            for meter in (due := list(filter(self._expiry.is_due, due))):
                 self._drop(meter)
                 self.roster.unload(meter)
+            await news.tell(self._shared.session, news.EXPIRED, due)
             for meter in self._expiry.surplus(self.intake.models):
                 await self._states.delete(meter)
                 self.roster.remove(meter)
 
-    def _forget(self, meter: str) -> None:
+    async def _forget(self, meter: str) -> None:
         self._drop(meter)
         self.roster.remove(meter)
+        await self._watching.forget(meter)
 
     def _drop(self, meter: str) -> None:
         """From memory alone. The journal needs no entry: the bucket tells the next owner."""
-        self.intake.models.pop(meter, None)
+        self.batcher.drop(meter)
         self._work(Job(entries=[Entry(self.journal.last + 1, *make_input(FORGET, meter, 0.0))]))
 
     def _drop_model(self, meter: str) -> None:
@@ -178,7 +187,8 @@ class Partition:
             if kind == "model":
                 self._drop_model(meter)
             self._shared.metrics.error(kind, f"meter {meter}: {text}")
-        self.admission.timers += output.timers
+        self.batcher.timers += output.timers
+        self._states.note_heard(output.heard)
         return output
 
     async def _finish(self, output: JobOutput) -> None:
@@ -198,4 +208,5 @@ class Partition:
     async def _publish(self, output: JobOutput) -> None:
         results, self.publisher.client_id = self._shared.config.results, self.journal.client_id
         await self.publisher.send(topics.of_results(output.messages, results.qos, results.retain))
+        await news.tell_results(self._shared.session, output)
         await days.add(self._shared.session, output.messages)

@@ -18,20 +18,20 @@ PRUNE_EVERY_S = 3600
 _STREAM = f"OBJ_{MODELS}"
 
 
-class Upload(NamedTuple):
+class StoredModel(NamedTuple):
     revision: int  # of its entry
     chunks: str
     stored_s: float
 
 
-Listing = dict[str, Upload]  # by key
+Listing = dict[str, StoredModel]  # by key
 
 
 async def stored_models(session: Session) -> Listing:
     listing: Listing = {}
     async for revision, stored_s, message in read_all(session, _STREAM, f"$O.{MODELS}.M.>"):
         entry = orjson.loads(message.data)
-        listing[entry["name"]] = Upload(revision, entry["nuid"], stored_s)
+        listing[entry["name"]] = StoredModel(revision, entry["nuid"], stored_s)
     return listing
 
 
@@ -78,7 +78,7 @@ class Pruner:
                 keys.add((message.headers or {}).get("Model", ""))
         return keys
 
-    async def _delete(self, key: str, upload: Upload) -> None:
+    async def _delete(self, key: str, upload: StoredModel) -> None:
         session, entry = self._session, entry_subject(key)
         await session.purge(_STREAM, entry, upload.revision)
         latest = await session.last(_STREAM, entry)  # it may have been uploaded since

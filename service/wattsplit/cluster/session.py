@@ -103,6 +103,12 @@ def explain(error: BaseException) -> str:
     return getattr(error, "description", None) or str(error) or type(error).__name__
 
 
+async def end(*tasks: asyncio.Task[None]) -> None:
+    """In Python 3.11, `wait_for` swallows a cancellation that arrives together with its answer."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.1)
+
+
 def _may_pass(error: APIError) -> bool:
     """Too few servers may be up for the replicas. NATS says so under more than one code."""
     is_early = "no suitable peers" in explain(error)

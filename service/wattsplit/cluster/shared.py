@@ -21,4 +21,5 @@ class Shared:
     models: Models
     metrics: Metrics
     count: int  # of the cluster's partitions
+    places: dict[str, int]  # the partition of each meter that the configuration names
     revising: asyncio.Lock = field(default_factory=asyncio.Lock)  # one partition at a time

@@ -1,10 +1,11 @@
 """A partition's bucket: each meter's saved state, and the model that is assigned to it.
 
-A third key says only that the meter is known, so that the loss of its state shows. A fourth is
-there while it is being forgotten.
+Its key `known` says only that, so that the loss of its state shows. `topics` names its sources that
+have ever given a reading, and `forget` is there while it is being forgotten.
 """
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -18,8 +19,9 @@ from wattsplit.cluster.reader import PAGE, Stored, StreamReader, read_all
 from wattsplit.cluster.session import EXPECTED_REVISION, WRONG_SEQUENCE, Outdated, Session
 from wattsplit.cluster.subjects import key_of, meter_of
 from wattsplit.core import lifetime
-from wattsplit.core.jobs import BLANK, Saved
+from wattsplit.core.jobs import BLANK, Heard, Saved
 from wattsplit.core.member import has_work, saved_counters
+from wattsplit.outputs.roll.health import USUAL_QUIET_S
 
 EVERY_METER = "."  # no meter's id
 _AT_ONCE = 200
@@ -69,6 +71,8 @@ class StateBucket:
         self.assigned: dict[str, str] = {}  # the keys of models, by meter
         self.orders: dict[str, Order] = {}
         self.idle: dict[str, Idle] = {}  # the earliest first
+        self.heard: dict[str, tuple[float, float]] = {}  # when, and how long it may then be quiet
+        self.topics: dict[str, list[str]] = {}
         self.known: set[str] = set()  # the meters that have ever had a state
         self.revision = 0  # the bucket's latest that we know of
         self.last_entry = 0  # of the journal, in any state that was there at first
@@ -82,6 +86,14 @@ class StateBucket:
         )
 
     async def open(self) -> dict[str, Listed]:
+        """As `read`, for the partition's owner."""
+        listed = await self.read()
+        unmarked = list(self._revisions.keys() - self.known)
+        for first in range(0, len(unmarked), _AT_ONCE):
+            await asyncio.gather(*map(self._mark, unmarked[first : first + _AT_ONCE]))
+        return listed
+
+    async def read(self) -> dict[str, Listed]:
         """The meters that have a state, and are not being forgotten."""
         listed = {}
         self.revision = (await self._session.stream(self._stream))["state"]["last_seq"]
@@ -90,20 +102,20 @@ class StateBucket:
             kind, meter, headers = _read(stored.message)
             if kind == "known":
                 self.known.add(meter)
+            elif kind == "topics":
+                self.topics[meter] = json.loads(headers.get("Topics", "[]"))
             elif kind == "state":
                 self._note_state(meter, stored.seq, stored.stored_s, headers)
                 if "Seq" in headers:
                     seq, model = int(headers["Seq"]), headers.get("Model", BLANK)
                     listed[meter] = Listed(model, "Active" in headers)
                     self.last_entry = max(self.last_entry, seq)
+                    self.note_heard([(meter, *_heard(headers, stored.stored_s))])
             else:
                 self._note_change(stored)
         for meter in self.orders:
             listed.pop(meter, None)
             self.disown(meter)
-        unmarked = list(self._revisions.keys() - self.known)
-        for first in range(0, len(unmarked), _AT_ONCE):
-            await asyncio.gather(*map(self._mark, unmarked[first : first + _AT_ONCE]))
         return listed
 
     async def refresh(self) -> None:
@@ -122,11 +134,20 @@ class StateBucket:
         await asyncio.gather(*map(self._put, states))
         await asyncio.gather(*map(self._mark, {saved.meter for saved in states} - self.known))
 
+    async def store_topics(self, meter: str, topics: list[str]) -> None:
+        subject, headers = self._subject("topics", meter), {"Topics": json.dumps(topics)}
+        await self._session.patiently(self._session.js.publish, subject, b"", headers=headers)
+
+    def note_heard(self, news: list[Heard]) -> None:
+        for meter, arrival_s, quiet_s in news:
+            if arrival_s or meter in self.heard:
+                self.heard[meter] = arrival_s or self.heard[meter][0], quiet_s
+
     def disown(self, meter: str) -> None:
         """Its keys are about to be deleted."""
         self.known.discard(meter)
-        self.idle.pop(meter, None)
-        self._revisions.pop(meter, None)
+        for each in (self.idle, self.heard, self.topics, self._revisions):
+            each.pop(meter, None)
 
     async def delete(self, meter: str) -> None:
         for kind in ("known", "state"):
@@ -161,6 +182,7 @@ class StateBucket:
     async def _put(self, saved: Saved) -> None:
         """Never over a later state. Every worker that has applied an entry has the same one."""
         session, meter, facts = self._session, saved.meter, _headers(saved)
+        facts["Heard"] = "{} {}".format(*self.heard.get(meter, (0, 0)))
         while True:
             headers = facts | {EXPECTED_REVISION: str(self._revisions.get(meter, 0))}
             try:
@@ -200,6 +222,13 @@ class StateBucket:
 def _read(message: Msg) -> tuple[str, str, Headers]:
     kind, _, key = message.subject.split(".", 2)[2].partition(".")
     return kind, meter_of(key), message.headers or {}
+
+
+def _heard(headers: Headers, stored_s: float) -> tuple[float, float]:
+    if "Heard" not in headers:  # format 1
+        return stored_s, USUAL_QUIET_S if "Active" in headers else 0
+    heard_s, quiet_s = map(float, headers["Heard"].split())
+    return heard_s, quiet_s
 
 
 def _headers(saved: Saved) -> Headers:

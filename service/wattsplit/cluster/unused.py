@@ -11,7 +11,7 @@ from wattsplit_models.errors import InputError
 # As topic filters over the levels of the settings.
 _USED = (
     *("cluster/#", "http/#", "results/qos", "results/retain", "model", "state_dir"),
-    *("limits/#", "history/retention_days"),
+    *("limits/#", "history/retention_days", "tariff/#"),
     *("timezone", "period_s", "hold_s", "silence_s", "alerts/#"),
     *(f"broker/{name}" for name in ("url", "username", "password", "password_file", "keepalive_s")),
     *(f"broker/{name}_file" for name in ("ca", "cert", "key")),

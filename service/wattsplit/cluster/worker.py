@@ -19,7 +19,7 @@ from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition
 from wattsplit.cluster.pruning import PRUNE_EVERY_S, Pruner, stored_models
 from wattsplit.cluster.publisher import Publisher
-from wattsplit.cluster.session import Outdated, explain
+from wattsplit.cluster.session import Outdated, end, explain
 from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.subjects import RETAINED, RETAINED_STREAM, subject_of
 
@@ -88,10 +88,10 @@ class Worker:
                 holding.is_leaving = True
             if serving := [holding.task for holding in self.holdings.values()]:
                 await asyncio.wait(serving, timeout=HAND_OVER_S)
-            await _end(*tasks, *serving)
+            await end(*tasks, *serving)
         leaving = asyncio.create_task(self._leave(leases))
         await asyncio.wait([leaving], timeout=FAREWELL_S)
-        await _end(leaving)
+        await end(leaving)
         self.status.close()
 
     async def _keep_leases(self, leases: Leases, every_s: float, stop: threading.Event) -> None:
@@ -120,7 +120,7 @@ class Worker:
         for number, answer in zip(numbers, answers, strict=True):
             if answer is False:
                 log.warning("partition %d: another worker has its lease", number)
-                await _end(self.holdings.pop(number).task)
+                await end(self.holdings.pop(number).task)
 
     async def _balance(self, leases: Leases, held: set[int]) -> None:
         share = fair_share(self.count, self.workers, self._shared.worker)
@@ -226,9 +226,3 @@ class Worker:
             others, _ = await leases.survey()
             if not others:
                 await self.status.send([(STATUS, b"offline", 1, True)])
-
-
-async def _end(*tasks: asyncio.Task[None]) -> None:
-    """In Python 3.11, `wait_for` swallows a cancellation that arrives together with its answer."""
-    while running := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(running, timeout=0.1)

@@ -28,7 +28,7 @@ from wattsplit.outputs.reviser import Reviser
 from wattsplit.outputs.roll.health import Symptoms
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.outputs.roll.search import RollMetrics
-from wattsplit.outputs.sources import SourceWatch
+from wattsplit.outputs.sources import SourceMetrics, SourceWatch
 from wattsplit.past.handover import Handover
 from wattsplit.past.importer import Importer
 from wattsplit.settings.config import Config
@@ -129,7 +129,7 @@ def run(
         service.intake.has_moved = learner.has_moved
         learner.plugs.why_unheard = service.link.why_unheard
         health.watch(service, history)
-        metrics.registry.register(sources)
+        metrics.registry.register(SourceMetrics(lambda: sources.faults))
         metrics.registry.register(RollMetrics(roll.table, partial(_symptoms, sources, learner)))
         metrics.registry.register(meter_metrics)
         metrics.registry.register(LearningMetrics(learner, config.metrics.max_meters))

@@ -3,20 +3,11 @@
 from wattsplit.settings.config import Config
 from wattsplit.store import erasing
 from wattsplit.store.models import GivenModels
+from wattsplit.web.forgetting import outlasting_anywhere
 
 
 def outlasting(config: Config, given: GivenModels, meter: str) -> list[str]:
-    notes = ["If it still publishes, it comes back as a new meter that counts from zero."]
-    lists = {
-        "meters": config.meters,
-        "history.meters": config.history.meters,
-        "homeassistant.meters": config.homeassistant.meters,
-    }
-    if names := [name for name, meters in lists.items() if meter in meters]:
-        notes.append(
-            f"The configuration still names it, under {' and '.join(names)}: take it out and "
-            "restart, or it is listed and listened for as a new meter."
-        )
+    notes = outlasting_anywhere(config, meter)
     notes += [f"Your model file {path} stays." for path in given.users_files(meter)]
     if config.model:
         notes.append(f"The shared model {config.model} stays.")

@@ -8,14 +8,13 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from wattsplit.core.timers import silence_after_s
 from wattsplit.outputs.observer import Context, Observer
 from wattsplit.outputs.roll.health import USUAL_QUIET_S
-from wattsplit.outputs.roll.roll import Roll
 from wattsplit.sources.limits import Rejected
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
@@ -40,6 +39,16 @@ WORDS = {
 Json = dict[str, Any]
 
 
+class Hearing(Protocol):
+    """What it needs of a `Roll`."""
+
+    def heard_s(self, meter: str) -> float | None: ...
+    def has_heard(self, meter: str) -> bool: ...
+    def is_silent(self, meter: str) -> bool: ...
+    def expect(self, meter: str) -> None: ...
+    def give_up(self, meter: str) -> None: ...
+
+
 @dataclass(slots=True)
 class _Watched:
     """What has come on one of a meter's topics since it last gave a reading."""
@@ -61,7 +70,7 @@ class SourceWatch(Observer):
     def __init__(
         self,
         router: Router,
-        roll: Roll,
+        roll: Hearing,
         silence_s: float | None,
         clock: Callable[[], float],
         alert: Callable[[str, Json], None],
@@ -126,16 +135,6 @@ class SourceWatch(Observer):
         self._await([each for each in self._router.sources if each.meter == meter], self._clock())
         self.faults = {name: its for name, its in self.faults.items() if name != meter}
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        text = "A source that gives no readings."
-        family = GaugeMetricFamily(
-            "wattsplit_source_fault", text, labels=["meter", "topic", "fault"]
-        )
-        sure = [each for faults in self.faults.values() for each in faults if each["is_sure"]]
-        for each in sure[:MAX_SERIES]:
-            family.add_metric([each["meter"], each["topic"], each["fault"]], 1)
-        yield family
-
     def _await(self, sources: list[Source], since_s: float) -> None:
         for source in sources:
             meter, topic = source.meter, source.settings.topic
@@ -197,6 +196,21 @@ class SourceWatch(Observer):
             self._alert(watched.meter, alert | about)
         message = watched.message and _shown(*watched.message)
         return {"meter": watched.meter, **about, "is_sure": is_sure, "last_message": message}
+
+
+class SourceMetrics:
+    def __init__(self, faults: Callable[[], dict[str, list[Json]]]) -> None:
+        self._faults = faults
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        text = "A source that gives no readings."
+        family = GaugeMetricFamily(
+            "wattsplit_source_fault", text, labels=["meter", "topic", "fault"]
+        )
+        sure = [each for faults in self._faults().values() for each in faults if each["is_sure"]]
+        for each in sure[:MAX_SERIES]:
+            family.add_metric([each["meter"], each["topic"], each["fault"]], 1)
+        yield family
 
 
 def _gives(source: Source, sample: Sample) -> bool:

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.fields import Section
 
+STATE_IN_NATS = "a cluster keeps its state in NATS: back up and restore its streams"
+
 
 def _address(url: str, is_nats: bool) -> str:
     settings = BrokerSettings.model_validate(url)

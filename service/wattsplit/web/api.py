@@ -10,6 +10,7 @@ from urllib.parse import quote
 from pydantic import Field, FiniteFloat
 from starlette.responses import Response, StreamingResponse
 
+from wattsplit.settings.cluster import STATE_IN_NATS
 from wattsplit.settings.web import Tariff
 from wattsplit.store.folder import identity
 from wattsplit.store.history.blocks import QUARTER_S
@@ -92,7 +93,7 @@ def seconds(name: str, text: str, zone: tzinfo) -> int:
 
 def locate_state(backend: Backend, _: Parameters) -> dict[str, Any]:
     if not (folder := backend.state_dir):
-        raise InputError("a cluster keeps its state in NATS: back up its streams")
+        raise InputError(STATE_IN_NATS)
     return {"state_dir": str(folder), "identity": identity(folder)}
 
 

@@ -37,6 +37,7 @@ class Backend:
     learner: Learner | None = None
     importer: Importer | None = None
     roll: Roll | None = None  # a cluster has one, in one of its processes
+    roll_problem: Callable[[], str | None] = lambda: None  # why it cannot be asked here and now
     symptoms: Callable[[], Symptoms] = Symptoms
     state_dir: Path | None = None
     # Returns when all is erased. Raises UnknownMeter, or an OSError that says what is in the way.

@@ -36,8 +36,8 @@ P = TypeVar("P", bound=Parameters)
 
 
 def roll_of(backend: Backend) -> Roll:
-    if not backend.roll:
-        raise HTTPException(503, "this process keeps no list of meters: ask the one that does")
+    if (problem := backend.roll_problem()) or not backend.roll:
+        raise HTTPException(503, problem)
     return backend.roll
 
 

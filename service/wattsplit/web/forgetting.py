@@ -5,9 +5,26 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from wattsplit.settings.config import Config
 from wattsplit.settings.fields import ID_RULE, is_meter_id
 from wattsplit.web.backend import Backend, UnknownMeter
 from wattsplit_models.errors import InputError
+
+
+def outlasting_anywhere(config: Config, meter: str) -> list[str]:
+    """Of a node's notes and a cluster's."""
+    notes = ["If it still publishes, it comes back as a new meter that counts from zero."]
+    lists = {
+        "meters": config.meters,
+        "history.meters": config.history.meters,
+        "homeassistant.meters": config.homeassistant.meters,
+    }
+    if names := [name for name, meters in lists.items() if meter in meters]:
+        notes.append(
+            f"The configuration still names it, under {' and '.join(names)}: take it out and "
+            "restart, or it is listed and listened for as a new meter."
+        )
+    return notes
 
 
 def forget(backend: Backend, meter: str) -> Response:

@@ -27,6 +27,7 @@ from wattsplit_models.minutes import DAY_S, MINUTE_S
 PATH = "/meters/{meter}/learning"
 FRESH_S = 5 * MINUTE_S  # a meter that was heard longer ago cannot show a switch
 NO_HISTORY = "it keeps no history (switch that on, on its page)"
+IN_A_CLUSTER = "a cluster keeps no history to learn from (use `train` and `assign`)"
 
 Text = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -81,7 +82,7 @@ def describe(meter: MeterView, _: Parameters) -> status.Json:
     learner = meter.backend.learner
     about: status.Json = {"meter": meter.id, "time_zone": str(meter.zone), "now_ts": _clock(meter)}
     if not (learner and meter.id in learner.meters):
-        text = f"it does not learn: {NO_HISTORY}"
+        text = f"it does not learn: {NO_HISTORY if learner else IN_A_CLUSTER}"
         return about | {"phase": "fixed", "waiting_for": "nothing", "text": text, "appliances": []}
     answer = about | status.describe(learner, meter.id, meter.model, meter.hidden, meter.zone)
     if watch := answer["watch"]:
@@ -179,7 +180,8 @@ def _moment(name: str, text: str, meter: MeterView, latest_ts: int) -> int:
 def _learner(meter: MeterView) -> Learner:
     learner = meter.backend.learner
     if not (learner and meter.id in learner.meters):
-        raise InputError(f"meter {meter.id} does not learn: {NO_HISTORY}")
+        why = NO_HISTORY if learner else IN_A_CLUSTER
+        raise InputError(f"meter {meter.id} does not learn: {why}")
     return learner
 
 

@@ -27,7 +27,6 @@ from wattsplit_models.faults import ANY_FAULT
 
 WHOLE_METERS = 2000  # so many keep their latest `live` in memory, and the rest its time and load
 RENEW_S = 900  # of a meter's time, between two writes of its line
-DAYS_QUIET_S = 2.5 * m.DAY_S  # a day comes 6 hours after its end, and may be 12 hours late
 
 _HEAD = re.compile(rb'\{"ts":(-?\d+),"load_w":([^,n]*)').match
 
@@ -35,18 +34,13 @@ Json = dict[str, Any]
 
 
 class Roll(Observer):
-    """One thread tells it of things, and any may ask it.
+    """One thread tells it of things, and any may ask it."""
 
-    With `by_days` it hears of nothing but days, and takes each for a sign of life.
-    """
-
-    def __init__(
-        self, days: DayStore, configured: Iterable[str] = (), *, by_days: bool = False
-    ) -> None:
+    def __init__(self, days: DayStore, configured: Iterable[str] = ()) -> None:
         self.days, self.table = days, RollTable(days.records())
-        self._configured, self._by_days = set(configured), by_days
+        self._configured = set(configured)
         self._whole: dict[str, bytes] = {}
-        self.table.records["quiet_s"] = DAYS_QUIET_S if by_days else np.nan
+        self.table.records["quiet_s"] = np.nan
         for meter in self._configured:
             self.table.add(meter)
 
@@ -109,9 +103,6 @@ class Roll(Observer):
             _note_day(record, day)
             record["is_stand_in"] = is_stand_in
             words = {"has": payload.get("has", {}), "found": list(payload["appliances"])}
-            if self._by_days:
-                record["heard_s"], record["quiet_s"] = payload["stop_ts"], DAYS_QUIET_S
-                record["flags"] = day["flags"]
         self._store(meter, day=words)
         self.days.add(part)
 

@@ -18,7 +18,7 @@ from wattsplit.core.jobs import BLANK, SWAP, Entry, Input, swaps
 BATCH, BATCH_BYTES = 500, 128 << 10  # a record of the journal must stay under 1 MB
 
 
-class Admission:
+class Batcher:
     def __init__(
         self, number: int, shared: Shared, journal: JournalStream, states: StateBucket
     ) -> None:
@@ -53,6 +53,7 @@ class Admission:
     async def commit(self) -> list[Entry]:
         """The next batch, with the timers that are due."""
         journal, metrics = self._journal, self._shared.metrics
+        self.intake.barred = set(self._states.orders)
         inputs = list(islice(self.timers, BATCH // 2))
         del self.timers[: len(inputs)]
         position, size, lost, stored_s, fed = journal.position, 0, 0, None, None
@@ -69,7 +70,7 @@ class Admission:
             inputs += self.arrivals.inputs(stored)
         self.waited_s = time.time() - stored_s if stored_s else 0.0
         self.read_until_s = stored_s or (0.0 if len(self.incoming) else math.inf)
-        inputs = await self._without_bad_swaps(self._without_forgotten(inputs))
+        inputs = await self._without_bad_swaps(inputs)
         if not (inputs or fed) and position == journal.position and self.is_confirmed:
             return []
         start_s, journal.recall = time.monotonic(), self.arrivals.first_needed
@@ -85,18 +86,15 @@ class Admission:
             metrics.warn("expired", f"{text}: add workers, or raise cluster.backlog_mb")
         return entries
 
+    def drop(self, meter: str) -> None:
+        self.intake.models.pop(meter, None)
+        self.timers = [each for each in self.timers if each.sample.meter != meter]
+
     def _given_key(self, meter: str) -> str | None:
         models, assigned = self._shared.models, self._states.assigned
         key = assigned.get(meter) or models.named.get(meter)
         key = key or assigned.get(EVERY_METER) or models.shared
         return None if models.is_bad(key) else key
-
-    def _without_forgotten(self, inputs: list[Input]) -> list[Input]:
-        if not (orders := self._states.orders):
-            return inputs
-        for meter in orders:
-            self.intake.models.pop(meter, None)
-        return [each for each in inputs if each.sample.meter not in orders]
 
     async def _without_bad_swaps(self, inputs: list[Input]) -> list[Input]:
         """One that failed here might succeed in a replay."""
