@@ -15,6 +15,7 @@ from wattsplit.cluster.batching import Batcher
 from wattsplit.cluster.incoming import AHEAD_S
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.layout import input_stream
+from wattsplit.cluster.session import end
 from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.states import Order, StateBucket
 
@@ -56,9 +57,8 @@ class Forgetter:
             await drop(meter)
             self._waiting[meter] = self._journal.last + 1, self._states.orders[meter]
 
-    def close(self) -> None:
-        for task in self._erasing.values():
-            task.cancel()
+    async def close(self) -> None:
+        await end(*self._erasing.values())
 
     async def _start_erasing(self, meter: str, order: Order, first_unsaved: float) -> None:
         shared, number, journal = self._shared, self._number, self._journal

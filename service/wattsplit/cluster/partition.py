@@ -113,8 +113,8 @@ class Partition:
 
     async def close(self) -> None:
         self.is_open = False
-        self._forgetter.close()
         self.publisher.close()
+        await self._forgetter.close()
         await self.batcher.incoming.close()
         await self._states.close()
 

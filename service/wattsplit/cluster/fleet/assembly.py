@@ -11,7 +11,7 @@ from functools import partial
 from wattsplit.cluster import layout
 from wattsplit.cluster.backend import backend_of
 from wattsplit.cluster.fleet.follower import Follower
-from wattsplit.cluster.session import connected, end
+from wattsplit.cluster.session import connected
 from wattsplit.cluster.unused import refuse_unused
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.roll.health import Symptoms
@@ -42,12 +42,8 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
     async def serve() -> None:
         async with connected(config, partial(metrics.warn, "nats")) as session:
             count = await layout.prepare(session, config)
-            following = asyncio.create_task(follower.run(session, count))
             on_ready(follower)
-            while not stop.is_set():
-                if (await asyncio.wait([following], timeout=0.2))[0]:
-                    following.result()
-            await end(following)
+            await follower.run(session, count, stop)
 
     with ExitStack() as stack:
         stack.enter_context(claimed(config.state_dir))

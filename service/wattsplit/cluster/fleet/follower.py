@@ -1,6 +1,7 @@
 """Reads the stream of days into the store, and erases the meters that it marks as forgotten."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from wattsplit.cluster.fleet.rolling import Rolling
 from wattsplit.cluster.layout import DAYS, LEASES
 from wattsplit.cluster.leases import Leases
 from wattsplit.cluster.reader import PAGE, Stored, StreamReader
-from wattsplit.cluster.session import Session
+from wattsplit.cluster.session import Session, end
 from wattsplit.outputs.metrics import Metrics
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.settings.config import Config
@@ -64,15 +65,25 @@ class Follower:
         unserved = f"no worker serves {self._unserved} of the partitions, so their readings wait"
         return self.unhealthy() or self.incomplete() or (unserved if self._unserved else None)
 
-    async def run(self, session: Session, count: int) -> None:
+    async def run(self, session: Session, count: int, stop: threading.Event) -> None:
         self._session = session
         await session.client.subscribe(f"{news.NEWS}.*", cb=self.rolling.take)
         await session.client.subscribe(days.POSITION, cb=self._tell_position)
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._watch_leases(session, count))
-            await self._erase(self._bookmark.erasing)
-            while True:
-                await self._follow(session, count)
+        async with asyncio.TaskGroup() as chores:
+            tasks = [
+                chores.create_task(self._watch_leases(session, count)),
+                chores.create_task(self._keep_days(session, count)),
+            ]
+            try:
+                while not stop.is_set():
+                    await asyncio.sleep(0.1)
+            finally:
+                await end(*tasks)
+
+    async def _keep_days(self, session: Session, count: int) -> None:
+        await self._erase(self._bookmark.erasing)
+        while True:
+            await self._follow(session, count)
 
     async def _follow(self, session: Session, count: int) -> None:
         """Returns if the stream has been made anew."""
