@@ -4,7 +4,7 @@ import pytest
 
 from broker_support import Network, answered, broker_with, minutes
 from serve_support import InThread, ask, send
-from support import wait_for, which
+from support import Mosquitto, wait_for, which
 from wattsplit.bus import packets
 from wattsplit.bus.subscription import subscribed
 from wattsplit.bus.terms import Terms
@@ -61,6 +61,14 @@ def test_a_command_that_listens_does_the_same(mosquitto, bus):
     ):
         bus.publish(TOPICS[-1], b"1")
         assert wait_for(lambda: heard) == [TOPICS[-1]]
+
+
+def test_a_command_gives_a_client_id(tmp_path):
+    with (
+        Mosquitto(tmp_path, ("allow_anonymous true", "allow_zero_length_clientid false")) as broker,
+        subscribed(BrokerSettings(url=broker.url), ["topic"], print) as client,
+    ):
+        assert client.is_connected()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A paho client set up from the broker's settings."""
 
 import hashlib
+import secrets
 import socket
 import ssl
 from typing import Any
@@ -22,6 +23,7 @@ def make_client(
         raise InputError(f"this command speaks MQTT: give --broker mqtt://{settings.host}:1883")
     if client_id == settings.client_id:
         client_id = session_name(settings)
+    client_id = client_id or new_id()  # Azure Event Grid takes no client without one
     client = kind(mqtt.CallbackAPIVersion.VERSION2, client_id, **options)
     client.on_socket_open = _send_at_once
     if settings.username:
@@ -29,6 +31,11 @@ def make_client(
     if settings.uses_tls:
         client.tls_set_context(tls_context(settings))
     return client
+
+
+def new_id() -> str:
+    """With the look's ending it has 23 letters, which every broker must take."""
+    return f"wattsplit{secrets.token_hex(6)}"
 
 
 def session_name(settings: BrokerSettings) -> str:

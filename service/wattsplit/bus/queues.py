@@ -75,7 +75,10 @@ class Outbox:
     def confirm(self, mids: Iterable[int]) -> None:
         for mid in mids:
             self.flying.pop(mid, None)
-        first, _ = next(iter(self.flying.values() or self.waiting), (self.added, None))
+        if self.flying:
+            first = next(iter(self.flying.values()))[0]
+        else:
+            first = self.waiting[0][0] if self.waiting else self.added
         if first > self.confirmed:
             self.confirmed, self._moved_s = first, time.monotonic()
 

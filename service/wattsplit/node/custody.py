@@ -6,10 +6,10 @@ highest value in any of the three places is the right one.
 """
 
 import logging
-import secrets
 from collections.abc import Callable, Iterable, Mapping
 
 from wattsplit.bus import topics
+from wattsplit.bus.client import new_id
 from wattsplit.bus.queues import Publication
 from wattsplit.core import jobs, lifetime
 from wattsplit.core.jobs import Input, make_input
@@ -33,7 +33,7 @@ class Custody:
         self.session = session if isinstance(session, dict) and "id" in session else {}
         known_id = self.session.get("id") or copies.note("id")
         # The id is the key to the readings that wait with the broker.
-        self.session["id"] = str(known_id or f"wattsplit{secrets.token_hex(6)}")
+        self.session["id"] = str(known_id or new_id())
         self._is_lost = not (known_id or journal.last) and self._archive.exists()
         if not self._is_lost:
             copies.store_note("id", self.session["id"])
