@@ -3,6 +3,7 @@
     python benchmarks/fleet.py cost [--profile] [--workers N]
     python benchmarks/fleet.py revision --meters N
     python benchmarks/fleet.py latency [--rate N]
+    python benchmarks/fleet.py day --meters N --rate N
     python benchmarks/fleet.py home
     python benchmarks/fleet.py memory [--meters N]
     python benchmarks/fleet.py year [--data FILE]
@@ -46,8 +47,9 @@ from wattsplit_models.grid import Timing
 from wattsplit_models.simulate import simulate_home
 
 START = 1_700_000_400  # the start of a window
-PHASES = 100  # meters are at this many different points of the simulated weeks
+PHASES = 25  # meters are at this many different points of the simulated weeks
 PAST = 300  # minutes that each meter has behind it when the service starts
+DUE = (3 * m.DAY_S - START % m.DAY_S + 6 * 3600) // 60  # a day falls due that has all of its past
 MAX_TICKS = 200_000  # fills the journal of 10,000 meters, and keeps a larger run short
 BACKLOG = 3000  # the sender stays this far ahead, so that the service never waits for it
 
@@ -55,7 +57,7 @@ ROWS = simulate_home(15, seed=1).minutes[:, m.POWER_W : m.PV_W].round(2).tolist(
 
 
 def values(meter: int, minute: int) -> dict[str, float]:
-    return dict(zip(m.FIELDS, ROWS[meter % PHASES * 101 + minute], strict=False))
+    return dict(zip(m.FIELDS, ROWS[meter % PHASES * 401 + minute], strict=False))
 
 
 def reading(meter: int, minute: int) -> bytes:
@@ -70,8 +72,8 @@ def seed(state_dir: Path, model_path: Path, meters: int, past: int) -> None:
         member = Member("", Timing(), UTC, key, Meter(model, Timing()), seq=0)
         for minute in range(past):
             member.meter.read(START + 60 * minute, values(phase, minute))
+            member.meter.revise_all()
         member.meter.settle()
-        member.meter.revise_all()
         member.last_ts, member.is_active = START + 60 * (past - 1), True
         states.append(member.save())
     saved = [states[i % PHASES]._replace(meter=f"m{i}") for i in range(meters)]
@@ -95,12 +97,13 @@ class Rig:
     ) -> None:
         self.process, self._http_port = psutil.Process(process.pid), http_port
         self.latencies_s: list[float] = []
+        self.days = 0
         self._sent_s: deque[float] = deque()  # `live` comes in the order of the readings
         self._client = make_client(login or BrokerSettings())
         self._client.max_inflight_messages = 0
         self._client.on_message = self._heard
         self._client.connect("127.0.0.1", port)
-        self._client.subscribe("wattsplit/+/live")
+        self._client.subscribe([("wattsplit/+/live", 0), ("wattsplit/+/day", 0)])
         while self.metric("connected") != 1:
             if process.poll() is not None:
                 raise SystemExit(process.communicate()[1].decode())
@@ -165,8 +168,11 @@ class Rig:
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
 
-    def _heard(self, *_: mqtt.MQTTMessage) -> None:
-        self.latencies_s.append(time.perf_counter() - self._sent_s.popleft())
+    def _heard(self, _client: mqtt.Client, _: None, message: mqtt.MQTTMessage) -> None:
+        if message.topic.endswith("/day"):
+            self.days += 1
+        else:
+            self.latencies_s.append(time.perf_counter() - self._sent_s.popleft())
 
 
 @contextmanager
@@ -224,13 +230,12 @@ def cost(options: argparse.Namespace) -> None:
 def revision(options: argparse.Namespace) -> None:
     """Every meter's day falls due at once, and one more meter is read throughout."""
     unit_s, meters = relay_unit_s(), options.meters
-    due = (3 * m.DAY_S - START % m.DAY_S + 6 * 3600) // 60  # the third day has all of its past
-    with serving(options, meters, due - 2) as rig:
-        rig.play(meters, range(due - 2, due - 1))
+    with serving(options, meters, DUE - 2) as rig:
+        rig.play(meters, range(DUE - 2, DUE - 1))
         before_s, sizes, minute = sum(rig.cpu_s()), [], 0
-        rig.pile_up(meters, range(due - 1, due))
+        rig.pile_up(meters, range(DUE - 1, DUE))
         rig.process.resume()
-        while rig.metric('results_total{kind="day"}') < meters:
+        while rig.days < meters:
             rig.send(meters, reading(0, minute := minute + 1))
             while rig.is_waiting:
                 rig.listen()
@@ -250,6 +255,28 @@ def latency(options: argparse.Namespace) -> None:
     print(f"{options.meters} meters at {options.rate} readings a second: {spread(rig.latencies_s)}")
 
 
+def day(options: argparse.Namespace) -> None:
+    """All 1,440 minutes of every meter at a steady rate, with all days falling due in the first."""
+    meters = options.meters
+    with serving(options, meters, DUE - 3) as rig:
+        rig.play(meters, range(DUE - 3, DUE - 1))
+        rig.latencies_s.clear()
+        before_s, start_s, revised_min = sum(rig.cpu_s()), time.perf_counter(), None
+        for minute in range(1440):
+            at_s = start_s + minute * meters / options.rate
+            for meter in range(meters):
+                rig.send(meter, reading(meter, DUE - 1 + minute), at_s + meter / options.rate)
+            if revised_min is None and rig.days == meters:
+                revised_min = minute
+        rig.drain()
+        took_s = time.perf_counter() - start_s
+        busy, megabytes = (sum(rig.cpu_s()) - before_s) / took_s, rig.megabytes()
+    rate = 1440 * meters / took_s
+    print(f"{meters} meters for a day, at {rate:,.0f} readings a second: {spread(rig.latencies_s)}")
+    print(f"{rig.days} days came, the last after {revised_min} simulated minutes")
+    print(f"{busy:.0%} of a core; {megabytes:.0f} MB; the rate of {60 * rate:,.0f} meters")
+
+
 def home(options: argparse.Namespace) -> None:
     with serving(options, 1) as rig:
         rig.play(1, range(PAST, PAST + 500), rate=20)
@@ -257,11 +284,11 @@ def home(options: argparse.Namespace) -> None:
 
 
 def memory(options: argparse.Namespace) -> None:
-    """Resident memory after a restart and a reading each, with 19 minutes unsettled."""
+    """Resident memory at its daily peak: 33 hours wait to be revised, and 19 minutes to settle."""
     sizes = []
     for meters in (1, options.meters):
-        with serving(options, meters, PAST + 8) as rig:
-            rig.play(meters, range(PAST + 8, PAST + 9))
+        with serving(options, meters, DUE - 22) as rig:
+            rig.play(meters, range(DUE - 22, DUE - 1))
             sizes.append(rig.megabytes())
     each_kb = (sizes[1] - sizes[0]) * 1000 / options.meters
     print(f"{options.meters} meters: {sizes[1]:.0f} MB, {each_kb:.1f} KB a meter over one home's")
@@ -286,7 +313,7 @@ def spread(latencies_s: list[float]) -> str:
 
 
 def main() -> None:
-    runs = {run.__name__: run for run in (cost, revision, latency, home, memory, year)}
+    runs = {run.__name__: run for run in (cost, revision, latency, day, home, memory, year)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
