@@ -16,6 +16,7 @@ from wattsplit.bus.embedded import embedded_broker, free_port
 from wattsplit.bus.remote import Remote
 from wattsplit.bus.replay import Replay, as_readings
 from wattsplit.core.meter import Meter
+from wattsplit.demo.neighbours import Neighbours
 from wattsplit.demo.terminal import Terminal
 from wattsplit.node.assembly import Running, run
 from wattsplit.settings.config import Config
@@ -23,7 +24,6 @@ from wattsplit.store.history.recorder import History
 from wattsplit_models.arrays import Array
 from wattsplit_models.builtin import builtin_model
 from wattsplit_models.grid import Timing
-from wattsplit_models.home import Home
 from wattsplit_models.minutes import DAY_S, FIELDS, TS
 from wattsplit_models.model import Model
 from wattsplit_models.simulate import Plant, simulate_home
@@ -37,13 +37,15 @@ BACKLOG_MINUTES = 12 * 60  # sent at once, so that the chart has something to sh
 SPEED = 120
 
 
-def run_demo(seconds: float | None, http_port: int, *, open_browser: bool) -> None:
+def run_demo(seconds: float | None, http_port: int, meters: int, *, open_browser: bool) -> None:
     console = Console(highlight=False)
     start_ts = (time.time() // DAY_S - DAYS_BEHIND) * DAY_S
     first_ts = start_ts - HISTORY_DAYS * DAY_S
     console.print("Splitting a simulated home's last week with the built-in model.")
     whole = simulate_home(HISTORY_DAYS + DAYS, 2, first_ts, PLANT)
     home = whole.rows(whole.minutes[:, TS] >= start_ts)
+
+    neighbours = Neighbours(meters - 1, start_ts)
 
     stop = threading.Event()
     with (
@@ -53,13 +55,13 @@ def run_demo(seconds: float | None, http_port: int, *, open_browser: bool) -> No
     ):
         config = _config(url, Path(folder), http_port)
         record_history(config, builtin_model(), whole.minutes[whole.minutes[:, TS] < start_ts])
-        terminal = Terminal(console, home)
+        terminal = Terminal(console, METER, home)
         feeding: list[Future[None]] = []
 
         def on_ready(service: Running) -> None:
             console.print(f"Dashboard  {service.http_url}")
             console.print(f"Broker     {url}  (topics wattsplit/{METER}/#)")
-            feeding.append(pool.submit(_feed, config, home, terminal, seconds, stop))
+            feeding.append(pool.submit(_feed, config, neighbours, terminal, seconds, stop))
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[service.http_url]).start()
 
@@ -80,6 +82,7 @@ def _config(url: str, folder: Path, http_port: int) -> Config:
             "broker": {"url": url, "protocol": "3.1.1"},
             "state_dir": folder,
             "http": {"port": http_port},
+            "history": {"max_meters": 1},
             "tariff": {"currency": "EUR", "price": 0.30, "export_price": 0.08},
         }
     )
@@ -97,9 +100,13 @@ def record_history(config: Config, model: Model, minutes: Array) -> None:
 
 
 def _feed(
-    config: Config, home: Home, terminal: Terminal, seconds: float | None, stop: threading.Event
+    config: Config,
+    neighbours: Neighbours,
+    terminal: Terminal,
+    seconds: float | None,
+    stop: threading.Event,
 ) -> None:
-    rows = as_readings(home.minutes)
+    rows = as_readings(terminal.home.minutes)
     try:
         with Remote(config.broker) as remote, terminal.showing() as refresh:
             replay = Replay(remote, [METER])
@@ -108,7 +115,8 @@ def _feed(
                     return
             remote.order([METER], "status")
             deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-            for _ in replay.play(rows[BACKLOG_MINUTES:], SPEED):
+            for done in replay.play(rows[BACKLOG_MINUTES:], SPEED):
+                neighbours.send(remote, rows[BACKLOG_MINUTES + done - 1, 0])
                 refresh()
                 if terminal.closed.is_set() or time.monotonic() >= deadline:
                     return

@@ -25,15 +25,15 @@ SUPPLIES = {"grid": "grid_w", "PV": "pv_w", "wind": "wind_w", "battery": "batter
 
 
 class Terminal(Observer):
-    def __init__(self, console: Console, home: Home) -> None:
-        self.console, self.home = console, home
+    def __init__(self, console: Console, meter: str, home: Home) -> None:
+        self.console, self.meter, self.home = console, meter, home
         self.closed = threading.Event()
         self._latest: dict[str, dict[str, Any]] = {}
         self._labels: dict[str, str] = {}
         self._shown: dict[str, Any] | None = None
 
     def follows(self, meter: str) -> bool:
-        return True
+        return meter == self.meter
 
     def on_model(self, meter: str, model: Model) -> None:
         self._labels = {appliance.name: appliance.label for appliance in model.appliances}
