@@ -72,7 +72,8 @@ class MeterView:
         if not live:
             return set()
         measured = [name for name, each in live["appliances"].items() if "measured" in each]
-        hidden = hidden_kinds(live["appliances"], [*self.listing["found"], *measured])
+        earlier = [] if self.since_ts else self.listing["found_in_days"]
+        hidden = hidden_kinds(live["appliances"], [*self.listing["found"], *earlier, *measured])
         if hidden and live.get("model") not in known and self.model:
             known[self.model.id] = bool(self.model.info.get("builtin"))
             return hidden if known[self.model.id] else set()
@@ -99,7 +100,7 @@ class MeterView:
     def shown(self) -> dict[str, Any]:
         """Its listing, as people see it."""
         shown, live, hidden = self.listing.copy(), self.listing["live"], self.hidden
-        del shown["found"]
+        del shown["found"], shown["found_in_days"]
         if live:
             parts = {name: each for name, each in live["appliances"].items() if name not in hidden}
             hidden_w = sum(each["power_w"] for n, each in live["appliances"].items() if n in hidden)

@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from wattsplit.core.day import STEP_S
 from wattsplit.outputs.roll.health import HEALTHS
-from wattsplit.outputs.roll.search import SORTS, Selection
-from wattsplit.store.days.figures import DAY_KINDS, ENERGIES, FLOWS, JUDGED
+from wattsplit.outputs.roll.search import HAS, SORTS, Selection
+from wattsplit.store.days.figures import DAY_KINDS, ENERGIES, FLOWS
 from wattsplit.store.days.folder import ALL_DAYS, DayFolder
 from wattsplit.store.days.part import FIRST_MIN
 from wattsplit.store.days.sums import LEADERS, UNITS_PER_KWH, around
@@ -34,7 +34,7 @@ _NO_DAY: Json = {"meters": 0, "ts": [], "load_w": [], "kinds": {}, "other_w": []
 
 class Search(Parameters):
     search: str = Field("", max_length=256)
-    has: Literal[*JUDGED] | None = None  # type: ignore[valid-type]
+    has: Literal[*HAS] | None = None  # type: ignore[valid-type]
     health: Literal[*HEALTHS] | None = None  # type: ignore[valid-type]
     sort: Literal[*_SORTS] = "id"  # type: ignore[valid-type]
     has_history: bool = False

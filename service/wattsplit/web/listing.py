@@ -20,11 +20,13 @@ def listings(
 ) -> Iterator[Json]:
     ids, records = page.ids, roll.table.records[page.rows]
     details, lines = roll.details(ids), {line["id"]: line for line in reader.meters(ids)}
+    recorded = set(reader.recorded())
     for meter, record, verdict in zip(ids, records, page.healths.tolist(), strict=True):
         if not meter:  # it has just left
             continue
         (live, words), line = details[meter], lines.get(meter)
-        has_history, found = bool(line and line["has_history"]), words.get("found", [])
+        has_history, found_in_days = meter in recorded, words.get("found", [])
+        found = found_in_days
         if line and has_history:
             live = line["live"] if line["live"]["ts"] == record["ts"] else live
             found = line["found"]
@@ -42,6 +44,7 @@ def listings(
             "peak_w": _known(record["peak_w"], 0),
             "live": _current(live, record),
             "found": found,
+            "found_in_days": found_in_days,  # its history may be shorter
         }
 
 

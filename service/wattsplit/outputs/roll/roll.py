@@ -103,6 +103,7 @@ class Roll(Observer):
             _note_day(record, day)
             record["is_stand_in"] = is_stand_in
             words = {"has": payload.get("has", {}), "found": list(payload["appliances"])}
+            record["is_registered"] = words["has"].get("pv", {}).get("is_registered", False)
         self._store(meter, day=words)
         self.days.add(part)
 

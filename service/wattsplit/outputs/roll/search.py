@@ -19,6 +19,7 @@ _FIELDS = {
     "peak": "peak_w",
 }
 SORTS = ("id", *_FIELDS, "health")
+HAS = (*JUDGED, "unregistered_pv")
 
 
 class Selection(NamedTuple):
@@ -58,7 +59,7 @@ class Selection(NamedTuple):
         return self.pick(np.isin(self.rows, [self.table.rows.get(meter, -1) for meter in meters]))
 
     def having(self, name: str) -> "Selection":
-        return self.pick(self._has()[:, JUDGED.index(name)])
+        return self.pick(self._has()[:, HAS.index(name)])
 
     def in_health(self, name: str) -> "Selection":
         return self.pick(self.healths == HEALTHS.index(name))
@@ -68,7 +69,7 @@ class Selection(NamedTuple):
         return dict(zip(HEALTHS, counts, strict=True))
 
     def has_counts(self) -> dict[str, int]:
-        return dict(zip(JUDGED, self._has().sum(axis=0).tolist(), strict=True))
+        return dict(zip(HAS, self._has().sum(axis=0).tolist(), strict=True))
 
     def sorted(self, sort: str) -> "Selection":
         """Rising, or the worst health first; a leading `-` reverses. The unknown comes last."""
@@ -81,7 +82,10 @@ class Selection(NamedTuple):
         return self.pick(np.argsort(sign * values, kind="stable"))
 
     def _has(self) -> Array:
-        return self.table.records["answers"][self.rows] == ANSWERS.index("yes")
+        records = self.table.records
+        has = records["answers"][self.rows] == ANSWERS.index("yes")
+        is_unregistered = has[:, JUDGED.index("pv")] & ~records["is_registered"][self.rows]
+        return np.column_stack([has, is_unregistered])
 
 
 class RollMetrics:

@@ -28,10 +28,13 @@ RECORD = np.dtype(
         ("answers", "u1", len(JUDGED)),
         ("misfit_days", "u1"),  # in a row
         ("is_stand_in", "?"),
+        ("is_registered", "?"),  # its PV
     ],
     align=True,
 )
-_NEW = np.array((0, np.nan, np.nan, NONE, np.nan, 0, NONE, np.nan, np.nan, np.nan, 0, 0, 0), RECORD)
+_NEW = np.zeros((), RECORD)
+_NEW[["heard_s", "quiet_s", "load_w", "day_kwh", "always_on_w", "peak_w"]] = np.nan
+_NEW[["ts", "day"]] = NONE
 _OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "answers", "misfit_days", "is_stand_in"
 _DIGITS = re.compile(r"\d+")
 
