@@ -75,8 +75,10 @@ def test_faults_alerts_plugs_and_time_left(page, history):
         expect(attention).to_have_text("Wrong unit" + FAULTS["wrong_unit"].replace("`", ""))
         expect(page.locator("#supplies")).to_contain_text("Home is using\u2013")
         page.set_viewport_size({"width": 375, "height": 700})
+        expect(page.get_by_role("link", name="Meters")).to_be_hidden()
+        record(history, "flat", [live(START)])
         page.get_by_role("link", name="Meters").click()
-        expect(page.locator("#fleet .badge.fair")).to_have_text("wrong unit")
+        expect(page.locator("#fleet .status.fair")).to_have_text("Bad signal")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 

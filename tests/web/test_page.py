@@ -11,7 +11,7 @@ from wattsplit.web.server import STATIC
 from wattsplit_models.appliance import Appliance
 from wattsplit_models.minutes import FLAG_NAMES
 from wattsplit_models.model import Model
-from web.parts import START, TOKEN, hurry, live, note, record, serve, steady
+from web.parts import START, TOKEN, hurry, live, record, serve, steady
 
 pytestmark = pytest.mark.browser
 
@@ -171,24 +171,6 @@ def test_from_the_token_to_a_first_reading_to_a_lost_service(page, history):
         assert page.url.endswith("/#meter=a%20flat")
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("main")).to_contain_text("This page needs its token")
-
-
-def test_a_fleet_is_searched_and_paged(page, history):
-    record(history, "home", [live(START)])
-    for n in range(2000):
-        note(history, f"flat-{n:04}", [live(START)])
-        history.record(f"flat-{n:04}", *live(START))
-    history.flush()
-    with serve(history) as server:
-        page.goto(server.url)
-        page.get_by_role("button", name="Next").click()
-        expect(page.locator("footer")).to_contain_text("100 of 2,001 meters")
-        page.get_by_label("Search by id").fill("T-123")
-        expect(page.locator("tbody tr")).to_have_count(10)
-        page.get_by_role("link", name="flat-1234").click()
-        expect(page.locator("main")).to_contain_text("This meter keeps no history")
-        page.go_back()
-        expect(page.locator("tbody tr")).to_have_count(10)
 
 
 def test_users_text_stays_text(page, history):

@@ -39,10 +39,10 @@ export const get = async (path, query, token) =>
   (await request(path, query, { token, signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
 
 /** `body` is JSON, or a Blob. */
-export async function post(path, body) {
+export async function post(path, body, method = "POST") {
   const isBlob = body instanceof Blob;
   const headers = { "Content-Type": `application/${isBlob ? "octet-stream" : "json"}` };
-  const options = { method: "POST", headers, body: isBlob ? body : JSON.stringify(body) };
+  const options = { method, headers, body: isBlob ? body : JSON.stringify(body) };
   return (await request(path, {}, options)).json();
 }
 
@@ -64,8 +64,8 @@ export function freshGetter() {
   };
 }
 
-export async function download(id, name, query) {
-  const response = await request(meterPath(id, `/${name}`), query);
+export async function download(path, query) {
+  const response = await request(path, query);
   const href = URL.createObjectURL(await response.blob());
   const fileName = response.headers.get("Content-Disposition").split("''")[1];
   el("a", { href, download: decodeURIComponent(fileName) }).click();

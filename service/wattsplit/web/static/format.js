@@ -10,7 +10,9 @@ export const number = (value, digits = 0) =>
   });
 
 export function watts(value) {
+  if (value == null) return "–";
   if (Math.abs(value) < 999.5) return `${number(value)} W`;
+  if (Math.abs(value) >= 999_950) return `${number(value / 1e6, 2)} MW`;
   return `${number(value / 1000, Math.abs(value) < 10_000 ? 2 : 1)} kW`;
 }
 

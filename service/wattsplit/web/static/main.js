@@ -1,10 +1,11 @@
 // Picks the view from the address, and keeps it fresh. A view is {element, refresh()}.
 
+import { address, hashOf, keepPlace, returnToPlace } from "./address.js";
 import { forgetToken, get, hasToken, offerToken, saveToken } from "./api.js";
 import { sourceList } from "./cards/attention.js";
 import { importCard } from "./cards/importing.js";
 import { el, empty, fill, note } from "./dom.js";
-import { fleetView } from "./fleet.js";
+import { fleetView } from "./fleet/view.js";
 import { sentence } from "./format.js";
 import { meterView } from "./meter.js";
 import { followTheme } from "./theme.js";
@@ -13,16 +14,20 @@ const REFRESH_MS = 2000;
 const main = document.querySelector("main");
 const banner = document.getElementById("problem");
 const signOut = document.getElementById("sign-out");
+const toFleet = document.getElementById("to-fleet");
 let view, leaving, timer;
 
-function show(makeView) {
+async function show(makeView) {
   leaving?.abort();
   leaving = new AbortController();
   document.title = "wattsplit";
-  view = makeView(leaving.signal);
+  const [shown, arrive] = [(view = makeView(leaving.signal)), returnToPlace()];
   fill(main, view.element);
+  scrollTo(0, 0);
+  showProblem(null);
   signOut.hidden = !hasToken() || makeView === tokenView;
-  refresh();
+  await refresh();
+  if (view === shown) arrive();
 }
 
 /** A view's `refresh` may give a problem to show. A view without one is left alone. */
@@ -31,6 +36,9 @@ async function refresh() {
   let problem, isLost;
   try {
     problem = await asked.refresh?.();
+    // A household with one meter has no use for the fleet's page.
+    if (asked.refresh && toFleet.hidden)
+      toFleet.hidden = (await get("meters", { limit: 1 })).total < 2;
   } catch (error) {
     if (error.status === 401 && asked === view) return show(tokenView);
     isLost = !error.status || error.status >= 500;
@@ -49,17 +57,15 @@ function showProblem(problem) {
 }
 
 async function route() {
-  const address = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
-  if (address.has("token")) {
-    const token = address.get("token");
-    address.delete("token");
-    const rest = `${address}`.replaceAll("+", "%20");
-    history.replaceState(null, "", rest ? `#${rest}` : location.pathname);
+  const asked = address();
+  if (asked.has("token")) {
+    const token = asked.get("token");
+    asked.delete("token");
+    history.replaceState(null, "", asked.size ? hashOf(asked) : location.pathname);
     await offerToken(token);
   }
-  if (address.get("meter")) show((signal) => meterView(address.get("meter"), signal));
-  else if (address.has("search")) show(() => fleetView(address.get("search")));
-  else show(startView);
+  if (asked.get("meter")) show((signal) => meterView(asked.get("meter"), signal));
+  else show(asked.size && !asked.has("meter") ? fleetView : startView);
 }
 
 /** Waits for the first meter. One meter opens at once, and several open the list. */
@@ -75,11 +81,11 @@ function startView(signal) {
     element,
     async refresh() {
       const { total, meters, sources, problem } = await get("meters", { limit: 1 });
+      const isWaiting = total < 2 && !meters[0]?.heard_ts;
       if (!element.isConnected) return;
       faulty.show(sources);
-      const isFleet = total > 1 || (total && sources.some(({ meter }) => meter !== meters[0].id));
-      if (isFleet) show(() => fleetView(""));
-      else if (total) show((signal) => meterView(meters[0].id, signal));
+      if (total > 1) show(fleetView);
+      else if (!isWaiting) show((signal) => meterView(meters[0].id, signal));
       else if (!advice.isConnected)
         fill(
           element,
@@ -87,7 +93,7 @@ function startView(signal) {
           el("section", { class: "card narrow" }, advice),
           importing.element,
         );
-      if (!total) await importing.update();
+      if (isWaiting) await importing.update();
       return problem;
     },
   };
@@ -118,6 +124,7 @@ function tokenView() {
   return { element };
 }
 
+keepPlace();
 followTheme(document.getElementById("theme"));
 signOut.addEventListener("click", () => {
   forgetToken();

@@ -1,19 +1,23 @@
 // One meter's page. A card is made by `make(page)`, and is {element, update(meter)}.
 
+import { hashOf } from "./address.js";
 import { get, meterPath } from "./api.js";
-import { attentionCard, pastAlertsCard, sourceList } from "./cards/attention.js";
+import { attentionCard, pastAlertsCard } from "./cards/attention.js";
 import { energyCard } from "./cards/energy.js";
 import { importCard } from "./cards/importing.js";
+import { judgementsCard } from "./cards/judgements.js";
 import { learningCard } from "./cards/learning.js";
 import { modelCard } from "./cards/model.js";
 import { nowCard, suppliesCard } from "./cards/now.js";
 import { powerCard } from "./cards/power.js";
 import { qualityCard } from "./cards/quality.js";
 import { runsCard } from "./cards/runs.js";
+import { storedCard } from "./cards/stored.js";
 import { weekCard } from "./cards/week.js";
 import { el, empty, fill } from "./dom.js";
-import { ago, clock } from "./format.js";
-import { applianceStyles } from "./names.js";
+import { ago, clock, sentence } from "./format.js";
+import { HEALTH, applianceStyles } from "./names.js";
+import { patch } from "./patch.js";
 
 const WITH_HISTORY = [
   attentionCard,
@@ -24,77 +28,103 @@ const WITH_HISTORY = [
   weekCard,
   runsCard,
   learningCard,
+  judgementsCard,
   pastAlertsCard,
   qualityCard,
   modelCard,
   importCard,
+  storedCard,
 ];
-const WITHOUT_HISTORY = [attentionCard, suppliesCard, nowCard, noHistoryCard, modelCard];
+const WITHOUT_HISTORY = [
+  attentionCard,
+  suppliesCard,
+  nowCard,
+  energyCard,
+  judgementsCard,
+  storedCard,
+  modelCard,
+];
+const DAYS_ALONE = [attentionCard, energyCard, judgementsCard, storedCard]; // as in a cluster
+const NEVER_HEARD = [attentionCard, storedCard];
+// No id is like this, and in a URL's path it would name something else.
+const NO_ID = /^\.|\/|.{65}/s;
+
+function cardsFor({ live, date, has_history }) {
+  if (!live) return date ? DAYS_ALONE : NEVER_HEARD;
+  return has_history ? WITH_HISTORY : WITHOUT_HISTORY;
+}
 
 export function meterView(id, signal) {
-  const [status, when, grid] = [
-    el("span"),
-    el("span", { class: "note" }),
-    el("div", { class: "cards" }),
-  ];
-  const element = el(
-    "div",
-    {},
-    el("div", { class: "title" }, el("h1", {}, id), status, when),
-    grid,
-  );
-  const [styles, faulty] = [applianceStyles(), sourceList()];
+  const [status, when] = [el("span"), el("span", { class: "note" })];
+  const grid = el("div", { class: "cards" });
+  const content = [el("div", { class: "title" }, el("h1", {}, id), status, when), grid];
+  const [element, styles] = [el("div"), applianceStyles()];
   const page = {
     id,
-    signal, // aborted when the user leaves
+    signal, // aborted when the user leaves, or the cards are replaced
     meter: null, // the latest answer of /api/meters/ID
     learning: null, // and of /api/meters/ID/learning
     version: null, // changes when history's answers may
     clock: null,
-    events: new EventTarget(), // between cards
+    events: null, // between cards
+    refresh,
     renew: () => Promise.all(cards.map(async (card) => card.update(page.meter))),
     appliance: (name) => styles(page.meter, name),
+    onForgotten({ notes }) {
+      isForgotten = true;
+      say(`${id} is forgotten`, "All that was stored about it is deleted.", ...notes.map(sentence));
+    },
   };
-  let cards;
+  let cards, layout, zone, replacing, isForgotten;
+  let latest = 0;
   document.title = `${id} · wattsplit`;
 
-  async function showUnheard() {
-    const { sources } = await get("meters", { search: id, limit: 1 });
-    faulty.show(sources.filter(({ meter }) => meter === id));
-    if (!faulty.element.isConnected) fill(grid, faulty.element);
-    page.meter = null;
+  function say(title, ...advice) {
+    const link = el("a", { href: hashOf({ search: "" }) }, "See all meters");
+    const words = empty(title, ...advice);
+    patch(element, el("section", { class: "card narrow", role: "status" }, words, link));
+    layout = null;
+  }
+
+  function build(meter) {
+    replacing?.abort();
+    replacing = new AbortController();
+    page.signal = AbortSignal.any([signal, replacing.signal]);
+    page.events = new EventTarget();
+    page.clock = clock(meter.time_zone);
+    [layout, zone] = [cardsFor(meter), meter.time_zone];
+    cards = layout.map((make) => make(page));
+    grid.classList.toggle("daily", !meter.has_history);
+    const elements = cards.map((card) => card.element);
+    fill(grid, elements);
+    if (!grid.isConnected) fill(element, content);
   }
 
   async function refresh() {
-    const meter = await get(meterPath(id)).catch(async (error) => {
-      status.textContent = status.className = "";
-      if (error.status === 404) await showUnheard();
-      throw error;
-    });
-    const isNew = ["has_history", "time_zone"].some((key) => meter[key] !== page.meter?.[key]);
-    const names = Object.keys(meter.live.appliances);
-    page.meter = meter;
+    const turn = ++latest;
+    const unlessUnknown = (error) => (error.status === 404 ? null : Promise.reject(error));
+    if (isForgotten) return;
+    const meter = !NO_ID.test(id) && (await get(meterPath(id)).catch(unlessUnknown));
+    if (isForgotten || turn !== latest) return;
+    if (!meter) {
+      const shown = id.length > 64 ? `${id.slice(0, 64)}…` : id;
+      return say(`There is no meter “${shown}”`, "It was never heard, or it has been forgotten.");
+    }
+    const { live, health, time_zone } = (page.meter = meter);
     page.version = [
       meter.edition,
-      meter.health,
+      meter.date,
+      health,
       meter.tariff,
       meter.model?.id,
       meter.model?.labels,
       meter.labels,
-      names,
+      Object.keys(live?.appliances ?? {}),
     ];
-    if (isNew) {
-      page.clock = clock(meter.time_zone);
-      cards = (meter.has_history ? WITH_HISTORY : WITHOUT_HISTORY).map((make) => make(page));
-      fill(
-        grid,
-        cards.map((card) => card.element),
-      );
-    }
-    const age = ago(meter.server_ts - meter.heard_ts);
-    status.className = meter.health === "ok" && !meter.problem ? "status" : "status stale";
-    status.textContent = `${meter.health === "silent" ? "Silent, last heard" : "Updated"} ${age}`;
-    when.textContent = `${page.clock.date(meter.live.ts)}, ${page.clock.time(meter.live.ts)} (${meter.time_zone})`;
+    if (cardsFor(meter) !== layout || time_zone !== zone) build(meter);
+    status.className = `status ${HEALTH[health].tone || (meter.problem ? "fair" : "")}`;
+    patch(status, statusWords(meter));
+    patch(when, live && `${page.clock.date(live.ts)}, ${page.clock.time(live.ts)} (${time_zone})`);
     await page.renew();
     return meter.problem;
   }
@@ -102,11 +132,9 @@ export function meterView(id, signal) {
   return { element, refresh };
 }
 
-function noHistoryCard() {
-  const advice = empty(
-    "This meter keeps no history",
-    "Its watts here are renewed every ten minutes. For charts, energy and runs,",
-    "add it to `history.meters` or raise `history.max_meters`.",
-  );
-  return { element: el("section", { id: "no-history", class: "card" }, advice), update() {} };
+function statusWords({ health, server_ts, heard_ts }) {
+  const [{ label }, age] = [HEALTH[health], ago(server_ts - heard_ts)];
+  if (!heard_ts) return "No reading yet";
+  if (health === "ok") return `Updated ${age}`;
+  return `${label}, ${health === "silent" ? "last heard" : "updated"} ${age}`;
 }

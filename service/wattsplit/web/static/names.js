@@ -19,6 +19,7 @@ const PALETTE = [
 
 export const ALWAYS_ON = { label: "Always on", colour: "var(--always-on)" };
 export const UNIDENTIFIED = { label: "Unidentified", colour: "var(--other)" };
+export const OTHER = { label: "Other", colour: "var(--other)" };
 export const SUPPLIES = {
   grid_w: { label: "Grid", colour: "var(--grid)" },
   pv_w: { label: "Solar", colour: "var(--solar)" },
@@ -26,20 +27,60 @@ export const SUPPLIES = {
   battery_w: { label: "Battery", colour: "var(--battery)" },
 };
 
+export const HEALTH = {
+  ok: { label: "OK", tone: "" },
+  silent: { label: "Silent", tone: "poor" },
+  never_heard: { label: "Never heard", tone: "poor" },
+  bad_signal: { label: "Bad signal", tone: "fair" },
+  poor_fit: { label: "Poor fit", tone: "fair" },
+};
+
+/** What homes are judged to have. */
+export const HAS = {
+  ev_charger: "Electric car",
+  heat_pump: "Heat pump",
+  water_heater: "Water heater",
+  pv: "Solar panels",
+  unregistered_pv: "Unregistered PV",
+};
+
 /** Gives `appliance(meter, name) -> {label, colour}`. A name keeps its colour on the whole page. */
 export function applianceStyles() {
   const seen = [];
   return (meter, name) => {
-    for (const each of [...Object.keys(meter.live.appliances), name])
+    for (const each of [...Object.keys(meter.live?.appliances ?? {}), name])
       if (!seen.includes(each)) seen.push(each);
     const index = seen.indexOf(name);
-    const label = new Map(Object.entries({ ...meter.model?.labels, ...meter.labels })).get(name) ?? name;
+    const label =
+      new Map(Object.entries({ ...meter.model?.labels, ...meter.labels })).get(name) ?? name;
     return {
       label: label === name ? kindName(name) : label,
       colour: PALETTE[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`,
     };
   };
 }
+
+// In the order of PALETTE.
+const KINDS = [
+  "ev_charger",
+  "water_heater",
+  "electric_shower",
+  "cooking",
+  "heat_pump",
+  "tumble_dryer",
+  "dishwasher",
+  "washing_machine",
+  "kettle",
+  "fridge",
+  "space_heater",
+  "microwave",
+];
+
+/** Across the fleet, a kind has the same colour on every day. */
+export const kindStyle = (kind) =>
+  KINDS.includes(kind)
+    ? { label: kindName(kind), colour: PALETTE[KINDS.indexOf(kind)] }
+    : { ...OTHER, label: kindName(kind) };
 
 const FLAGS = {
   imported: ["Imported", "These minutes came from a file."],

@@ -9,6 +9,8 @@ const PERIODS = [
   ["Year", "year"],
 ];
 
+export const EARLIEST = "2000-01-01";
+
 const iso = (...parts) => new Date(Date.UTC(...parts)).toISOString().slice(0, 10);
 
 export const dayOf = (ts, timeZone) =>
@@ -40,8 +42,18 @@ export function periodWords({ start, stop }) {
   return new Intl.DateTimeFormat(undefined, style).formatRange(...ends);
 }
 
-/** A box for any day of the meter's history. Call `show(date)` to keep it up to date. */
-export function dayBox(page, onPick) {
+/** The first and the last day of a meter's minute history. */
+const ofHistory = ({ first_ts, live, time_zone }) =>
+  [first_ts ?? live.ts, live.ts].map((ts) => dayOf(ts, time_zone));
+
+/** The same of its days, which may be older than its minutes, and all that it has. */
+export function ofDays(meter) {
+  if (!meter.date) return ofHistory(meter);
+  return [EARLIEST, meter.has_history ? ofHistory(meter)[1] : meter.date];
+}
+
+/** A box for any day within `limits(meter)`. Call `show(date)` to keep it up to date. */
+export function dayBox(page, onPick, limits = ofHistory) {
   const element = el("input", {
     type: "date",
     "aria-label": "Date",
@@ -49,33 +61,31 @@ export function dayBox(page, onPick) {
     onchange: () => element.value && element.validity.valid && onPick(element.value),
   });
   function show(date) {
-    const { first_ts, live, time_zone } = page.meter;
     if (document.activeElement === element) return; // it may be half typed
-    const days = [first_ts ?? live.ts, live.ts].map((ts) => dayOf(ts, time_zone));
-    Object.assign(element, { min: days[0], max: days[1], value: date });
+    const [min, max] = limits(page.meter);
+    Object.assign(element, { min, max, value: date });
   }
   return { element, show };
 }
 
 /** `range()` gives {start, stop}. Until another is picked, it holds the day `daysBack` ago. */
-export function periodPicker(page, period, onChange, daysBack = 0) {
+export function periodPicker(page, period, onChange, { daysBack = 0, limits = ofHistory } = {}) {
   let picked = null;
-  const day = (ts) => dayOf(ts ?? page.meter.live.ts, page.meter.time_zone);
   const pick = (date) => {
-    picked = date >= day() && !daysBack ? null : date;
+    picked = date >= limits(page.meter)[1] && !daysBack ? null : date;
     onChange();
   };
   const step = (text, label, date) => button(text, () => pick(date()), { "aria-label": label });
   const back = step("‹", "Earlier", () => later(range().start, -1));
   const forth = step("›", "Later", () => range().stop);
-  const box = dayBox(page, pick);
+  const box = dayBox(page, pick, limits);
   const periods = choice("Period", PERIODS, period, (chosen) => {
     period = chosen;
     onChange();
   });
 
   function range() {
-    const [first, last] = [day(page.meter.first_ts), day()];
+    const [first, last] = limits(page.meter);
     const date = picked ?? [first, later(last, -daysBack)].sort()[1];
     const found = bounds(period, date);
     [back.disabled, forth.disabled] = [found.start <= first, found.stop > last];

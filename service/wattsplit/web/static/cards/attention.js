@@ -1,8 +1,8 @@
-// What needs attention: a silence, faults of the signal and of sources, and recent alerts.
+// What needs attention: a silence, a poor fit, faults of the signal and of sources, and recent alerts.
 
 import { button, drawer, el, fold, note, prose } from "../dom.js";
 import { DAY_S, ago } from "../format.js";
-import { flagWords } from "../names.js";
+import { HEALTH, flagWords } from "../names.js";
 
 const DISMISSED = "wattsplit.dismissed";
 const REMEMBERED = 200;
@@ -66,9 +66,9 @@ export function attentionCard(page) {
     return item;
   }
 
-  function update({ health, faults, sources, alerts, live, heard_ts, server_ts }) {
+  function update({ health, cause, faults, sources, alerts, live, heard_ts, server_ts }) {
     const gone = dismissed();
-    const now = live.ts + Math.max(0, server_ts - heard_ts);
+    const now = live?.ts + Math.max(0, server_ts - heard_ts);
     // A fault is shown for as long as it lasts. Its alert would outlive it, but for a loss.
     const news = alerts.filter(
       (alert) =>
@@ -77,7 +77,11 @@ export function attentionCard(page) {
         !gone.includes(keyOf(alert)),
     );
     const silence = health === "silent" && ago(server_ts - heard_ts);
-    draw([silence, faults, sources.map(lasting), news], () => [
+    // Faults and sources have notices of their own, which say more.
+    const isSaid = health === "silent" || (health !== "poor_fit" && faults.length + sources.length);
+    const verdict = !isSaid && cause;
+    draw([silence, verdict, faults, sources.map(lasting), news], () => [
+      verdict && notice("", HEALTH[health].label, el("p", {}, prose(verdict))),
       silence &&
         notice(
           "",

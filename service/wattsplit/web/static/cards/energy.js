@@ -5,7 +5,7 @@ import { stackedChart } from "../chart.js";
 import { bar, button, card, choice, dot, el, empty, figure, fill, note, table } from "../dom.js";
 import { DAY_S, clock, count, kwh, money, percent, sum } from "../format.js";
 import { ALWAYS_ON, UNIDENTIFIED } from "../names.js";
-import { later, periodPicker, periodWords } from "../period.js";
+import { later, ofDays, periodPicker, periodWords } from "../period.js";
 import { flatPrice, priceBox } from "../price.js";
 
 const UNITS = [
@@ -14,6 +14,7 @@ const UNITS = [
 ];
 const LEEWAY_MIN = 30; // a minute takes up to 20 to settle
 const NAMED_DAYS = 4;
+const DAY_IS_LATE = "A day is added about six hours after it ends.";
 const calendar = clock("UTC"); // the server has already put each day in the meter's time zone
 const seconds = (date) => Date.parse(date) / 1000;
 
@@ -22,14 +23,14 @@ export function energyCard(page) {
   const cost = (value) => money(value, page.meter.tariff.currency);
   const renew = () => update(page.meter);
   let chosenUnit = "kwh";
-  const picker = periodPicker(page, "week", renew);
+  const picker = periodPicker(page, "week", renew, { limits: ofDays });
   const query = () => ({ ...picker.range(), price: flatPrice(page.meter), other: false });
   const price = priceBox(page.renew);
   const units = choice("Unit", UNITS, chosenUnit, (unit) => {
     chosenUnit = unit;
     renew();
   });
-  const save = button("CSV", () => download(page.id, "days.csv", query()), {
+  const save = button("CSV", () => download(meterPath(page.id, "/days.csv"), query()), {
     title: "Download these days",
   });
   const chart = stackedChart({
@@ -49,6 +50,7 @@ export function energyCard(page) {
     const asked = query();
     const days = await getFresh(meterPath(page.id, "/days"), asked, [chosenUnit, page.version]);
     if (!days) return;
+    if (days.cost?.includes(null)) delete days.cost; // prices by time of day need its minutes
     when.textContent = periodWords(asked);
     body.hidden = !days.date.length;
     units.hidden = body.hidden || !days.cost;
@@ -86,7 +88,9 @@ export function energyCard(page) {
       sharesTable(parts, days.cost && cost),
       note(
         generates && days.cost && "Appliances are priced as if all of their energy were bought. ",
-        `${percent(sum(days.revised_minutes) / sum(days.minutes))} of these minutes are revised in hindsight.`,
+        meter.has_history
+          ? `${percent(sum(days.revised_minutes) / sum(days.minutes))} of these minutes are revised in hindsight.`
+          : DAY_IS_LATE,
       ),
     );
   }
@@ -95,13 +99,12 @@ export function energyCard(page) {
   return { element: card("energy", "Energy", tools, when, body, nothing), update };
 }
 
-const noEnergy = (meter, { start }) =>
-  meter.first_ts < seconds(start) && seconds(start) + DAY_S < meter.live.ts
-    ? empty("No readings in this time")
-    : empty(
-        "No energy yet",
-        "It is counted once a minute is settled, which takes up to 20 minutes.",
-      );
+function noEnergy(meter, { start }) {
+  const [first, last] = ofDays(meter);
+  if (first < start && start < last) return empty("No readings in this time");
+  const settling = "It is counted once a minute is settled, which takes up to 20 minutes.";
+  return empty("No energy yet", meter.has_history ? settling : DAY_IS_LATE);
+}
 
 const coverage = (days, i) => percent(days.minutes[i] / days.expected_minutes[i]);
 
@@ -130,7 +133,9 @@ function flows(days, meter) {
   const rest = sum(days.load_kwh) - sum(all.map(([, values, sign]) => sign * sum(values)));
   return [
     all.map(([title, values, , detail]) => figure(title, kwh(sum(values)), detail)),
-    Math.abs(rest) > Math.max(0.05, 0.005 * sum(days.load_kwh)) &&
+    meter.has_history && // a day alone does not hold a battery's flows
+      !days.charge_kwh?.includes(null) &&
+      Math.abs(rest) > Math.max(0.05, 0.005 * sum(days.load_kwh)) &&
       figure("Does not add up", kwh(Math.abs(rest)), "see Data quality"),
   ];
 }

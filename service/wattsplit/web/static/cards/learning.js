@@ -3,6 +3,7 @@
 import { get, meterPath } from "../api.js";
 import { bar, button, card, el, fill } from "../dom.js";
 import { sentence } from "../format.js";
+import { place } from "../patch.js";
 import { active, announce } from "../teaching.js";
 import { applianceTile, dismissedTile } from "./appliance.js";
 import { kindForm, plugForm, switchForm, watchPanel } from "./lessons.js";
@@ -64,7 +65,8 @@ export function learningCard(page) {
     watching.show(state);
     const labels = active(state).map(({ label }) => label);
     // One that was dismissed here keeps its place, with an undo, so that no other moves into it.
-    const isShown = ({ id, state }) => state !== "merged" && (state !== "dismissed" || drawn.has(id));
+    const isShown = ({ id, state }) =>
+      state !== "merged" && (state !== "dismissed" || drawn.has(id));
     const shown = state.phase === "fixed" ? [] : state.appliances.filter(isShown);
     const tile = (each) =>
       kept(each.id, [each, labels], (old) =>
@@ -84,14 +86,6 @@ export function learningCard(page) {
 
   page.events.addEventListener("learning", ({ detail }) => draw(detail));
   return { element, update };
-}
-
-/** Like `fill`, but a child that stays is not moved, and so keeps the focus. */
-function place(parent, children) {
-  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
-  children.forEach((child, i) => {
-    if (parent.children[i] !== child) parent.insertBefore(child, parent.children[i] ?? null);
-  });
 }
 
 function phaseWords({ phase, waiting_for, text, progress, history_minutes, needed_minutes }) {

@@ -1,13 +1,15 @@
 // The latest minute: where the power comes from, and where it goes.
 
 import { freshGetter, meterPath } from "../api.js";
-import { bar, card, dot, el, figure, fill, note } from "../dom.js";
-import { duration, kwh, money, percent, watts } from "../format.js";
+import { bar, card, dot, el, figure, note } from "../dom.js";
+import { clock, duration, kwh, money, percent, watts } from "../format.js";
 import { ALWAYS_ON, UNIDENTIFIED, SUPPLIES, flagWords } from "../names.js";
+import { patch } from "../patch.js";
 import { flatPrice } from "../price.js";
 
 const UNSURE = 0.7;
 const IDLE_W = 5;
+const calendar = clock("UTC");
 const WORTH_A_WORD = [
   "negative_load",
   "missing_field",
@@ -35,7 +37,7 @@ export function suppliesCard(page) {
     draw(page.meter);
   }
 
-  function draw({ live, health, always_on_w, tariff }) {
+  function draw({ live, health, always_on_w, tariff, has_history, date, day_kwh, peak_w }) {
     const isKnown = health !== "silent" && !live.flags.includes("left_out");
     const flow = (value, positive, negative) =>
       Math.abs(value) < IDLE_W ? "idle" : value > 0 ? positive : negative;
@@ -52,7 +54,7 @@ export function suppliesCard(page) {
     const states = Object.values(live.appliances);
     const running = states.length && `${states.filter(isRunning).length || "nothing"} running`;
     const alwaysOn = [dot(ALWAYS_ON.colour), ALWAYS_ON.label];
-    fill(
+    patch(
       element,
       present("Home is using", live.load_w, running),
       Object.entries(SUPPLIES).map(
@@ -65,6 +67,9 @@ export function suppliesCard(page) {
           today.cost ? money(today.cost[0], tariff.currency) : kwh(today.load_kwh[0]),
           today.cost && `${kwh(today.load_kwh[0])} used`,
         ),
+      !has_history &&
+        date &&
+        figure(calendar.weekday(Date.parse(date) / 1000), kwh(day_kwh), `peak of ${watts(peak_w)}`),
       always_on_w
         ? figure(alwaysOn, watts(always_on_w), `${kwh(always_on_w * 8.76)} a year`)
         : figure(alwaysOn, "–", "not known yet"),
@@ -80,7 +85,7 @@ export function nowCard(page) {
   function update({ live, model, health, always_on_w }) {
     if (health === "silent") {
       const last = `${watts(live.load_w)} at ${page.clock.moment(live.ts)}`;
-      return fill(body, note(`Not known while the meter is silent. The home last used ${last}.`));
+      return patch(body, note(`Not known while the meter is silent. The home last used ${last}.`));
     }
     const row = ({ label, colour }, powerW, remark, below) =>
       el(
@@ -113,7 +118,7 @@ export function nowCard(page) {
     const on = states.filter(isBusy).sort(([, a], [, b]) => b.power_w - a.power_w);
     const off = states.filter((each) => !isBusy(each));
     const alwaysOnW = Math.min(always_on_w ?? live.always_on_w, live.load_w);
-    fill(
+    patch(
       body,
       !live.flags.includes("left_out") && [
         el(
@@ -124,6 +129,7 @@ export function nowCard(page) {
           alwaysOnW > 0 && row(ALWAYS_ON, alwaysOnW),
         ),
         off.length && el("ul", { class: "off", "aria-label": "Off" }, off.map(offRow)),
+        live.split_ts && note(`This is the split at ${page.clock.time(live.split_ts)}.`),
         !states.length && note("An appliance is listed once it has been seen in hindsight."),
         states.some(([, state]) => !state.measured) &&
           model?.origin === "built-in" &&

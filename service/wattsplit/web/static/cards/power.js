@@ -50,7 +50,7 @@ export function powerCard(page) {
     zoom(start, Math.min(end, now()));
   });
   const latest = button("Now", () => move(spanS, null));
-  const save = button("CSV", () => download(page.id, "minutes.csv", range()), {
+  const save = button("CSV", () => download(meterPath(page.id, "/minutes.csv"), range()), {
     title: "Download these minutes",
   });
   const caption = note();

@@ -12,7 +12,7 @@ export function runsCard(page) {
   const body = el("div");
   const picker = el("select", { "aria-label": "Appliance", onchange: () => update(page.meter) });
   const chosen = () => ({ days: DAYS, appliance: picker.value || null });
-  const save = button("CSV", () => download(page.id, "runs.csv", chosen()), {
+  const save = button("CSV", () => download(meterPath(page.id, "/runs.csv"), chosen()), {
     title: "Download all of these runs",
   });
   let offered, drawn;

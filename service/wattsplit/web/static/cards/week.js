@@ -13,7 +13,7 @@ const CAUSES = 3;
 
 export function weekCard(page) {
   const getFresh = freshGetter();
-  const picker = periodPicker(page, "week", () => update(page.meter), YOUNG_DAYS);
+  const picker = periodPicker(page, "week", () => update(page.meter), { daysBack: YOUNG_DAYS });
   const [when, body] = [el("p", { class: "when" }), el("div")];
 
   async function update(meter) {
