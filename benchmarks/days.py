@@ -220,6 +220,7 @@ def measure(folder: Path, meters: list[str], homes: list[tuple[dict, bytes]]) ->
     chill(folder)
     with timed("Erasing a meter, cold"):
         roll.on_forget(meters[1])
+        roll.days.erase(meters[1])
     with timed("Shutting down"):
         roll.close()
         roll.days.close()

@@ -128,6 +128,7 @@ def test_erasing_leaves_no_byte_and_no_share(roll, ask, tmp_path):
     gone = meters[-1::-15]
     for meter in gone:
         roll.on_forget(meter)
+        roll.days.erase(meter)
     left = all_bytes(tmp_path)
     for meter, parts in kept.items():
         traces = [meter.encode(), *(part.pack()[8 : FIGURES.itemsize] for part in parts)]
@@ -143,6 +144,7 @@ def test_the_last_meter_of_a_date_leaves_empty_sums(roll, ask):
     take(roll, "a", day(fridge=77))
     number = int(roll.record("a")["day"])
     roll.on_forget("a")
+    roll.days.erase("a")
     [sums] = roll.days.folder.sums(range(number, number + 1))
     assert not any(sums.tobytes()[8:])
     assert (ask("/fleet/days")["date"], ask("/fleet/day")["peak"]) == ([], None)

@@ -21,7 +21,7 @@ def telltale(count, first=0):
 
 
 def forget(url, meter=GONE, **request):
-    return httpx.delete(f"{url}/api/meters/{meter}", trust_env=False, timeout=120, **request)
+    return httpx.delete(f"{url}/api/meters/{meter}", trust_env=False, timeout=600, **request)
 
 
 def traces(folder, meter=GONE):

@@ -52,6 +52,7 @@ class ServiceContext:
     def forget(self, meter: str) -> None:
         self._lent.pop(meter, None)
         self._load.cache_clear()
+        self._labels.cache_clear()
 
     def lend(self, meter: str, key: str) -> Model | None:
         before, self._lent[meter] = self._lent.get(meter), key

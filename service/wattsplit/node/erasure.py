@@ -25,7 +25,8 @@ from wattsplit.settings.config import Config
 from wattsplit.sources.plugs import PlugTable
 from wattsplit.store import erasing, traces
 from wattsplit.store.checkpoints import Checkpoints
-from wattsplit.store.copies import Copies
+from wattsplit.store.copies import Copies, Copy
+from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import GivenModels
@@ -51,6 +52,7 @@ class Erasure:
     checkpoints: Checkpoints
     copies: Copies
     history: History
+    days: DayStore
     given: GivenModels
     store: Callable[[], None]  # all checkpoints that are confirmed
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "erasure"))
@@ -85,14 +87,18 @@ class Erasure:
         self.admission.add([make_input(FORGET, meter, 0.0) for meter in meters])
         yield from _until(lambda: self.census.forgotten.issuperset(meters))
         self.census.forgotten.clear()
+        # Or a new connection would find that the broker lacks their counters, and send them.
+        self.copies.put(Copy(meter, b"", True, None) for meter in meters)
         # An empty result could upset a subscriber, so none is sent without cause.
         kinds = ("counters", *(topics.RETAINED if self.journal.note(_RETAINED) else ()))
         for meter in meters:
             self.observers.forget(meter)
-            self.context.forget(meter)
             for kind in kinds:
                 self.context.publish(f"wattsplit/{meter}/{kind}", b"", retain=True)
         yield from self._aside(lambda: self.observers.erase(meters))
+        for meter in meters:  # with what those threads have handed over meanwhile
+            self.observers.forget(meter)
+            self.context.forget(meter)
         yield from _until(lambda: not self.plugs.changes)  # the session's note has their topics
 
     def _hear_out(self) -> Steps:
@@ -104,6 +110,8 @@ class Erasure:
     def _erase_files(self, journal: Path, meters: list[str], is_known: bool) -> None:
         erasing.from_journal(journal, meters)
         self.history.erase(meters)
+        for meter in meters:
+            self.days.erase(meter)
         traces.erase_set_aside(self.config.state_dir, meters, is_known=is_known)
 
     def _aside(self, work: Callable[[], None]) -> Steps:

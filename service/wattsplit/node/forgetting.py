@@ -44,12 +44,13 @@ class Forgetting:
 
     def step(self) -> None:
         while self._asked:
-            meter, answer = self._asked.popleft()
+            meter, answer = self._asked[0]
             try:
                 self._begin(meter)
                 self._answers.append((meter, answer))
             except OSError as error:
                 answer.set_exception(OSError(f"nothing was forgotten: {error}"))
+            self._asked.popleft()
         if not self._barred or time.monotonic() < self._retry_at_s:
             return
         self._steps = self._steps or self._see_through(sorted(self._barred))

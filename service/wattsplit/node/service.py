@@ -116,7 +116,7 @@ class Service:
         self._agenda = Agenda(self._admission, self._census, self._expiry, journal, self.link.clock)
         self._plugs = plugs
         serving = self.link, self._admission, self._census, self._observers, self.context, plugs
-        stores = journal, self._checkpoints, custody.copies, history, given
+        stores = journal, self._checkpoints, custody.copies, history, days, given
         erasure = Erasure(config, *serving, *stores, partial(self._store, now=True))
         self.forgetting = Forgetting(erasure, self.intake.barred)
         self.fixed_topics = [*router.topics, topics.COMMANDS, *self._observers.topics]

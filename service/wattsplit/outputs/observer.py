@@ -61,8 +61,8 @@ class Observer:
     def on_forget(self, meter: str) -> None:
         """Drop all of it, and clear what was retained of it. It need not be known.
 
-        After an error or a crash it is called again. No result of the meter comes after it, until
-        the meter is heard as a new one.
+        It is called again after `erase`, and after an error or a crash. No result of the meter
+        comes after it, until the meter is heard as a new one.
         """
         self.on_expire([meter])
 

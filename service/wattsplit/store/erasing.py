@@ -44,9 +44,6 @@ def from_journal(path: Path, meters: Collection[str]) -> None:
             for key in _void_inputs(db, meter):
                 if not _rows_with(db, key):
                     db.execute("DELETE FROM swaps WHERE model = ?", [key])
-        db.execute(  # those of its swaps that have left the journal
-            "DELETE FROM swaps WHERE seq < (SELECT coalesce(min(first), 1e18) FROM journal)"
-        )
 
 
 def from_counters(path: Path, meters: Collection[str]) -> None:

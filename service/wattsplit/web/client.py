@@ -12,6 +12,7 @@ import orjson
 from wattsplit_models.errors import InputError
 
 TIMEOUT_S = 60
+ERASING_S = 3600  # a large fleet's files are rewritten
 CHUNK_BYTES = 1 << 20
 
 
@@ -49,7 +50,8 @@ class Client:
             )
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
-            with opener.open(request, timeout=TIMEOUT_S) as response:
+            timeout_s = ERASING_S if method == "DELETE" else TIMEOUT_S
+            with opener.open(request, timeout=timeout_s) as response:
                 yield from iter(lambda: response.read(CHUNK_BYTES), b"")
         except urllib.error.HTTPError as error:
             raise InputError(self._refusal(error)) from None

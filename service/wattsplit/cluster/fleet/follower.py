@@ -121,7 +121,7 @@ class Follower:
             await self._mark(self._bookmark._replace(erasing=meter))
             async with self.rolling.turn:
                 await self._write(partial(self._roll.on_forget, meter))
-            await self._write(partial(self._roll.erase, meter))
+            await self._write(partial(self._roll.days.erase, meter))
             await self._mark(self._bookmark._replace(erasing=""))
 
     async def _mark(self, bookmark: Bookmark) -> None:

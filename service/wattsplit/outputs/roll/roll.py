@@ -154,9 +154,14 @@ class Roll(Observer):
                 self._remove(meter)
                 self.days.drop_line(meter)
 
+    def holds(self, meter: str) -> bool:
+        record = self.record(meter)
+        return record is not None and (record["day"] != NONE or not health.is_unheard(record))
+
     def on_forget(self, meter: str) -> None:
+        """`days.erase` has to follow. It takes seconds in a large fleet."""
         self._remove(meter)
-        self.days.erase(meter)
+        self.days.drop_line(meter)
 
     def close(self) -> None:
         """Lines are minutes behind. Close the store after it."""

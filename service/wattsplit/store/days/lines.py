@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from wattsplit.store import databases
 from wattsplit.store.days import files
 
 NAME = "meters.sqlite"
@@ -31,7 +32,7 @@ class Lines:
     """Its methods raise sqlite3.Error."""
 
     def __init__(self, path: Path, *, fsync: bool = False) -> None:
-        self.db = files.connect(path, [_TABLES], fsync=fsync)
+        self.db, self._path = files.connect(path, [_TABLES], fsync=fsync), path
 
     def close(self) -> None:
         self.db.close()
@@ -62,5 +63,4 @@ class Lines:
     def erase(self, meter: str) -> None:
         """Rewriting the file leaves out the stale copies of rows that were moved."""
         self.put({}, [meter])
-        self.db.execute("VACUUM")
-        files.empty_log(self.db)
+        databases.rewrite(self.db, self._path)
