@@ -1,9 +1,9 @@
 """The fleet's queries, start-up, erasure and export, over a simulated store of days.
 
-    python benchmarks/days.py [METERS [DAYS [FOLDER]]]
+    python benchmarks/days.py [METERS [DAYS [KEPT]]]
 
 The days of 40 simulated homes are revised as the service would, and copied in bulk. The full size
-takes about 15 GB in FOLDER, which is the temporary one by default.
+takes about 15 GB. In a folder KEPT the store stays, and the next run of that size uses it again.
 """
 
 import random
@@ -13,7 +13,7 @@ import threading
 import time
 import tracemalloc
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import date, timedelta
 from itertools import count
 from pathlib import Path
@@ -25,10 +25,13 @@ import orjson
 import psutil
 
 from wattsplit.core.meter import Meter
+from wattsplit.outputs.roll.health import HEALTHS
 from wattsplit.outputs.roll.roll import Roll
+from wattsplit.outputs.roll.search import HAS, SORTS
 from wattsplit.settings.config import HistorySettings
 from wattsplit.settings.web import HttpSettings
 from wattsplit.store.days.figures import day_of, key_of
+from wattsplit.store.days.folder import FOLDER
 from wattsplit.store.days.month import FLEET, Month
 from wattsplit.store.days.part import DayPart
 from wattsplit.store.days.store import DayStore
@@ -86,8 +89,6 @@ def build(folder: Path, meters: list[str], days: int, homes: list[tuple[dict, by
     for day in range(day_of(LAST) - days + 1, day_of(LAST)):
         with closing(Month(store.folder.path_of(day))) as month:
             copy_date(month, day, rows, fleet)
-    size = sum(path.stat().st_size for path in store.folder.path.iterdir())
-    print(f"On disk: {size / 1e9:.2f} GB, {size / len(meters) / days:.0f} bytes a meter-day")
 
 
 def copy_date(
@@ -103,7 +104,8 @@ def copy_date(
     db.execute(
         "INSERT INTO places SELECT ?, value, ? + key FROM json_each(?)", (day, last + 1, keys)
     )
-    db.executescript("COMMIT; PRAGMA journal_mode = WAL")
+    db.commit()
+    db.execute("PRAGMA journal_mode = WAL")
 
 
 def chill(folder: Path) -> None:
@@ -147,9 +149,11 @@ def time_queries(url: str, folder: Path, roll: Roll, meters: list[str], homes: l
         "meters",
         f"meters?offset={len(meters) - 50}",
         "meters?search=987",
-        "meters?has=ev_charger&sort=-day_kwh",
-        "meters?health=ok&sort=-load",
-        "meters?search=e&health=ok&sort=health",
+        "meters?has_history=true",
+        *(f"meters?has={name}" for name in HAS),
+        *(f"meters?health={name}" for name in HEALTHS),
+        *(f"meters?sort=-{name}" for name in SORTS),
+        "meters?search=e&has=ev_charger&health=ok&sort=-day_kwh",
         "meters?limit=1000",
         f"meters/{meters[7]}",
         f"meters/{meters[7]}/days?start=2025-01-01&stop=2026-01-01",
@@ -217,22 +221,31 @@ def measure(folder: Path, meters: list[str], homes: list[tuple[dict, bytes]]) ->
                 words = "export", "-o", folder / name, "--from", first, "--url", server.url
                 run([sys.executable, "-m", "wattsplit", *words], check=True)
             print(f"{name}: {(folder / name).stat().st_size / 1e6:.0f} MB")
+            (folder / name).unlink()
     chill(folder)
     with timed("Erasing a meter, cold"):
-        roll.on_forget(meters[1])
-        roll.days.erase(meters[1])
+        roll.on_forget(leaver := random.choice(meters[10:]))
+        roll.days.erase(leaver)
     with timed("Shutting down"):
         roll.close()
         roll.days.close()
 
 
-def main(size: str = "100000", days: str = "365", parent: str | None = None) -> None:
+def main(size: str = "100000", days: str = "365", kept: str | None = None) -> None:
     meters = [f"home-{number}" for number in range(int(size))]
     random.Random(0).shuffle(meters)
     homes = [simulate(seed) for seed in range(HOMES)]
-    with tempfile.TemporaryDirectory(dir=parent) as folder:
-        build(Path(folder), meters, int(days), homes)
-        measure(Path(folder), meters, homes)
+    with nullcontext(kept) if kept else tempfile.TemporaryDirectory() as parent:
+        folder = Path(parent) / f"{size}-meters-{days}-days"
+        if not (built := folder / "built").exists():
+            build(folder, meters, int(days), homes)
+            built.touch()
+        for path in folder.glob(f"{FOLDER}/{LAST.year + 1}-*"):  # what the last run wrote
+            path.unlink()
+        stored = sum(path.stat().st_size for path in (folder / FOLDER).iterdir())
+        each = stored / len(meters) / int(days)
+        print(f"On disk: {stored / 1e9:.2f} GB, {each:.0f} bytes a meter-day")
+        measure(folder, meters, homes)
 
 
 if __name__ == "__main__":
