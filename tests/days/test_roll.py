@@ -91,7 +91,8 @@ def test_homes_are_found_by_what_they_have_and_sorted(roll, ask):
     hear(roll, "d", age_s=999)
     assert (ids(ask, has="pv"), ids(ask, has="ev_charger")) == (["a", "b"], ["b"])
     found = ask("/meters", has="ev_charger")
-    assert found["has_counts"] == {"ev_charger": 1, "heat_pump": 0, "water_heater": 0, "pv": 2}
+    counts = {"ev_charger": 1, "heat_pump": 0, "water_heater": 0, "pv": 2, "unregistered_pv": 2}
+    assert found["has_counts"] == counts
     assert found["meters"][0]["has"]["pv"]["evidence"] == "It ran."
     for sort in ("day_kwh", "always_on", "peak", "-load"):
         assert ids(ask, sort=sort) == ["b", "c", "a", "d"]
@@ -101,7 +102,7 @@ def test_homes_are_found_by_what_they_have_and_sorted(roll, ask):
 @pytest.mark.parametrize(
     ("path", "query", "words"),
     [
-        ("/meters", {"has": "car"}, "'ev_charger', 'heat_pump', 'water_heater' or 'pv'"),
+        ("/meters", {"has": "car"}, "'ev_charger', 'heat_pump', 'water_heater', 'pv' or"),
         ("/meters", {"health": "bad"}, "'never_heard'"),
         ("/meters", {"sort": "kwh"}, "'-day_kwh'"),
         ("/fleet/day", {"date": "May"}, "date must be"),

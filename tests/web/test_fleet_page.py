@@ -81,6 +81,7 @@ def site(history, page, forgotten):
     symptoms = Symptoms({"cellar": [unheard]}, {"home-8": 0.041})
     hurry(page)
     given = {"symptoms": lambda: symptoms, "forget": forgotten.append}
+    given["model_labels"] = lambda meter: {"unnamed_2": "Tea urn"}
     with serve(history, outlasting=lambda _: ["Backups still hold it."], **given) as server:
         yield server.url
 
@@ -130,6 +131,13 @@ def test_counts_filter_columns_sort_and_back_gives_the_same_place(page, site):
     expect(page.locator("#fleet footer")).to_contain_text("161 of 161 meters")
 
 
+def test_the_list_is_in_natural_order_and_uses_the_names_that_were_given(page, site, history):
+    note(history, "home-2", [live(START + 2 * 86_400, {"unnamed_2": 2800})])
+    page.goto(f"{site}/#search=home")
+    expect(ids(page)).to_have_text([f"home-{n}" for n in range(1, 51)])
+    expect(page.locator("#fleet tbody tr").nth(1)).to_contain_text("Tea urn")
+
+
 def test_a_click_and_a_selection_outlast_a_redraw(page, site, history):
     page.goto(f"{site}/#sort=-load")
     first = page.locator("#fleet tbody tr").first
@@ -153,13 +161,13 @@ def test_the_fleets_day_its_peak_and_its_export_on_a_phone(page, site):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(site)
     expect(page.locator("#load")).to_contain_text("by 160 metersPeak604.9 kWat 18:00")
-    expect(page.locator("#peak")).to_contain_text("EV charger93%560 kW")
+    expect(page.locator("#peak")).to_contain_text("EV charger93%560.0 kW")
     expect(page.locator("#peak a").first).to_have_attribute("href", "#meter=home-160")
     expect(ids(page)).to_have_count(50)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     with page.expect_download() as download:
         press(page, "CSV")
-    assert download.value.suggested_filename == "fleet-days.csv"
+    assert download.value.suggested_filename == "fleet-days-2026-01-01-to-2026-01-02.csv"
     assert len(download.value.path().read_text().splitlines()) == 1 + 2 * HOMES
     press(page, "Later")
     expect(page.locator("#load")).to_contain_text("No meter has this day")

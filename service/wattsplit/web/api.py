@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import Any
-from urllib.parse import quote
 
 from pydantic import Field, FiniteFloat
 from starlette.responses import Response, StreamingResponse
@@ -174,14 +173,12 @@ def service_state(backend: Backend) -> dict[str, Any]:
 
 
 def _download(meter: MeterView, what: str, span: Span, chunks: Iterable[bytes]) -> Response:
-    """Its name says what it holds, so that one download does not replace another."""
     start, stop = span.of(meter)
     start = max(start, min(meter.reader.first_ts(meter.id) or start, stop - 1))
     style = "%Y-%m-%dT%H%M" if what == "minutes" else "%Y-%m-%d"
     ends = (datetime.fromtimestamp(ts, meter.zone).strftime(style) for ts in (start, stop - 1))
-    name = f"{meter.id}-{what}-{'-to-'.join(dict.fromkeys(ends))}.csv"
-    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
-    return StreamingResponse(chunks, 200, {"Content-Disposition": disposition}, "text/csv")
+    headers = export.attachment(f"{meter.id}-{what}", ends, ".csv")
+    return StreamingResponse(chunks, 200, headers, "text/csv")
 
 
 ROUTES = [

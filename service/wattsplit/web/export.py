@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import orjson
@@ -17,6 +18,12 @@ from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 
 CHUNK_S = m.DAY_S  # each download holds one in memory
+
+
+def attachment(what: str, ends: Iterable[str], suffix: str) -> dict[str, str]:
+    """Its name says what it holds, so that one download does not replace another."""
+    name = "-".join(filter(None, [what, "-to-".join(dict.fromkeys(ends))])) + suffix
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 
 def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:

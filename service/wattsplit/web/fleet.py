@@ -1,5 +1,6 @@
 """The routes that list the meters, and those that add up their days."""
 
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from starlette.responses import Response
 
 from wattsplit.core.day import STEP_S
 from wattsplit.outputs.roll.health import HEALTHS
+from wattsplit.outputs.roll.roll import Roll
 from wattsplit.outputs.roll.search import HAS, SORTS, Selection
 from wattsplit.store.days.figures import DAY_KINDS, ENERGIES, FLOWS
 from wattsplit.store.days.folder import ALL_DAYS, DayFolder
@@ -18,6 +20,7 @@ from wattsplit.web import fleet_export
 from wattsplit.web.api import MAX_DAYS, seconds, service_state
 from wattsplit.web.backend import Backend
 from wattsplit.web.endpoint import MeterView, Parameters, roll_of, route
+from wattsplit.web.export import attachment
 from wattsplit.web.localtime import day_number
 from wattsplit_models.arrays import Array
 from wattsplit_models.errors import InputError
@@ -146,13 +149,24 @@ def days(backend: Backend, query: Dates) -> Json:
 
 
 def days_csv(backend: Backend, query: Dates) -> Response:
-    chunks = fleet_export.csv(roll_of(backend), query.totals(backend, None)["day"].tolist())
-    return fleet_export.Download(chunks, "fleet-days.csv", "text/csv")
+    return _download(backend, query, fleet_export.csv, ".csv", "text/csv")
 
 
 def days_parquet(backend: Backend, query: Dates) -> Response:
-    chunks = fleet_export.parquet(roll_of(backend), query.totals(backend, None)["day"].tolist())
-    return fleet_export.Download(chunks, "fleet-days.parquet", "application/vnd.apache.parquet")
+    media_type = "application/vnd.apache.parquet"
+    return _download(backend, query, fleet_export.parquet, ".parquet", media_type)
+
+
+def _download(
+    backend: Backend,
+    query: Dates,
+    write: Callable[[Roll, list[int]], fleet_export.Chunks],
+    suffix: str,
+    media_type: str,
+) -> Response:
+    numbers = query.totals(backend, None)["day"]
+    headers = attachment("fleet-days", _dates(numbers[:1]) + _dates(numbers[-1:]), suffix)
+    return fleet_export.Download(write(roll_of(backend), numbers.tolist()), headers, media_type)
 
 
 def _day(backend: Backend, name: str, text: str) -> int:

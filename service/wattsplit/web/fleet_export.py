@@ -36,14 +36,13 @@ _free = threading.Semaphore(AT_ONCE)
 class Download(StreamingResponse):
     """It makes its first chunk at once, so that an early failure is answered with its cause."""
 
-    def __init__(self, chunks: Chunks, name: str, media_type: str) -> None:
+    def __init__(self, chunks: Chunks, headers: dict[str, str], media_type: str) -> None:
         if not _free.acquire(blocking=False):
             raise HTTPException(503, f"{AT_ONCE} exports are under way: ask again after them")
         with ExitStack() as stack:
             stack.callback(_free.release)
             first = next(stack.enter_context(closing(chunks)))
             self._finish = stack.pop_all().close
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
         super().__init__(chain([first], chunks), 200, headers, media_type)
 
     async def __call__(self, *call: Any) -> None:

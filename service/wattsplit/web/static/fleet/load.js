@@ -11,6 +11,7 @@ import { EARLIEST, later } from "../period.js";
 
 const RENEW_MS = 60_000;
 const PEAK_KINDS = 3;
+const EXPORT_DAYS = 30; // the browser holds a download whole
 
 export function loadCards(fleet) {
   const getFresh = freshGetter();
@@ -28,12 +29,13 @@ export function loadCards(fleet) {
   });
   const steps = el("div", { class: "steps" }, step("‹", "Earlier", -1), box, step("›", "Later", 1));
   const latest = button("Latest", () => pick(null));
+  const exported = () => ({ stop: later(date(), 1), days: EXPORT_DAYS });
   const save = (text, sort) =>
-    button(text, () => download(`fleet/days.${sort}`), { class: "link" });
+    button(text, () => download(`fleet/days.${sort}`, exported()), { class: "link" });
   const exports = el(
     "footer",
     { class: "tools" },
-    el("span", { class: "note" }, "Export every meter's days:"),
+    el("span", { class: "note" }, `Export ${EXPORT_DAYS} days up to this one:`),
     save("CSV", "csv"),
     save("Parquet", "parquet"),
   );
