@@ -235,6 +235,9 @@ class HistoryReader:
 
     def _ask(self, query: str, **values: Any) -> list[Any]:
         try:
+            # Making its tables again would wait for the recorder, which is about to mend it.
+            if self._path.is_file() and not self._path.stat().st_size:
+                raise OSError("it is empty")
             with closing(connect(self._path)) as db:
                 return db.execute(query, values).fetchall()
         except (sqlite3.Error, OSError, UnicodeError) as error:
