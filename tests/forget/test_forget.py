@@ -1,7 +1,9 @@
 """Forgetting a meter, as its files, the broker and the other meters show it."""
 
+import gc
 import shutil
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,6 +18,7 @@ from serve_support import InThread, ask, get, readings, results_of, send, unbrok
 from support import Listener, wait_for, wattsplit
 from wattsplit.learning import process, schedule
 from wattsplit.node import forgetting
+from wattsplit.past import handover
 from wattsplit.store import backup, erasing
 from wattsplit_models.errors import InputError
 
@@ -46,6 +49,7 @@ def test_nothing_of_it_stays_and_the_others_go_on(
             send(bus, GONE, telltale(1, minute))
             for meter in NEIGHBOURS:
                 send(bus, meter, [row])
+        bus.publish(f"wattsplit/{GONE}/reading", telltale(1, 45)[0], retain=True)
         ask(bus, GONE)
         wattsplit("teach", "lend", "kettle", f"plugs/{GONE}", "--meter", GONE, "--url", url)
         wait_for(lambda: f"wattsplit/{GONE}/homeassistant/energy" in retained(mosquitto))
@@ -166,7 +170,7 @@ def test_the_others_are_served_and_kept_while_files_are_rewritten(
         answer = pool.submit(forget, served.running.http_url)
         try:
             reached.wait()
-            send(bus, GONE, telltale(3, 3))
+            send(bus, GONE, [*telltale(3, 3), {"power_w": None}])
             send(bus, "other", rows[:650])
             ask(bus, "other")
             shutil.copytree(state, tmp_path / "crashed")
@@ -174,6 +178,7 @@ def test_the_others_are_served_and_kept_while_files_are_rewritten(
             may_go_on.set()
         assert answer.result().status_code == 200
         assert traces(state) == []
+        assert get(f"{served.running.http_url}/api/meters/{GONE}")[0] == 404
         ask(bus, "other")
         minutes = get(f"{served.running.http_url}/api/meters/other/minutes.csv")[1]
         assert minutes.count("\n") == 651
@@ -181,6 +186,34 @@ def test_the_others_are_served_and_kept_while_files_are_rewritten(
         send(bus, "other", rows[650:])
         ask(bus, "other", "settle")
     assert results_of(bus, "other") == unbroken(model, rows)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_its_minutes_leave_the_shelf(mosquitto, bus, state, home):
+    def shelved():
+        handles = Path("/proc/self/fd").iterdir()
+        nameless = [h for h in handles if h.resolve().match(f"{state}/* (deleted)")]
+        return b"".join(handle.read_bytes() for handle in nameless).strip(b"\0")
+
+    with InThread(mosquitto.url, state, **SETTINGS):
+        send(bus, GONE, readings(home, 200))
+        ask(bus, GONE)
+    gc.collect()  # which closes that service's shelf
+    with InThread(mosquitto.url, state, **SETTINGS) as served:
+        ask(bus, GONE)
+        assert shelved()
+        assert forget(served.running.http_url).status_code == 200
+        assert not shelved()
+
+
+def test_imported_days_that_wait_are_dropped(mosquitto, state, monkeypatch):
+    """A configured meter stays on the roll, which would take them."""
+    monkeypatch.setattr(handover, "DAYS_AT_ONCE", 0)
+    with InThread(mosquitto.url, state, meters={GONE: {}}, **SETTINGS) as served:
+        waiting = served.running.importer._handover._days
+        waiting.extend([(GONE, {}), ("other", {}), (GONE, {})])
+        forget(served.running.http_url)
+        assert list(waiting) == [("other", {})]
 
 
 def test_a_round_and_an_import_are_stopped(mosquitto, bus, state, monkeypatch):

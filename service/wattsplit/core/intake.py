@@ -50,6 +50,8 @@ class Intake:
 
     def inputs(self, topic: str, payload: bytes, arrival_s: float, retained: bool) -> list[Input]:
         """If a callback raises, nothing has changed and the message can be given again."""
+        if self.barred and topic.startswith(tuple(f"wattsplit/{m}/" for m in self.barred)):
+            return []  # not even as a refusal, which would list the meter
         if topic.endswith("/command") and topic.startswith("wattsplit/"):
             return self._command(topic, payload, arrival_s, retained)
         samples, reports = [], []
@@ -108,8 +110,6 @@ class Intake:
                 raise ValueError("not a JSON object")
         except ValueError as error:
             self._reject("bad_command", f"{topic!r}: {error}")
-            return []
-        if meter in self.barred:
             return []
         values = {"command": request.get("command"), "id": request.get("id")}
         return [make_input(jobs.COMMAND, meter, arrival_s, **values)]

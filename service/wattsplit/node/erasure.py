@@ -90,10 +90,10 @@ class Erasure:
         # Or a new connection would find that the broker lacks their counters, and send them.
         self.copies.put(Copy(meter, b"", True, None) for meter in meters)
         # An empty result could upset a subscriber, so none is sent without cause.
-        kinds = ("counters", *(topics.RETAINED if self.journal.note(_RETAINED) else ()))
+        results = topics.RETAINED if self.journal.note(_RETAINED) else ()
         for meter in meters:
             self.observers.forget(meter)
-            for kind in kinds:
+            for kind in ("reading", "counters", *results):
                 self.context.publish(f"wattsplit/{meter}/{kind}", b"", retain=True)
         yield from self._aside(lambda: self.observers.erase(meters))
         for meter in meters:  # with what those threads have handed over meanwhile

@@ -93,6 +93,12 @@ class Handover(Observer):
     def on_expire(self, meters: list[str]) -> None:
         self._unheard.difference_update(meters)
 
+    def on_forget(self, meter: str) -> None:
+        self.on_expire([meter])
+        for each in self._days.copy():  # the reviser's thread may be adding another's
+            if each[0] == meter:
+                self._days.remove(each)
+
     def _offer(self, meter: str, day: Day) -> None:
         first, last = day.revised.minutes[[0, -1], TS].astype(int).tolist()
         flags = self._reader.rows(meter, MINUTE_S, first, last + 1, ()).values[:, FLAGS]

@@ -62,9 +62,8 @@ class Client:
             raise self._absent(getattr(cause, "strerror", None) or cause) from None
 
     def _absent(self, cause: object) -> InputError:
-        return InputError(
-            f"no wattsplit service answers at {self._url} ({cause}): give --url or --config"
-        )
+        advice = "start it, or give its --url or --config"
+        return InputError(f"no wattsplit service answers at {self._url} ({cause}): {advice}")
 
     def _refusal(self, error: urllib.error.HTTPError) -> str:
         if error.code == 401:
