@@ -20,7 +20,7 @@ const notice = (tone, title, ...children) =>
   el("li", { class: `notice ${tone}` }, el("div", {}, title && el("strong", {}, title), children));
 
 /** With `isNamed`, it says whose source it is. */
-export function sourceNotice({ meter, fault, text, is_sure, last_message }, isNamed) {
+function sourceNotice({ meter, fault, text, is_sure, last_message }, isNamed) {
   const isWaiting = fault === "never_heard" && !is_sure;
   const title = isWaiting ? "Waiting for a first message" : SOURCE_TITLES[fault];
   return notice(
