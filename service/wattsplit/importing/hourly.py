@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from wattsplit.importing import inverters
 from wattsplit.importing.homes import Loaded, from_roles
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.roles import assign
@@ -28,7 +27,7 @@ def load_with_hourly(series: list[Series], options: FileOptions) -> Loaded:
     except InputError:
         if not any(one.statistics and one.is_empty for one in series):
             raise
-        return _filled(_load_means(series, _with_panels(series, options)))
+        return _filled(_load_means(series, options))
     loaded = from_roles(roles, options)
     power = roles.fields["power_w"]
     if power.period_s >= HOUR_S:
@@ -49,16 +48,6 @@ def _means(series: Series) -> Series:
         return replace(series, values=series.values * np.nan, doubts=(), fault="")
     means = join(series.statistics)
     return replace(means, name=series.name, stamp="start", step_s=HOUR_S, doubts=())
-
-
-def _with_panels(series: list[Series], options: FileOptions) -> FileOptions:
-    """Hours are too coarse to show which column lowers the grid's power, so its name decides."""
-    means = [_means(one) for one in series if one.statistics]
-    named = [one for one in means if inverters.is_named(one.name) and not (one.values < -50).any()]
-    is_net = any((one.values < 0).any() for one in means if not inverters.is_named(one.name))
-    if len(named) == 1 and is_net:
-        return replace(options, columns={"pv_w": named[0].header} | options.columns)
-    return options
 
 
 def _load_means(series: list[Series], options: FileOptions) -> Loaded:

@@ -65,7 +65,7 @@ def sort_out(columns: Sequence[Series], load: Sequence[Series]) -> dict[int, boo
         if len(quick) and np.median(quick) > 0.5:  # the home draws what it does
             continue
         lowers = any(len(ratios) and np.mean(ratios < -0.5) > 0.6 for ratios in (quick, slow))
-        is_untold = not len(quick) and not len(slow)
+        is_untold = period_s >= HOUR_S or not (len(quick) or len(slow))  # hours are too coarse
         is_of_one = re.match(rf"({_MAKES})_", names.key(columns[c].name))  # such as its limit
         if has_name:
             found[c] = lowers or bool(is_untold and (load_w < -50).any())
