@@ -121,6 +121,18 @@ def test_ids_stay_text_in_csv(write, tmp_path):
     assert list(ids) == ["1e3", "007", "#4", "'=cmd", "NA", "a/../b", "m2", "m10", "x,y"]
 
 
+def test_ids_that_were_kept_as_text_for_a_spreadsheet(write):
+    path = watts(write, "meter_id,ts,power_w", ['="007"', "'008", "'=cmd", "'t Hof", "a\xa0b"])
+    assert first_loads(path) == {"007": 100, "008": 200, "=cmd": 300, "'t Hof": 400, "a b": 500}
+
+
+def test_no_other_column_is_taken_for_an_empty_mains(write, tmp_path):
+    lines = (f"{id},{T0 + 60 * t},{w},90" for id, w in (("a", 200), ("b", "")) for t in range(9))
+    path = write("meter_id,ts,power_w,Fridge (W)", *lines)
+    told = run("disaggregate", path, "-o", tmp_path / "out.csv").stderr
+    assert f"meter b failed: {path}: column 'power_w' has no values" in told
+
+
 @pytest.mark.parametrize("name", ["Meter ID", "meter", "MeterId", "LCLid", "MPAN", "house_id"])
 @pytest.mark.parametrize("ids", [("7", "8"), ("a", "b")])
 def test_names_of_the_column(write, name, ids):

@@ -30,6 +30,7 @@ _NAMES = tuple(
         ),
     )
 )
+_KEPT_AS_TEXT = r"""^(?:="([^"]*)"$|'([-=+@0-9]))"""  # for a spreadsheet: ="007", '007, our '=a
 _IN_ONE_HOME = ("house", "home", "whe")
 
 
@@ -57,7 +58,7 @@ def id_column(header: Header, rows: pl.DataFrame, time: int, options: FileOption
         return column
     times = rows[str(time)]
     is_counter = numbers.n_unique() > 3 and numbers.is_sorted() and times.is_sorted()
-    has_mains = "power_w" in options.columns or any(map(_may_be_mains, header.names))
+    has_mains = "power_w" in options.columns or any(map(may_be_mains, header.names))
     return column if has_mains and not is_counter and not (numbers % 1 > 0).any() else None
 
 
@@ -82,10 +83,11 @@ def are_sensors(ids: Collection[str], name: str, options: FileOptions) -> bool:
     )
 
 
-def _may_be_mains(name: str) -> bool:
+def may_be_mains(name: str) -> bool:
     bare, unit = names.split_unit(name)
     is_energy = unit in names.ENERGY_UNITS or names.why_no_appliance(bare) == names.PART
-    return is_energy or bool(names.field_of(bare)) or names.key(bare) in names.VALUE_NAMES
+    is_power = (names.field_of(bare) or [""])[0] == "power_w"
+    return is_energy or is_power or names.key(bare) in names.VALUE_NAMES
 
 
 def as_ids(cells: pl.Series) -> pl.Series:
@@ -94,7 +96,10 @@ def as_ids(cells: pl.Series) -> pl.Series:
         raise InputError("its meter ids are lists or records: pass --column meter_id=COLUMN")
     if cells.dtype.is_float():  # as pandas makes whole numbers, once one is missing
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null("")
-    return cells.cast(pl.String).str.strip_chars().fill_null("")
+    texts = cells.cast(pl.String).fill_null("")
+    ids = texts.unique()  # far fewer than the rows
+    plain = ids.str.strip_chars().str.replace_all("\xa0", " ").str.replace(_KEPT_AS_TEXT, "$1$2")
+    return texts if plain.equals(ids) else texts.replace_strict(ids, plain)
 
 
 def in_natural_order(meter: str) -> tuple[list[str | int], str]:

@@ -12,6 +12,7 @@ import polars as pl
 from wattsplit.importing import names
 from wattsplit.importing.blocks import Chunk, Excerpt
 from wattsplit.importing.header import Header
+from wattsplit.importing.meter_ids import may_be_mains
 from wattsplit.importing.numbers import is_blank
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.pages import METER
@@ -71,6 +72,9 @@ class MeterRows:
             or not is_blank(rows[str(c)])
             or self.options.mentions(header.names[c])
         ]
+        mains = [c for c in others if may_be_mains(header.names[c])]
+        if not {*mains} & {*kept}:  # an empty mains is told, and no other column taken for it
+            kept = sorted({*kept, *mains})
         kept = kept if len(kept) > len(origin.time_columns) else others
         renamed = {str(c): str(place) for place, c in enumerate(kept)}
         columns = [
