@@ -149,8 +149,9 @@ def test_a_short_file_waits_with_the_broker_for_a_stopped_service(
 
 def test_a_long_table_goes_out_under_each_row_s_id(mosquitto, tmp_path):
     start, path = 1_700_000_400, tmp_path / "long.csv"
-    rows = (f"{id},{start + 60 * t},{w}\n" for id, w in IN_LONG_TABLE.items() for t in range(10))
-    path.write_text("Meter ID,ts,power_w\n" + "".join(rows))
+    cells = {id: f"{w - 50},50" if id == "c" else f"{w}," for id, w in IN_LONG_TABLE.items()}
+    rows = (f"{id},{start + 60 * t},{own}\n" for id, own in cells.items() for t in range(10))
+    path.write_text("Meter ID,ts,power_w,pv_w\n" + "".join(rows))
     words = ["replay", str(path), "--broker", mosquitto.url, "--speed", "max"]
     with InThread(mosquitto.url, tmp_path / "state"), Listener(mosquitto.url) as bus:
         assert "10 readings" in wattsplit(*words, "--meter", "b")

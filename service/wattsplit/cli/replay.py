@@ -82,8 +82,6 @@ def _replay(rows: "Array", ids: list[str], session: "Session", pace: float) -> N
 def _replay_each(
     table: "LongTable", simulation: Simulation, session: "Session", pace: float
 ) -> None:
-    import numpy as np
-
     from wattsplit.bus.replay import unanswered
     from wattsplit.library.meters import each_meter
 
@@ -100,13 +98,24 @@ def _replay_each(
                     tally.note(meter, (word,) if word else ())
             replay.meters = list(wanted)
             if wanted:
-                owners = np.repeat(np.arange(len(wanted)), list(map(len, wanted.values())))
-                rows = np.concatenate([wanted.pop(meter) for meter in replay.meters])
-                order = np.argsort(rows[:, 0], kind="stable")
-                _play(replay, rows := rows[order], pace, owners[order])
+                rows, owners = _in_time_order(list(wanted.values()))
+                wanted.clear()
+                _play(replay, rows, pace, owners)
                 sent = len(rows)
     with telling(tally):
         typer.echo(f"Replayed {sent:,} readings of {counted(tally.done)}", err=True)
+
+
+def _in_time_order(parts: "list[Array]") -> "tuple[Array, Array]":
+    """Their rows, and the place of each row's part. A part may lack the last columns."""
+    import numpy as np
+
+    owners = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
+    rows, start = np.full((len(owners), max(part.shape[1] for part in parts)), np.nan), 0
+    for part in parts:
+        rows[start : (start := start + len(part)), : part.shape[1]] = part
+    order = np.argsort(rows[:, 0], kind="stable")
+    return rows[order], owners[order]
 
 
 @contextmanager
@@ -145,15 +154,13 @@ def _parse_speed(text: str) -> float:
 def _read_meter(simulation: Simulation, data: "MeterData") -> "Array":
     import numpy as np
 
-    from wattsplit_models.minutes import FIELDS, REGISTERS
-
     if not is_meter_id(data.id):
         raise InputError(ID_RULE)
     rows = _read(data.tables, data.options, simulation)
     if not len(rows):
         raise InputError("has no reading that is sound")
-    lacking = 1 + len(FIELDS) + len(REGISTERS) - rows.shape[1]
-    return np.pad(rows, [(0, 0), (0, lacking)], constant_values=np.nan)
+    last = np.flatnonzero(~np.isnan(rows).all(axis=0))[-1]
+    return rows[:, : last + 1].copy()  # all meters are in memory at once, and most fields are empty
 
 
 def _read(data: "Tables", options: FileOptions, simulation: Simulation) -> "Array":
