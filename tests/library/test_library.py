@@ -12,9 +12,16 @@ import pytest
 import wattsplit
 from support import printed_json
 from support import wattsplit as command
+from wattsplit.library import splitting
 from wattsplit.library.wording import for_python
 from wattsplit.outputs.stages import STAGES
 from wattsplit_models import evaluation
+from wattsplit_models.builtin import builtin_model
+from wattsplit_models.decoder import decode
+from wattsplit_models.home import Home
+from wattsplit_models.minutes import PV_CLEAR_W
+from wattsplit_models.plugs import with_plugs
+from wattsplit_models.simulate import Plant, simulate_home
 
 
 def indexed(path, zone="Europe/London"):
@@ -85,6 +92,20 @@ def test_evaluate_equals_the_command(frame, home_csv):
         assert {k: None if pd.isna(v) else v for k, v in row.items()} == {
             k: expected.get(k) for k in row
         }
+
+
+def test_live_alone_equals_live_beside_settled():
+    home = simulate_home(1.5, plant=Plant(pv_kw=4), metered=False)
+    kept = np.r_[3:900, 907:1500, 1700 : len(home.minutes)]
+    home = Home(
+        home.minutes[kept], ("kettle",), home.power_w[kept][:, [home.names.index("kettle")]]
+    )
+    model = with_plugs(builtin_model(), home.names)
+    minutes = np.hstack([home.minutes, home.power_w])
+    alone, beside = splitting._live(model, minutes, lambda _: None), decode(model, minutes).live
+    assert (beside.minutes[:, PV_CLEAR_W] > 0).any()
+    for ours, theirs in zip(alone, beside, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 def test_every_stage_is_offered():

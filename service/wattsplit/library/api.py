@@ -125,7 +125,7 @@ def disaggregate(
         home = homes.read_measured(opened, options, splitter.plugs)
         parts = splitter.split(home, options.timezone)
     for line in parts.warnings:
-        log.warning("%s minutes: %s", f"{len(home.minutes):,}", line)
+        log.warning("%s", for_python(line))
     for line in parts.reviews:
         log.info("%s", line)
     return given.timed_alike(parts.columns, options)

@@ -65,9 +65,7 @@ class Splitters:
             read_measured(data.tables, data.options, plugs), data.options.timezone
         )
         rows = pl.DataFrame(parts.columns, nan_to_null=True)
-        for line in parts.warnings:
-            log.warning("%s minutes: %s", f"{len(rows):,}", line)
-        for line in parts.reviews:
+        for line in (*parts.warnings, *parts.reviews):
             log.warning("%s", line)
         if METER_ID in rows:
             raise InputError(f"its model has an appliance that is called {METER_ID}")

@@ -1,5 +1,6 @@
 """From minutes to a table of each appliance's watts."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from wattsplit.outputs.stages import check_stage
 from wattsplit_models import minutes as m
 from wattsplit_models.arrays import Array
 from wattsplit_models.builtin import builtin_model
-from wattsplit_models.decoder import Decoded, Live, decode
+from wattsplit_models.decoder import SETTLE_S, Decoder, Live, decode
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.hindsight.tuned import LOST_TUNING, is_outdated
@@ -32,10 +33,8 @@ _WARNINGS = {
     "new_pv": "show panels that the model does not know",
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
-_INTERVALS = (
-    "the readings are 10 minutes or more apart, so small appliances are left in other; "
-    "a heat pump or a water heater needs --stage revised or --kinds"
-)
+_INTERVALS = "the readings are 10 minutes or more apart, so small appliances are left in other"
+_NEEDS_HINDSIGHT = "; a heat pump or a water heater needs --stage revised or --kinds"
 _DOUBTED = "its plug is stuck or above the load, or the meter is at fault"
 
 
@@ -80,29 +79,21 @@ class Splitter:
         model, minutes = with_plugs(self.model, home.names), home.minutes
         if model.plugs:
             minutes = np.hstack([minutes, home.power_w.astype(float).round(3)])
-        stages = 2 if self.stage == "revised" else 1
-        decoded, told = self._decode(model, minutes, lambda share: progress(share / stages))
-        if self.stage == "revised":
-            from wattsplit_models.revision import revise
-
-            zone = zone_of(timezone)
-            result = revise(model, decoded.live.minutes, zone, lambda s: progress((1 + s) / 2))
-        else:
-            result = getattr(decoded, self.stage)
+        result, believed_w, told = self._decode(model, minutes, timezone, progress)
         flags = result.minutes[:, m.FLAGS].astype(int)
         warnings = [
-            f"{count:,} of them {meaning} ({name})"
+            f"{count:,} minute(s) {meaning} ({name})"
             for name, meaning in _WARNINGS.items()
             if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
         ]
         if self.model.info.get("builtin") and is_interval(home.minutes):
-            warnings.append(_INTERVALS)
+            warnings.append(_INTERVALS + ("" if self.stage == "revised" else _NEEDS_HINDSIGHT))
         if is_outdated(self.model.hindsight):
             warnings.append(LOST_TUNING)
-        is_doubted = np.isnan(decoded.live.minutes[:, m.WIDTH :]) > np.isnan(minutes[:, m.WIDTH :])
+        is_doubted = np.isnan(believed_w) > np.isnan(minutes[:, m.WIDTH :])
         for name, count in zip(home.names, is_doubted.sum(axis=0), strict=True):
             if count:
-                warnings.append(f"{count:,} of them have an estimate for {name}: {_DOUBTED}")
+                warnings.append(f"{count:,} minute(s) have an estimate for {name}: {_DOUBTED}")
         names = tuple(name for name in model.names if name in self.names or name in model.plugs)
         is_wanted = np.isin(model.names, names)
         other_w = result.other_w + result.estimate[:, ~is_wanted, WATTS].sum(axis=1)
@@ -110,14 +101,40 @@ class Splitter:
         return Parts(_columns(names, result, self.details), warnings, told)
 
     def _decode(
-        self, model: Model, minutes: Array, progress: Progress
-    ) -> tuple[Decoded, list[str]]:
-        if not self.adapt:
-            return decode(model, minutes, progress), []
-        from wattsplit_models.adaptation.replay import decode_adapting  # loads all of training
+        self, model: Model, minutes: Array, timezone: str | None, progress: Progress
+    ) -> tuple[Live, Array, list[str]]:
+        """The stage, the plugs' watts that were believed, and what adapting did."""
+        told: list[str] = []
+        if self.adapt:
+            from wattsplit_models.adaptation.replay import decode_adapting  # loads all of training
 
-        decoded, reviews = decode_adapting(model, minutes, progress)
-        return decoded, _told(reviews)
+            decoded, reviews = decode_adapting(model, minutes, progress)
+            live, result, told = decoded.live, getattr(decoded, self.stage), _told(reviews)
+        elif self.stage == "settled":
+            live, result = decode(model, minutes, progress)
+        elif self.stage == "live":
+            live = result = _live(model, minutes, progress)
+        else:
+            from wattsplit_models.revision import revise
+
+            live = _live(model, minutes, lambda share: progress(share / 3))
+            zone = zone_of(timezone)
+            result = revise(model, live.minutes, zone, lambda share: progress((1 + 2 * share) / 3))
+        return result, live.minutes[:, m.WIDTH :], told
+
+
+def _live(model: Model, minutes: Array, progress: Progress) -> Live:
+    """As `decode` gives it, in half the time: no window stays open long enough to be settled."""
+    decoder, count = Decoder(model), len(minutes)
+    live = Live(minutes.copy(), np.empty((count, len(model.names), 3)), np.empty(count))
+    firsts = np.unique(minutes[:, m.TS] // SETTLE_S, return_index=True)[1].tolist()
+    for start, stop in pairwise([*firsts, count]):
+        [stepped] = decoder.step(live.minutes[start:stop])
+        for whole, part in zip(live, stepped, strict=True):
+            whole[start:stop] = part
+        decoder.pending = minutes[:0]
+        progress(stop / count)
+    return live
 
 
 def _with_kinds(model: Model, text: str) -> tuple[Model, tuple[str, ...]]:
