@@ -27,7 +27,8 @@ import psutil
 from wattsplit.core.meter import Meter
 from wattsplit.outputs.roll.health import HEALTHS
 from wattsplit.outputs.roll.roll import Roll
-from wattsplit.outputs.roll.search import HAS, SORTS
+from wattsplit.outputs.roll.search import SORTS
+from wattsplit.outputs.roll.table import HAS
 from wattsplit.settings.config import HistorySettings
 from wattsplit.settings.web import HttpSettings
 from wattsplit.store.days.figures import day_of, key_of
@@ -150,7 +151,7 @@ def time_queries(url: str, folder: Path, roll: Roll, meters: list[str], homes: l
         f"meters?offset={len(meters) - 50}",
         "meters?search=987",
         "meters?has_history=true",
-        *(f"meters?has={name}" for name in HAS),
+        *(f"meters?has={name}" for name in HAS[::3]),
         *(f"meters?health={name}" for name in HEALTHS),
         *(f"meters?sort=-{name}" for name in SORTS),
         "meters?search=e&has=ev_charger&health=ok&sort=-day_kwh",

@@ -48,8 +48,9 @@ def test_each_health_is_counted_filtered_and_explained(roll, ask):
     hear(roll, "quiet", age_s=400)
     hear(roll, "stuck", 717, flags=("frozen",))
     roll.expect("new")
+    standby = {"load_kwh": 23.2, "other_kwh": 22, "always_on_kwh": 10}
     for number in (1, 2, 3):
-        roll.take_day("unnamed", day(f"2026-01-0{number}", (3000, 8, 12), fridge=50))
+        roll.take_day("unnamed", day(f"2026-01-0{number}", (3000, 8, 12), fridge=50) | standby)
         roll.take_day("interval", day(f"2026-01-0{number}", (3000, 8, 12), flags=m.HELD))
     ask.held.known = Symptoms(drifts={"drifting": 0.041, "fine": 0.01, "gone": 1})
     found = ask("/meters", sort="health")
@@ -61,7 +62,7 @@ def test_each_health_is_counted_filtered_and_explained(roll, ask):
         (
             "unnamed",
             "poor_fit",
-            "Over 80% of its load was unidentified on each of its last 3 days.",
+            "Beyond always-on, over 80% of its load was unidentified on each of its last 3 days.",
         ),
         ("fine", "ok", None),
         ("interval", "ok", None),
@@ -87,12 +88,14 @@ def test_homes_are_found_by_what_they_have_and_sorted(roll, ask):
         ("c", 200, []),
     ):
         hear(roll, meter, 1000 - other_w)
-        roll.take_day(meter, day("2026-01-01", other_w, has=has))
+        seen = {"kettle": 0, "ev_charger": 0} if meter == "c" else {}
+        roll.take_day(meter, day("2026-01-01", other_w, has=has, **seen))
     hear(roll, "d", age_s=999)
     assert (ids(ask, has="pv"), ids(ask, has="ev_charger")) == (["a", "b"], ["b"])
+    assert ids(ask, has="kettle") == ["c"]  # it is not judged, so having seen it is enough
     found = ask("/meters", has="ev_charger")
-    counts = {"ev_charger": 1, "heat_pump": 0, "water_heater": 0, "pv": 2, "unregistered_pv": 2}
-    assert found["has_counts"] == counts
+    counts = {"ev_charger": 1, "kettle": 1, "pv": 2, "unregistered_pv": 2}
+    assert {name: count for name, count in found["has_counts"].items() if count} == counts
     assert found["meters"][0]["has"]["pv"]["evidence"] == "It ran."
     for sort in ("day_kwh", "always_on", "peak", "-load"):
         assert ids(ask, sort=sort) == ["b", "c", "a", "d"]
@@ -102,7 +105,7 @@ def test_homes_are_found_by_what_they_have_and_sorted(roll, ask):
 @pytest.mark.parametrize(
     ("path", "query", "words"),
     [
-        ("/meters", {"has": "car"}, "'ev_charger', 'heat_pump', 'water_heater', 'pv' or"),
+        ("/meters", {"has": "car"}, "'ev_charger', 'heat_pump', 'space_heater', 'pv' or"),
         ("/meters", {"health": "bad"}, "'never_heard'"),
         ("/meters", {"sort": "kwh"}, "'-day_kwh'"),
         ("/fleet/day", {"date": "May"}, "date must be"),

@@ -70,7 +70,7 @@ def test_the_api_refuses_past_the_limit_and_against_the_configuration(opened, ht
         assert http.get(f"{server.url}/api/meters/c/history").json()["refusal"] == why
         assert [put("a", enabled=False), put("a", enabled=True)] == [(200, False), (200, True)]
         assert [put("b", enabled=False), put("c", enabled=True)] == [(200, False), (200, True)]
-        assert "history.meters names this meter" in put("n", enabled=False)[1]
+        assert "is named in history.meters" in put("n", enabled=False)[1]
         assert put("unknown", enabled=True)[0] == 404
         for bad in ({}, {"enabled": "no"}, {"enabled": True, "erase": True}):
             assert put("a", **bad)[0] == 400

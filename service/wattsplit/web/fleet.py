@@ -11,7 +11,8 @@ from starlette.responses import Response
 from wattsplit.core.day import STEP_S
 from wattsplit.outputs.roll.health import HEALTHS
 from wattsplit.outputs.roll.roll import Roll
-from wattsplit.outputs.roll.search import HAS, SORTS, Selection
+from wattsplit.outputs.roll.search import SORTS, Selection
+from wattsplit.outputs.roll.table import HAS
 from wattsplit.store.days.figures import DAY_KINDS, ENERGIES, FLOWS
 from wattsplit.store.days.folder import ALL_DAYS, DayFolder
 from wattsplit.store.days.part import FIRST_MIN

@@ -65,8 +65,8 @@ def cause(meter: str, record: Array, health: int, symptoms: Symptoms) -> str | N
         if (drift := symptoms.drifts.get(meter, 0)) > DRIFT_LIMIT:
             return f"Its drift is {drift:.3f}, over the limit of {DRIFT_LIMIT}."
         return (
-            f"Over {MISFIT_SHARE:.0%} of its load was unidentified on each of its last "
-            f"{record['misfit_days']} days."
+            f"Beyond always-on, over {MISFIT_SHARE:.0%} of its load was unidentified on each of "
+            f"its last {record['misfit_days']} days."
         )
     faults = [name for name, bit in BITS.items() if record["flags"] & bit]
     if health == BAD_SIGNAL and faults:

@@ -14,7 +14,7 @@ import orjson
 from wattsplit.core.jobs import Heard, Message
 from wattsplit.outputs.observer import Observer
 from wattsplit.outputs.roll import health
-from wattsplit.outputs.roll.table import NONE, RollTable
+from wattsplit.outputs.roll.table import HAS, NONE, RollTable
 from wattsplit.store.days import figures
 from wattsplit.store.days.folder import DaysUnavailable
 from wattsplit.store.days.lines import Line
@@ -101,9 +101,8 @@ class Roll(Observer):
             self.table.clear_day(row)  # its clock has gone back
         if (day["day"], not is_stand_in) >= (record["day"], not record["is_stand_in"]):
             _note_day(record, day)
-            record["is_stand_in"] = is_stand_in
+            record["is_stand_in"], record["has"] = is_stand_in, _has_bits(payload)
             words = {"has": payload.get("has", {}), "found": list(payload["appliances"])}
-            record["is_registered"] = words["has"].get("pv", {}).get("is_registered", False)
         self._store(meter, day=words)
         self.days.add(part)
 
@@ -208,7 +207,17 @@ def _note_day(record: Any, day: Any) -> None:
     hours = max(int(day["minutes"]), 1) / 60
     record["day"], record["day_kwh"] = day["day"], day["kwh"][figures.LOAD]
     record["always_on_w"] = 1000 * day["kwh"][figures.ALWAYS_ON] / hours
-    record["peak_w"], record["answers"] = day["peak_w"], day["answers"]
+    record["peak_w"] = day["peak_w"]
+
+
+def _has_bits(payload: Json) -> int:
+    """A kind that is not judged counts once hindsight has seen it."""
+    judged = payload.get("has", {})
+    names = {each["kind"] for each in payload["appliances"].values()} - set(figures.JUDGED)
+    names |= {name for name, each in judged.items() if each["answer"] == "yes"}
+    if "pv" in names and not judged["pv"].get("is_registered"):
+        names.add("unregistered_pv")
+    return sum(1 << bit for bit, name in enumerate(HAS) if name in names)
 
 
 @lru_cache(1024)

@@ -7,8 +7,7 @@ import numpy as np
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from wattsplit.outputs.roll.health import HEALTHS, SILENT, Symptoms, healths
-from wattsplit.outputs.roll.table import RollTable
-from wattsplit.store.days.figures import ANSWERS, JUDGED
+from wattsplit.outputs.roll.table import HAS, RollTable
 from wattsplit_models.arrays import Array
 
 _FIELDS = {
@@ -19,7 +18,6 @@ _FIELDS = {
     "peak": "peak_w",
 }
 SORTS = ("id", *_FIELDS, "health")
-HAS = (*JUDGED, "unregistered_pv")
 
 
 class Selection(NamedTuple):
@@ -59,7 +57,7 @@ class Selection(NamedTuple):
         return self.pick(np.isin(self.rows, [self.table.rows.get(meter, -1) for meter in meters]))
 
     def having(self, name: str) -> "Selection":
-        return self.pick(self._has()[:, HAS.index(name)])
+        return self.pick(self.table.records["has"][self.rows] & 1 << HAS.index(name) != 0)
 
     def in_health(self, name: str) -> "Selection":
         return self.pick(self.healths == HEALTHS.index(name))
@@ -69,7 +67,8 @@ class Selection(NamedTuple):
         return dict(zip(HEALTHS, counts, strict=True))
 
     def has_counts(self) -> dict[str, int]:
-        return dict(zip(HAS, self._has().sum(axis=0).tolist(), strict=True))
+        bits = self.table.records["has"][self.rows]
+        return {name: int(np.count_nonzero(bits & 1 << bit)) for bit, name in enumerate(HAS)}
 
     def sorted(self, sort: str) -> "Selection":
         """Rising, or the worst health first; a leading `-` reverses. The unknown comes last."""
@@ -81,12 +80,6 @@ class Selection(NamedTuple):
             values[self.healths == SILENT] = np.nan
         return self.pick(np.argsort(sign * values, kind="stable"))
 
-    def _has(self) -> Array:
-        records = self.table.records
-        has = records["answers"][self.rows] == ANSWERS.index("yes")
-        is_unregistered = has[:, JUDGED.index("pv")] & ~records["is_registered"][self.rows]
-        return np.column_stack([has, is_unregistered])
-
 
 class RollMetrics:
     def __init__(self, table: RollTable, symptoms: Callable[[], Symptoms] = Symptoms) -> None:
@@ -96,7 +89,7 @@ class RollMetrics:
         everyone = Selection.of(self._table, self._symptoms())
         for name, text, label, counts in (
             ("health", "Meters by their health.", "health", everyone.counts()),
-            ("has", "Meters whose home is judged to have this.", "kind", everyone.has_counts()),
+            ("has", "Meters whose home has this.", "kind", everyone.has_counts()),
         ):
             family = GaugeMetricFamily(f"wattsplit_fleet_{name}", text, labels=[label])
             for value, count in counts.items():

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from wattsplit.store.days.figures import JUDGED, key_of
+from wattsplit.store.days.figures import key_of
 from wattsplit_models.arrays import Array
+from wattsplit_models.kinds import KINDS
 
 NONE = -(2**31)  # as a time or a date
+HAS = (*KINDS, "pv", "unregistered_pv")
 # It is stored as it is. NaN is not known.
 RECORD = np.dtype(
     [
@@ -25,17 +27,16 @@ RECORD = np.dtype(
         ("day_kwh", "<f4"),
         ("always_on_w", "<f4"),
         ("peak_w", "<f4"),
-        ("answers", "u1", len(JUDGED)),
+        ("has", "<u2"),  # a bit for each of HAS
         ("misfit_days", "u1"),  # in a row
         ("is_stand_in", "?"),
-        ("is_registered", "?"),  # its PV
     ],
     align=True,
 )
 _NEW = np.zeros((), RECORD)
 _NEW[["heard_s", "quiet_s", "load_w", "day_kwh", "always_on_w", "peak_w"]] = np.nan
 _NEW[["ts", "day"]] = NONE
-_OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "answers", "misfit_days", "is_stand_in"
+_OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "has", "misfit_days", "is_stand_in"
 _DIGITS = re.compile(r"\d+")
 
 

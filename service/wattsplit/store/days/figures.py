@@ -37,7 +37,7 @@ FIGURES = np.dtype(
     ]
 )
 
-MISFIT_SHARE = 0.8  # of the load, neither named nor always on
+MISFIT_SHARE = 0.8  # of the load that is not always on
 MISFIT_KWH = 4.0  # less than this is lights and gadgets, which no model names
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -105,6 +105,6 @@ def is_faulty(days: Array) -> Array:
 def is_misfit(days: Array) -> Array:
     """Whether next to nothing was named. An interval meter's small appliances are not guessed."""
     kwh = days["kwh"]
-    unidentified_kwh = kwh[..., OTHER] - kwh[..., ALWAYS_ON]
+    unidentified_kwh, varying_kwh = (kwh[..., each] - kwh[..., ALWAYS_ON] for each in (OTHER, LOAD))
     is_fine = (2 * days["held_minutes"] < days["minutes"]) & ~is_faulty(days)
-    return is_fine & (unidentified_kwh > np.maximum(MISFIT_SHARE * kwh[..., LOAD], MISFIT_KWH))
+    return is_fine & (unidentified_kwh > np.maximum(MISFIT_SHARE * varying_kwh, MISFIT_KWH))

@@ -61,7 +61,9 @@ class Places:
     def refusal(self, meter: str, is_on: bool) -> str | None:
         """Why it cannot be switched so."""
         if not is_on and meter in self._named:
-            return "history.meters names this meter: take it off that list to stop its history"
+            return (
+                "this meter is named in history.meters: take it off that list to stop its history"
+            )
         extra = self._on - self._placed
         if is_on and meter not in self._placed | extra and len(extra) >= self._max_switched:
             return (

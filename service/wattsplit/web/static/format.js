@@ -13,7 +13,7 @@ export function watts(value) {
   if (value == null) return "–";
   if (Math.abs(value) < 999.5) return `${number(value)} W`;
   if (Math.abs(value) >= 999_950) return `${number(value / 1e6, 2)} MW`;
-  return `${number(value / 1000, Math.abs(value) < 10_000 ? 2 : 1)} kW`;
+  return `${number(value / 1000, Math.abs(value) < 9995 ? 2 : 1)} kW`;
 }
 
 export const kwh = (value) => `${number(value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} kWh`;

@@ -104,7 +104,7 @@ const FLAGS = {
   inverter_silent: ["Inverter silent", "The inverter has stopped reporting."],
   new_pv: [
     "New solar panels?",
-    "The meter shows generation that the model does not know. Train again, or meter it.",
+    "The meter shows generation that is not metered. Meter it, or train your own model again.",
   ],
   battery_suspected: [
     "Battery hides the load",

@@ -10,7 +10,7 @@ function tile([kind, { answer, confidence, evidence, is_registered }]) {
   const colour = answer === "yes" ? "var(--accent)" : "var(--always-on)";
   return el(
     "div",
-    { class: `tile ${answer}` },
+    { class: answer === "yes" ? "tile yes" : "tile" },
     el("h3", {}, HAS[kind], remark && el("span", { class: "badge" }, remark)),
     el("p", {}, el("b", {}, sentence(answer)), " ", el("small", {}, likelihood(confidence))),
     bar(confidence, colour),

@@ -113,7 +113,7 @@ export function storedCard(page) {
   );
   const forget = row(
     "Delete everything",
-    el("p", {}, "Nothing of this meter stays here."),
+    el("p", {}, "For a customer who leaves, or a meter that is gone."),
     forgetting.opener,
   );
   const element = card("stored", "Stored data", [], history.element, forget, forgetting.panel);
