@@ -141,7 +141,7 @@ services:
     ports: ["127.0.0.1:1886:1883"]
     volumes: [*nats-conf, *nats-secrets, "nats-3:/data"]
 
-  worker:
+  worker: &worker
     profiles: [cluster]
     build: .
     command: [serve, --config, /etc/wattsplit.yaml]
@@ -160,6 +160,14 @@ services:
       - &nats-passwords nats-secrets:/run/nats:ro
       - http-token:/run/secrets:ro
 
+  # The page, the API and `export`. Its volume is a copy, which it fills again from NATS.
+  fleet:
+    <<: *worker
+    command: [fleet, --config, /etc/wattsplit.yaml]
+    deploy: {replicas: 1}
+    ports: ["127.0.0.1:8001:8000"]
+    volumes: [*worker-settings, *nats-passwords, "http-token:/run/secrets:ro", "fleet:/data"]
+
   cluster-models:
     profiles: [cluster]
     build: .
@@ -177,6 +185,7 @@ services:
     restart: on-failure
     depends_on:
       cluster-models: {condition: service_completed_successfully}
+      fleet: {condition: service_started}
     environment:
       WATTSPLIT_BROKER__URL: mqtt://nats-1:1883
       WATTSPLIT_BROKER__USERNAME: operator
@@ -186,6 +195,7 @@ services:
 
 volumes:
   broker-secrets:
+  fleet:
   grafana:
   grafana-password:
   http-token:

@@ -1,4 +1,4 @@
-# The workers of docker-compose.yml's `cluster` profile. See docs/cluster.md.
+# For `serve` and `fleet` in docker-compose.yml's `cluster` profile. See docs/cluster.md.
 broker:
   url: nats://nats-1:4222
   username: wattsplit

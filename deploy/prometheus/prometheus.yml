@@ -11,6 +11,6 @@ scrape_configs:
       credentials_file: /run/secrets/wattsplit_token
     static_configs:
       - targets: ["wattsplit:8000"]
-    # The workers of the `cluster` profile, however many run.
+    # The workers of the `cluster` profile, however many run, and its fleet process.
     dns_sd_configs:
-      - {names: [worker.], type: A, port: 8000}
+      - {names: [worker., fleet.], type: A, port: 8000}

@@ -44,6 +44,7 @@ def test_prometheus_finds_every_worker_with_their_token():
         "scrape_configs"
     ]
     (found,) = job["dns_sd_configs"]
-    (worker,) = (SERVICES[name.rstrip(".")]["environment"] for name in found["names"])
+    worker, fleet = (SERVICES[name.rstrip(".")]["environment"] for name in found["names"])
+    assert worker == fleet
     assert (found["port"], worker["WATTSPLIT_HTTP__HOST"]) == (Config().http.port, "0.0.0.0")
     assert worker["WATTSPLIT_HTTP__TOKEN_FILE"] == job["authorization"]["credentials_file"]
