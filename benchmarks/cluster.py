@@ -1,43 +1,56 @@
 """What a reading costs on three NATS servers, beside its cost on Mosquitto.
 
-    python benchmarks/cluster.py [--model FILE] [--meters N] [--profile]
+    python benchmarks/cluster.py [cost] [--model FILE] [--meters N] [--profile]
+    python benchmarks/cluster.py days [--meters N]
 
-Both services start from the same saved meters and work off the same ten minutes, at QoS 1 in and
-out. The homes are simulated. Without `--model`, the default engine is trained first.
+`cost`: both services start from the same saved meters and work off the same ten minutes, at QoS 1
+in and out. `days`: every meter's day falls due at once, and a fleet process then reads them.
+The homes are simulated. They have the built-in model, or `--model`.
 """
 
 import argparse
+import asyncio
 import os
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
 
+import orjson
 import psutil
-from fleet import PAST, START, Rig, reading, seed, serving
+from fleet import PAST, START, Rig, reading, seed, serving, spread
 
 from wattsplit.bus.remote import Remote
 from wattsplit.cluster import layout
+from wattsplit.cluster.fleet.assembly import run as run_fleet
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.partition import JOURNAL_PER_METER
+from wattsplit.cluster.reader import read_all
 from wattsplit.cluster.session import Session
 from wattsplit.cluster.states import StateBucket
 from wattsplit.core.jobs import TICK, Saved, make_input
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit.settings.config import Config
 from wattsplit.store.journal import Journal
-from wattsplit.store.model_files import load_model, save_model
+from wattsplit.store.model_files import load_model
+from wattsplit_models import builtin
+from wattsplit_models.minutes import DAY_S
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from cluster_support import PARTITIONS, Cluster, Worker, await_shares
+from cluster_support import PARTITIONS, Cluster, Worker, await_shares, own_port
+from serve_support import get
 
 MINUTES = 10  # these hold a window and a save for each meter
 CONNECTIONS = 16
+DATES = 20
 
 
 class ClusterRig(Rig):
@@ -106,21 +119,30 @@ async def stored_bytes(session: Session) -> list[int]:
     ]
 
 
-def on_nats(options: argparse.Namespace, folder: Path) -> float:
+@contextmanager
+def on_nats(options: argparse.Namespace, past: int) -> Iterator[tuple[Cluster, ClusterRig]]:
+    with tempfile.TemporaryDirectory() as name:
+        seed(folder := Path(name), options.model, options.meters, past)
+        with closing(Journal(folder)) as local:
+            saved = list(local.saved())
+        with Cluster(folder) as cluster:
+            cluster.call(lambda session: fill(session, Config(), saved))
+            profiler = [sys.executable, Path(__file__).with_name("sampler.py")] * options.profile
+            settings = {"model": str(options.model), "cluster": {"backlog_mb": 256}}
+            await_shares(worker := cluster.worker(program=profiler, **settings).ready())
+            yield cluster, ClusterRig(worker, BrokerSettings(url=cluster.mqtt_url()))
+
+
+def cost(options: argparse.Namespace) -> None:
     meters = options.meters
-    seed(folder, options.model, meters, PAST)
-    with closing(Journal(folder)) as local:
-        saved = list(local.saved())
-    with Cluster(folder) as cluster:
-        cluster.call(lambda session: fill(session, Config(), saved))
-        profiler = [sys.executable, Path(__file__).with_name("sampler.py")] * options.profile
-        worker = cluster.worker(program=profiler, model=str(options.model))
-        await_shares(worker.ready())
-        rig = ClusterRig(worker, BrokerSettings(url=cluster.mqtt_url()))
+    with serving(options, meters) as single:
+        single_us = work_off(single, options, [])[0]
+    print(f"Mosquitto: {single_us:.0f} µs of the service's CPU a reading")
+    with on_nats(options, PAST) as (cluster, rig):
         servers = [psutil.Process(server.process.pid) for server in cluster.servers]
         own_us, in_us, out_us = work_off(rig, options, servers)
         readings, journals, states = cluster.call(stored_bytes)
-        worker.kill()
+        cluster.workers[0].kill()
         heir = cluster.worker(model=str(options.model))
         await_shares(heir.ready())
         opening_s = max(heir.series("partition_opening_seconds").values())
@@ -132,41 +154,85 @@ def on_nats(options: argparse.Namespace, folder: Path) -> float:
         f"{journals / meters / 1000:.1f} KB of journal a meter"
     )
     print(f"replay after a kill: {opening_s / meters * 1000:.1f} ms a meter, by the clock")
-    return own_us
+    print(f"{meters} meters: NATS costs {own_us / single_us:.2f} times as much")
+
+
+def days(options: argparse.Namespace) -> None:
+    """One more meter is read throughout."""
+    meters, due = options.meters, (3 * DAY_S - START % DAY_S + 6 * 3600) // 60
+    with on_nats(options, due - 2) as (cluster, rig):
+        rig.play(meters, range(due - 2, due - 1))
+        rig.pile_up(meters, range(due - 1, due))
+        rig.process.resume()
+        rig.drain()
+        rig.latencies_s.clear()
+        before_s, start_s, minute = sum(rig.cpu_s()), time.monotonic(), 0
+        left = meters - rig.metric('results_total{kind="day"}')
+        while rig.metric('results_total{kind="day"}') < meters:
+            rig.send(meters, reading(0, minute := minute + 1))
+            while rig.is_waiting:
+                rig.listen()
+            time.sleep(0.25)
+        each_us = 1e6 * (sum(rig.cpu_s()) - before_s) / left / 1440
+        print(f"revising: {each_us:.0f} µs a reading, {time.monotonic() - start_s:.0f} s in all")
+        print(f"meanwhile, {spread(rig.latencies_s)}")
+        stream = cluster.call(lambda session: session.stream(layout.DAYS))["state"]
+        print(f"stored, a replica: {stream['bytes'] / stream['messages']:.0f} bytes a day")
+        cluster.call(repeat_days)
+        print(f"a fleet process reads {read_days(cluster, meters * DATES):,.0f} days a second")
+
+
+async def repeat_days(session: Session) -> None:
+    """Under earlier dates."""
+    messages = [each.message async for each in read_all(session, layout.DAYS)]
+    for back in range(1, DATES):
+        copies = []
+        for message in messages:
+            day = orjson.loads(message.data)
+            day["date"] = date.fromisoformat(day["date"]) - timedelta(back)
+            day["curve"]["ts"] -= back * DAY_S
+            day |= {name: day[name] - back * DAY_S for name in ("start_ts", "stop_ts", "peak_ts")}
+            copies.append(session.js.publish(message.subject, orjson.dumps(day), 60))
+        await asyncio.gather(*copies)
+
+
+def read_days(cluster: Cluster, count: int) -> float:
+    """By the clock, onto an empty disk."""
+    stop, port, starts_s = threading.Event(), own_port(), list[float]()
+    config = Config(broker=cluster.url(), state_dir=cluster.folder / "fleet", http={"port": port})
+    details = config, stop, lambda _: starts_s.append(time.monotonic())
+    (thread := threading.Thread(target=run_fleet, args=details)).start()
+    while get(f"http://127.0.0.1:{port}/api/meters")[0] != 200:
+        time.sleep(0.1)
+    rate = count / (time.monotonic() - starts_s[0])
+    stop.set()
+    thread.join()
+    return rate
 
 
 def main() -> None:
+    runs = {run.__name__: run for run in (cost, days)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("run", nargs="?", choices=runs, default="cost")
+    parser.add_argument("--model", type=Path, default=builtin.PATH)
     parser.add_argument("--meters", type=int, default=1500)
     parser.add_argument("--profile", action="store_true")
     options = parser.parse_args()
     options.workers = 1
     # Only one machine keeps these for its first meters, which in a small fleet would flatter NATS.
     os.environ |= {"WATTSPLIT_HISTORY__ENABLED": "false", "WATTSPLIT_METRICS__MAX_METERS": "0"}
-    with tempfile.TemporaryDirectory() as folder:
-        if not options.model:
-            from wattsplit_models.simulate import simulate_home
-            from wattsplit_models.training import train
-
-            options.model = Path(folder, "home.model")
-            save_model(train(simulate_home(14)), options.model)
-        load_model(options.model)
-        start_s = time.process_time()
-        model = load_model(options.model)
-        load_ms = (time.process_time() - start_s) * 1000
-        print(
-            f"{model.engine_name} model: {options.model.stat().st_size / 1e6:.2f} MB stored, "
-            f"{sum(each.nbytes for each in model.arrays.values()) / 1e6:.2f} MB loaded, "
-            f"{load_ms:.1f} ms to load"
-        )
-        with serving(options, options.meters) as rig:
-            single_us = work_off(rig, options, [])[0]
-        print(f"Mosquitto: {single_us:.0f} µs of the service's CPU a reading")
-        ratio = on_nats(options, Path(folder)) / single_us
-        print(f"{options.meters} meters: NATS costs {ratio:.2f} times as much")
+    load_model(options.model)
+    start_s = time.process_time()
+    model = load_model(options.model)
+    load_ms = (time.process_time() - start_s) * 1000
+    print(
+        f"{model.engine_name} model: {options.model.stat().st_size / 1e6:.2f} MB stored, "
+        f"{sum(each.nbytes for each in model.arrays.values()) / 1e6:.2f} MB loaded, "
+        f"{load_ms:.1f} ms to load"
+    )
+    runs[options.run](options)
 
 
 if __name__ == "__main__":
