@@ -24,7 +24,7 @@ from wattsplit.cluster.health import Health
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.models import upload
 from wattsplit.cluster.pruning import Pruner, stored_models
-from wattsplit.cluster.session import Outdated
+from wattsplit.cluster.session import Outdated, end
 from wattsplit.cluster.states import StateBucket, assign
 from wattsplit.cluster.subjects import KEPT
 from wattsplit.cluster.worker import Holding
@@ -133,6 +133,27 @@ def test_an_overtaken_worker_can_neither_append_nor_put_back_an_old_state(spare)
         assert (await old_states.load(["raced"]))[0].state == b"last"
 
     spare.run(race)
+
+
+def test_one_cancellation_ends_a_task_whenever_it_comes(cluster):
+    async def ask_on(session):
+        while True:
+            await session.stream(layout.DAYS)
+
+    async def survivors(session):
+        found = []
+        for rounds in range(30):
+            task = asyncio.create_task(ask_on(session))
+            for _ in range(rounds):  # of the loop. The answer is there for the next one.
+                await asyncio.sleep(0)
+                time.sleep(0.001)
+            task.cancel()
+            if (await asyncio.wait([task], timeout=5))[1]:
+                found.append(rounds)
+                await end(task)
+        return found
+
+    assert cluster.call(survivors) == []
 
 
 def test_only_models_that_nothing_names_are_pruned(spare):

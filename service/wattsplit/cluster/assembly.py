@@ -11,6 +11,7 @@ from functools import partial
 from wattsplit.cluster import feeds, layout
 from wattsplit.cluster.backend import backend_of
 from wattsplit.cluster.health import Health
+from wattsplit.cluster.leases import Leases
 from wattsplit.cluster.models import Models
 from wattsplit.cluster.session import connected
 from wattsplit.cluster.shared import Shared
@@ -40,12 +41,13 @@ def run(config: Config, stop: threading.Event, on_ready: Callable[[object], None
             places = await feeds.connect(session, config, count)
             await models.upload_named(session)
             name = secrets.token_hex(6)
+            leases = await Leases.open(session, name)
             sources = Router.of(config), PlugTable(config)
             shared = Shared(name, config, *sources, session, models, metrics, count, places)
             worker = health.worker = Worker(shared)
             log.info("worker %s joins %d partitions at %s", name, count, config.broker.url)
-            on_ready(worker)
-            await worker.run(stop)
+            on_ready(worker)  # from here on, nothing may wait for NATS without heeding `stop`
+            await worker.run(leases, stop)
 
     with ExitStack() as stack:
         if config.http.enabled:

@@ -12,9 +12,16 @@ from wattsplit.cluster.session import Session
 class Leases:
     """A method that gets no answer raises, and does not try again."""
 
-    def __init__(self, session: Session, bucket: KeyValue, worker: str) -> None:
+    def __init__(self, session: Session, bucket: KeyValue, worker: str, lease_s: float) -> None:
+        self.lease_s = lease_s
         self._js, self._bucket, self._worker = session.js, bucket, worker
         self._revisions: dict[int, int] = {}
+
+    @classmethod
+    async def open(cls, session: Session, worker: str = "") -> "Leases":
+        """This one waits for an answer."""
+        bucket = await session.patiently(session.js.key_value, LEASES)
+        return cls(session, bucket, worker, (await session.patiently(bucket.status)).ttl or 1)
 
     async def attend(self) -> None:
         await self._bucket.put(f"worker.{self._worker}", b"")

@@ -1,7 +1,6 @@
 """The connection to NATS, and patience with it."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import orjson
 from nats import errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.js.api import RawStreamMsg
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
@@ -37,17 +37,36 @@ _PASSING = (
 T = TypeVar("T")
 Json = dict[str, Any]
 
-log = logging.getLogger("wattsplit")
-
 
 class Outdated(Exception):
     """What this worker knows of a partition no longer holds. It must read it afresh."""
 
 
 class _Client(Client):
+    """A task that is cancelled ends, at the latest when it next sends something.
+
+    nats-py can swallow a cancellation, and so does Python 3.11's `wait_for`, if the answer comes
+    with it. Task groups, timeouts and `asyncio.run` cancel only once, and would wait for ever.
+    """
+
+    async def publish(self, *given: Any, **named: Any) -> None:
+        await super().publish(*given, **named)
+        _obey_cancellation()
+
+    async def request(self, *given: Any, **named: Any) -> Msg:
+        try:
+            return await super().request(*given, **named)
+        finally:
+            _obey_cancellation()
+
     def _build_message(self, sid: int, subject: bytes, *rest: Any) -> Any:
         """A topic that is not UTF-8 would end nats-py's read loop, in one owner after another."""
         return super()._build_message(sid, subject.decode(errors="replace").encode(), *rest)
+
+
+def _obey_cancellation() -> None:
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 class Session:
@@ -104,7 +123,7 @@ def explain(error: BaseException) -> str:
 
 
 async def end(*tasks: asyncio.Task[None]) -> None:
-    """In Python 3.11, `wait_for` swallows a cancellation that arrives together with its answer."""
+    """More than once, since their tidying up may wait for a server that has gone."""
     while running := [task for task in tasks if task.cancel()]:
         await asyncio.wait(running, timeout=0.1)
 

@@ -14,7 +14,7 @@ from nats.js.errors import NotFoundError
 
 from wattsplit.bus.topics import STATUS
 from wattsplit.cluster.feeds import KEPT_STREAM, keep_apart
-from wattsplit.cluster.layout import LEASES, MODELS, input_stream
+from wattsplit.cluster.layout import MODELS, input_stream
 from wattsplit.cluster.leases import Leases, fair_share
 from wattsplit.cluster.partition import Partition
 from wattsplit.cluster.pruning import PRUNE_EVERY_S, Pruner, stored_models
@@ -69,14 +69,10 @@ class Worker:
         client = self._shared.session.client
         return client.is_connected and self.status.is_connected and bool(self.workers)
 
-    async def run(self, stop: threading.Event) -> None:
-        session = self._shared.session
-        bucket = await session.patiently(session.js.key_value, LEASES)
-        lease_s = (await session.patiently(bucket.status)).ttl or 1
-        leases = Leases(session, bucket, self._shared.worker)
+    async def run(self, leases: Leases, stop: threading.Event) -> None:
         async with asyncio.TaskGroup() as chores:
             tasks = [
-                chores.create_task(self._keep_leases(leases, lease_s / ROUNDS_A_LEASE, stop)),
+                chores.create_task(self._keep_leases(leases, stop)),
                 chores.create_task(self._keep_status()),
                 chores.create_task(self._watch_streams()),
                 chores.create_task(self._keep_models()),
@@ -94,7 +90,7 @@ class Worker:
         await end(leaving)
         self.status.close()
 
-    async def _keep_leases(self, leases: Leases, every_s: float, stop: threading.Event) -> None:
+    async def _keep_leases(self, leases: Leases, stop: threading.Event) -> None:
         """Without an answer we carry on serving: the journal, not the lease, keeps that safe."""
         while not self.status.is_connected:  # a worker that cannot publish must take no share
             await asyncio.sleep(0.05)
@@ -109,7 +105,7 @@ class Worker:
                 self.heard_s = time.monotonic()
             except (errors.Error, TimeoutError) as error:
                 self._shared.session.warn(f"waiting for JetStream ({explain(error)})")
-            await asyncio.sleep(every_s)
+            await asyncio.sleep(leases.lease_s / ROUNDS_A_LEASE)
 
     async def _renew(self, leases: Leases) -> None:
         for number in [number for number, each in self.holdings.items() if each.task.done()]:

@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from wattsplit.cluster import days, news
 from wattsplit.cluster.fleet.bookmark import Bookmark
 from wattsplit.cluster.fleet.rolling import Rolling
-from wattsplit.cluster.layout import DAYS, LEASES
+from wattsplit.cluster.layout import DAYS
 from wattsplit.cluster.leases import Leases
 from wattsplit.cluster.reader import PAGE, Stored, StreamReader
 from wattsplit.cluster.session import Session, end
@@ -74,11 +74,9 @@ class Follower:
                 chores.create_task(self._watch_leases(session, count)),
                 chores.create_task(self._keep_days(session, count)),
             ]
-            try:
-                while not stop.is_set():
-                    await asyncio.sleep(0.1)
-            finally:
-                await end(*tasks)
+            while not stop.is_set():
+                await asyncio.sleep(0.1)
+            await end(*tasks)
 
     async def _keep_days(self, session: Session, count: int) -> None:
         await self._erase(self._bookmark.erasing)
@@ -145,7 +143,7 @@ class Follower:
         await request.respond(str(self._bookmark.position).encode())
 
     async def _watch_leases(self, session: Session, count: int) -> None:
-        leases = Leases(session, await session.patiently(session.js.key_value, LEASES), "")
+        leases = await Leases.open(session)
         while True:
             with suppress(errors.Error, TimeoutError):
                 self._unserved = count - len((await leases.survey())[1])
