@@ -1,5 +1,6 @@
 """A partition that a test turns by hand."""
 
+from copy import copy
 from itertools import count
 
 import orjson
@@ -22,26 +23,40 @@ class Spare:
     """A partition with stores of its own. Its meters draw 600 W."""
 
     def __init__(self, cluster, folder, **settings):
-        self.number, self.config = next(SPARE), cluster.config(state_dir=folder, **settings)
+        self.config, self._cluster = cluster.config(state_dir=folder, **settings), cluster
+        self.models = Models(self.config, print)
+        self._take_a_number()
+
+    def _take_a_number(self):
+        self.number = next(SPARE)
         self.journal = layout.journal_stream(self.number)
         self.bucket = layout.state_bucket(self.number)
-        self.models, self._cluster = Models(self.config, print), cluster
 
     def run(self, work):
         async def make(session):
             self.session, self.js = session, session.js
-            name, subjects = layout.input_stream(self.number), [f"wattsplit-in.{self.number}.>"]
-            await session.patiently(self.js.add_stream, name=name, subjects=subjects)
-            await session.patiently(self.js.add_stream, name=self.journal)
-            await session.patiently(self.js.create_key_value, bucket=self.bucket)
+            config = self.config
+            parts = config, Router.of(config), PlugTable(config), session, self.models, Metrics()
+            self.shared = Shared("test", *parts, PARTITIONS, {})
+            await self._make_stores()
             return await work()
 
         return self._cluster.call(make)
 
+    async def neighbour(self):
+        """Another partition of the same worker."""
+        other = copy(self)
+        other._take_a_number()
+        await other._make_stores()
+        return other
+
+    async def _make_stores(self):
+        name, subjects = layout.input_stream(self.number), [f"wattsplit-in.{self.number}.>"]
+        await self.session.patiently(self.js.add_stream, name=name, subjects=subjects)
+        await self.session.patiently(self.js.add_stream, name=self.journal)
+        await self.session.patiently(self.js.create_key_value, bucket=self.bucket)
+
     async def open(self):
-        config = self.config
-        parts = config, Router.of(config), PlugTable(config), self.session, self.models, Metrics()
-        self.shared = Shared("test", *parts, PARTITIONS, {})
         partition = Partition(self.number, self.shared)
         await partition.open(lambda: None)
         return partition

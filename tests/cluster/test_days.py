@@ -12,8 +12,10 @@ pytest.importorskip("nats")
 
 from cluster.spare import Spare, counted_kwh
 from wattsplit.cluster import days, layout
+from wattsplit.cluster.batching import BATCH
 from wattsplit.cluster.reader import read_all
 from wattsplit.core.meter import Meter
+from wattsplit.core.pacing import SMALL_BATCH
 from wattsplit_models import builtin
 from wattsplit_models.grid import Timing
 
@@ -88,6 +90,34 @@ def test_readings_and_leases_have_their_turns_amid_revision(spare, bus, monkeypa
     bus.wait(f"wattsplit/{meters[-1]}/day")
     topics = [topic for topic, _ in bus.messages]
     assert topics.index("wattsplit/punctual/live") < topics.index(f"wattsplit/{meters[-1]}/day")
+
+
+def test_days_go_on_under_a_steady_load_but_wait_for_a_neighbours_backlog(spare, bus, monkeypatch):
+    monkeypatch.setattr("wattsplit.cluster.partition.GATHER_S", 0)
+    monkeypatch.setattr("wattsplit.cluster.partition.REVISE_SLICE_S", 60)  # a slice does it all
+
+    async def revise():
+        partition, other = await spare.open(), await spare.neighbour()
+        await other.send("flood", range(BATCH + SMALL_BATCH + 1), command=None)
+        neighbour = await other.open()
+        await neighbour.turn()
+        await spare.play(partition, "patient", [EVENING[-1], MORNING[-1]], command=None)
+        await partition.turn()
+        assert partition.output.days_due
+
+        while len(neighbour.batcher.incoming):
+            await neighbour.turn()
+        for first in range(0, 20 * SMALL_BATCH, 2 * SMALL_BATCH):  # no turn is idle, or small
+            await spare.send("steady", range(first, first + 2 * SMALL_BATCH), command=None)
+            await partition.turn()
+            if not partition.output.days_due:
+                break
+        assert not partition.output.days_due
+        await partition.close()
+        await neighbour.close()
+
+    spare.run(revise)
+    bus.wait("wattsplit/patient/day")
 
 
 def test_a_stray_gives_up_its_place_and_keeps_its_counters(cluster, bus, tmp_path):

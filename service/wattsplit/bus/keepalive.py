@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import cycle
 from typing import Any
 
 from wattsplit.bus.client import make_client
@@ -14,13 +14,17 @@ REPUBLISH_EVERY = 24  # requests. A value that does not change is sent only when
 CHANGES_ONLY = b'{"keepalive-options": ["suppress-republish"]}'
 
 
+def requests() -> Iterator[bytes]:
+    return cycle([b"", *[CHANGES_ONLY] * (REPUBLISH_EVERY - 1)])
+
+
 @contextmanager
 def keeping_alive(settings: BrokerSettings, topics: list[str]) -> Iterator[None]:
     """On a connection of its own, so that no request is queued and sent late."""
     if not topics:
         yield
         return
-    client, numbers = make_client(settings), count()
+    client, payloads = make_client(settings), requests()
 
     def ask(payload: bytes) -> None:
         for topic in topics:
@@ -30,7 +34,7 @@ def keeping_alive(settings: BrokerSettings, topics: list[str]) -> Iterator[None]
         ask(b"")
 
     def again() -> None:
-        ask(CHANGES_ONLY if next(numbers) % REPUBLISH_EVERY else b"")
+        ask(next(payloads))
 
     client.on_connect = on_connect
     with repeating(client, settings, EVERY_S, again):

@@ -5,7 +5,7 @@
 3. They are applied. The MQTT listener confirms the results, and the stream of days takes those.
 4. Some meters' states are stored, and only then is the journal trimmed.
 
-Days are revised between batches.
+Days are revised between batches, unless inputs pile up in any of the worker's partitions.
 """
 
 import asyncio
@@ -29,13 +29,14 @@ from wattsplit.cluster.states import StateBucket
 from wattsplit.cluster.watching import Watching
 from wattsplit.core.fleet import Fleet
 from wattsplit.core.jobs import BLANK, FORGET, Entry, Job, JobOutput, make_input, swaps
+from wattsplit.core.pacing import REVISE_SLICE_S, may_revise
 from wattsplit.store.shelf import DiskShelf
 from wattsplit_models.errors import InputError
 
 GATHER_S = 0.1  # short of a backlog, batches are this far apart: each has a cost of its own
 IDLE_S = 1.0
 SETTLE_SLICE_S = 0.02
-REVISE_SLICE_S, BREATH_S = 0.005, 0.001  # the second is for the leases and the other partitions
+BREATH_S = 0.001  # after a slice of revision, for the leases and the other partitions
 ASSIGNMENTS_S = 1.0
 # A meter is saved when its oldest unsaved input is this far back. A new owner replays as much.
 JOURNAL_PER_METER, JOURNAL_LEAST = 10, 500
@@ -89,6 +90,7 @@ class Partition:
         is_caught_up = len(batcher.incoming) < BATCH
         self._clock.heard(is_caught_up)
         entries = await self._admit(await batcher.commit(), wake=True)
+        self._shared.piled_up[self._number] = len(batcher.incoming)
         kept = max(JOURNAL_PER_METER * len(self.intake.models), JOURNAL_LEAST)
         save_count = len(entries) // 4 + (100 if self._forgetter.is_waiting else 20)
         save_before = max(self.journal.last - kept, self.journal.overdue, self._forgetter.mark)
@@ -99,9 +101,11 @@ class Partition:
         if (alerts := await self._watching.look(is_caught_up=is_caught_up)).messages:
             await self._publish(alerts)
             self._shared.metrics.record(alerts)
+        if requests := self._watching.requests():
+            await self.publisher.send(requests)
         if is_caught_up:
             await self._revise(start_s + GATHER_S)
-            if entries or self.output.days_due:
+            if entries or (self.output.days_due and not self.output.windows_due):
                 await asyncio.sleep(start_s + GATHER_S - time.monotonic())
 
     async def hand_over(self) -> None:
@@ -113,6 +117,7 @@ class Partition:
 
     async def close(self) -> None:
         self.is_open = False
+        self._shared.piled_up.pop(self._number, None)
         self.publisher.close()
         await self._forgetter.close()
         await self.batcher.incoming.close()
@@ -135,14 +140,18 @@ class Partition:
 
     async def _revise(self, until_s: float) -> None:
         """One slice at least, unless another partition is at it."""
-        if not self.output.days_due or self._shared.revising.locked():
+        if not self._may_revise() or self._shared.revising.locked():
             return
         async with self._shared.revising:
             while True:
                 output = self._work(Job(revise_s=REVISE_SLICE_S, clock_s=self._clock.now_s))
                 await (self._finish(output) if output.messages else asyncio.sleep(BREATH_S))
-                if not output.days_due or time.monotonic() >= until_s:
+                if not self._may_revise() or time.monotonic() >= until_s:
                     return
+
+    def _may_revise(self) -> bool:
+        """Batches are gathered here, so their size tells of no backlog. What they leave does."""
+        return may_revise(self.output, sum(self._shared.piled_up.values()))
 
     async def _expire(self) -> None:
         if due := self._expiry.due(self.intake.models):

@@ -22,4 +22,5 @@ class Shared:
     metrics: Metrics
     count: int  # of the cluster's partitions
     places: dict[str, int]  # the partition of each meter that the configuration names
+    piled_up: dict[int, int] = field(default_factory=dict)  # what each one's last batch left
     revising: asyncio.Lock = field(default_factory=asyncio.Lock)  # one partition at a time

@@ -7,6 +7,8 @@ from typing import Any, cast
 
 import orjson
 
+from wattsplit.bus import keepalive
+from wattsplit.bus.queues import Publication
 from wattsplit.cluster import news
 from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.states import StateBucket
@@ -31,7 +33,8 @@ class Watching:
         self._alerts = JobOutput()
         self._notes: dict[str, list[str]] = {}
         self._told: news.Faults = {}
-        self._told_s = -math.inf
+        self._told_s = self._asked_s = -math.inf
+        self._keepalives, self._requests = router.keepalives, keepalive.requests()
 
     def open(self) -> None:
         self.sources.start(cast(Context, self))
@@ -46,6 +49,13 @@ class Watching:
             await self._tell()
         alerts, self._alerts = self._alerts, JobOutput()
         return alerts
+
+    def requests(self) -> list[Publication]:
+        """Those that are due, to devices that publish only while they are asked to."""
+        if time.monotonic() < self._asked_s + keepalive.EVERY_S:
+            return []
+        self._asked_s, payload = time.monotonic(), next(self._requests)
+        return [(topic, payload, 0, False) for topic in self._keepalives]
 
     async def forget(self, meter: str) -> None:
         self.sources.on_forget(meter)

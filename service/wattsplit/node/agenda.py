@@ -2,14 +2,13 @@
 
 from wattsplit.bus.clock import ListeningClock
 from wattsplit.core.jobs import EXPIRE, Job, JobOutput, make_input
+from wattsplit.core.pacing import REVISE_SLICE_S, may_revise
 from wattsplit.node.admission import Admission
 from wattsplit.node.census import Census
 from wattsplit.node.expiry import Expiry
 from wattsplit.store.journal import Journal
 
 SETTLE_SLICE_S = 0.01  # windows that are due get this much time between batches
-REVISE_SLICE_S = 0.003  # and days this much, unless inputs pile up
-SMALL_BATCH = 64
 # A meter is saved when its oldest unsaved input is this far back: seldom, yet a replay is short.
 JOURNAL_PER_METER, JOURNAL_BOUNDS = 16, (2000, 2_000_000)
 
@@ -42,8 +41,7 @@ class Agenda:
         admission, models, clock_s = self._admission, self._census.models, self._clock.now_s
         if output.windows_due and (self._last.entries or not admission.has_inputs):
             return Job(settle_s=SETTLE_SLICE_S, clock_s=self._last.clock_s)
-        # A busy fleet always has an input waiting, and its days must not wait until all are urgent.
-        if output.days_due and 0 < len(self._last.entries) < SMALL_BATCH:
+        if self._last.entries and may_revise(output, len(self._last.entries)):
             return Job(revise_s=REVISE_SLICE_S, clock_s=self._last.clock_s)
         if admission.is_between_batches:
             for meter in self._expiry.due():
