@@ -14,7 +14,6 @@ import os
 import signal
 import sys
 import tempfile
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,11 +25,10 @@ from pathlib import Path
 
 import orjson
 import psutil
-from fleet import PAST, START, Rig, reading, seed, serving, spread
+from fleet import DUE, PAST, START, Rig, reading, seed, serving, spread
 
 from wattsplit.bus.remote import Remote
 from wattsplit.cluster import layout
-from wattsplit.cluster.fleet.assembly import run as run_fleet
 from wattsplit.cluster.journal import JournalStream
 from wattsplit.cluster.partition import JOURNAL_PER_METER
 from wattsplit.cluster.reader import read_all
@@ -45,8 +43,7 @@ from wattsplit_models import builtin
 from wattsplit_models.minutes import DAY_S
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from cluster_support import PARTITIONS, Cluster, Worker, await_shares, own_port
-from serve_support import get
+from cluster_support import PARTITIONS, Cluster, Worker, await_shares
 
 MINUTES = 10  # these hold a window and a save for each meter
 CONNECTIONS = 16
@@ -159,10 +156,10 @@ def cost(options: argparse.Namespace) -> None:
 
 def days(options: argparse.Namespace) -> None:
     """One more meter is read throughout."""
-    meters, due = options.meters, (3 * DAY_S - START % DAY_S + 6 * 3600) // 60
-    with on_nats(options, due - 2) as (cluster, rig):
-        rig.play(meters, range(due - 2, due - 1))
-        rig.pile_up(meters, range(due - 1, due))
+    meters = options.meters
+    with on_nats(options, DUE - 2) as (cluster, rig):
+        rig.play(meters, range(DUE - 2, DUE - 1))
+        rig.pile_up(meters, range(DUE - 1, DUE))
         rig.process.resume()
         rig.drain()
         rig.latencies_s.clear()
@@ -197,17 +194,11 @@ async def repeat_days(session: Session) -> None:
 
 
 def read_days(cluster: Cluster, count: int) -> float:
-    """By the clock, onto an empty disk."""
-    stop, port, starts_s = threading.Event(), own_port(), list[float]()
-    config = Config(broker=cluster.url(), state_dir=cluster.folder / "fleet", http={"port": port})
-    details = config, stop, lambda _: starts_s.append(time.monotonic())
-    (thread := threading.Thread(target=run_fleet, args=details)).start()
-    while get(f"http://127.0.0.1:{port}/api/meters")[0] != 200:
-        time.sleep(0.1)
-    rate = count / (time.monotonic() - starts_s[0])
-    stop.set()
-    thread.join()
-    return rate
+    """By the clock, from its first answer over HTTP, onto an empty disk."""
+    fleet = cluster.worker(command="fleet", cluster={"backlog_mb": 256}).ready("/healthz")
+    start_s = time.monotonic()
+    fleet.ready("/api/meters")
+    return count / (time.monotonic() - start_s)
 
 
 def main() -> None:

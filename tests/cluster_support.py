@@ -6,7 +6,9 @@ import re
 import shutil
 import socket
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -151,7 +153,17 @@ class Cluster:
 
         self.call(make)
 
-    def worker(self, server=0, program=(), **settings):
+    def in_thread(self, command="serve", folder=None, **settings):
+        """As `worker`, in this process: it starts sooner, and cannot be killed."""
+        from wattsplit.cluster import assembly
+        from wattsplit.cluster.fleet import assembly as fleet
+
+        folder = folder or self.folder / f"worker-{len(self.workers)}"
+        config = self.config(state_dir=folder, http={"port": own_port()}, **settings)
+        self.workers.append(Threaded({"serve": assembly, "fleet": fleet}[command].run, config))
+        return self.workers[-1]
+
+    def worker(self, server=0, program=(), command="serve", **settings):
         """Started, and not yet ready. It prefers this server. `settings` are as in the YAML."""
         order = self.servers[server:] + self.servers[:server]
         own = {
@@ -162,18 +174,30 @@ class Cluster:
         settings["cluster"] = own | settings.get("cluster", {})
         folder = self.folder / f"worker-{len(self.workers)}"
         folder.with_suffix(".yaml").write_text(yaml.safe_dump(settings))
-        worker = Worker(self.url(server), folder, "--config", folder.with_suffix(".yaml"))
-        worker.port = own_port()
-        words = [*worker.command[len(WATTSPLIT) :], "--http-port", str(worker.port)]
-        worker.process = subprocess.Popen([*(program or WATTSPLIT), *words])
-        self.workers.append(worker)
-        return worker
+        words = [command, "--broker", self.url(server), "--config", folder.with_suffix(".yaml")]
+        self.workers.append(Worker([*(program or WATTSPLIT), *words], folder))
+        return self.workers[-1]
 
 
 class Worker(InProcess):
-    def ready(self):
-        wait_for(lambda: self.process.poll() is not None or self.get("/readyz")[0] == 200)
-        assert self.process.poll() is None
+    """Or a fleet process."""
+
+    def __init__(self, command, folder):
+        self.port, self.folder = own_port(), folder
+        flags = "--state-dir", folder, "--http-port", str(self.port)
+        self.process = subprocess.Popen([*command, *flags])
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
+    def ready(self, path="/readyz"):
+        wait_for(lambda: not self.is_running or self.get(path)[0] == 200)
+        assert self.is_running
         return self
 
     def stop(self):
@@ -188,6 +212,22 @@ class Worker(InProcess):
 
     def owned(self):
         return {number for number, value in self.series("partition_owned").items() if value}
+
+
+class Threaded(Worker):
+    def __init__(self, run, config):
+        self.port, self.folder, self._stop = config.http.port, config.state_dir, threading.Event()
+        self._thread = ThreadPoolExecutor(1).submit(run, config, self._stop, lambda _: None)
+
+    @property
+    def is_running(self):
+        return not self._thread.done()
+
+    def stop(self):
+        self._stop.set()
+        self._thread.result(60)
+
+    kill = stop
 
 
 def await_shares(*workers):

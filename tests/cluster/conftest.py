@@ -31,5 +31,5 @@ def bus(cluster):
     with cluster.listener() as listener:
         yield listener
         for worker in cluster.workers:
-            if worker.process.poll() is None:
+            if worker.is_running:
                 worker.stop()

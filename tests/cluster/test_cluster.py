@@ -33,14 +33,16 @@ SOURCES = [
 EMONHUB = {"topic": "emon/emonpi/power1"}
 
 
-def serving(cluster, **settings):
-    worker = cluster.worker(**settings).ready()
-    await_shares(worker)
+def serving(worker):
+    await_shares(worker.ready())
     return worker
 
 
 def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, tmp_path):
-    worker = serving(cluster, meters={"solar": {"sources": SOURCES}, "emon": {"sources": EMONHUB}})
+    sources = {"solar": SOURCES, "emon": EMONHUB, "boat": {"preset": "victron", "topic": "N/1"}}
+    with cluster.listener(user="wattsplit", topic="R/#") as gx:
+        worker = serving(cluster.worker(meters={n: {"sources": x} for n, x in sources.items()}))
+        wait_for(lambda: gx.raw("R/1/keepalive"))
     bus.wait_online()
 
     # A meter with no model takes up the one that is assigned to it, and then the shared one.
@@ -109,7 +111,7 @@ def test_commands_devices_and_models(cluster, bus, home_csv, model, model_path, 
 
 def test_a_new_owner_keeps_arrival_times_and_notices_silence(cluster, bus, home, model_path, model):
     rows, saved = readings(home, 25), readings(home, 5, skip=400)
-    first = serving(cluster, model=str(model_path))
+    first = serving(cluster.in_thread(model=model_path))
     send(bus, "saved", saved)
     ask(bus, "saved")
     first.stop()
@@ -127,7 +129,7 @@ def test_a_new_owner_keeps_arrival_times_and_notices_silence(cluster, bus, home,
     bus.publish("wattsplit/timeless/reading", {"power_w": 100})
     send(bus, "journalled", rows)
     time.sleep(max(early_s - 300 - time.time(), 0))
-    second = serving(cluster, model=str(model_path))
+    second = serving(cluster.worker(model=str(model_path)))
     wait_for(lambda: second.metric("readings_total", outcome="future"))
     bus.wait("wattsplit/timeless/live")
     ask(bus, "journalled")
@@ -135,7 +137,7 @@ def test_a_new_owner_keeps_arrival_times_and_notices_silence(cluster, bus, home,
     second.kill()
 
     # Nothing more is sent: their open windows are settled by silence alone.
-    serving(cluster, model=str(model_path), silence_s=1)
+    serving(cluster.in_thread(model=model_path, silence_s=1))
     wait_for(lambda: results_of(bus, "saved") == unbroken(model, saved))
     wait_for(lambda: results_of(bus, "journalled") == unbroken(model, rows))
     assert bus.wait("wattsplit/timeless/window")[0]["ts"] == [
@@ -155,7 +157,7 @@ def test_what_a_full_stream_drops_is_counted(cluster, bus):
 
     state = cluster.call(flood)
     assert state.bytes <= 1 << 20
-    worker = cluster.worker()
+    worker = cluster.in_thread()
     await_shares(worker)
     ask(bus, "flood")
     wait_for(lambda: "has dropped unread messages" in worker.get("/readyz")[1])

@@ -64,7 +64,7 @@ def test_no_failure_changes_a_result(cluster, bus, home, model, model_path):
     wait_for(lambda: b"offline" in bus.raw("wattsplit/status"))
     bus.wait_online()
 
-    third = cluster.worker(2, **settings).ready()
+    third = cluster.in_thread(**settings).ready()
     with timed("a new worker has its share after"):
         feed()
         await_shares(second, third)

@@ -68,6 +68,7 @@ def test_each_command_says_which_url_it_needs():
         ({"homeassistant": {"meters": ["home"]}}, "homeassistant.meters"),
         ({"broker": {"client_id": "me"}}, "broker.client_id"),
         ({"results": {"retain_counters": True}}, "results.retain_counters"),
+        ({"tariff": {"price": 1, "periods": [{"price": 2}]}}, "for tariff.periods (they"),
         ({"fsync": False}, "fsync"),
         ({"workers": 2}, "workers (run"),
         ({"models_dir": "models"}, "wattsplit assign"),

@@ -34,7 +34,9 @@ def test_format_1_carries_on_with_nothing_lost(start_cluster):
     with start_cluster() as cluster:
         cluster.call(restore)
         with cluster.listener() as bus:
-            worker = cluster.worker(model=str(HERE.parent / "core/released/format-1/hybrid.model"))
+            worker = cluster.in_thread(
+                model=str(HERE.parent / "core/released/format-1/hybrid.model")
+            )
             await_shares(worker.ready())
             for meter in ("saved", "journalled", "both"):
                 send(bus, meter, rows[35:])
