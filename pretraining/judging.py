@@ -166,7 +166,7 @@ def _net_w(stock: Stock, has: Array, days: int, rng: Generator) -> Array:
         "water_heater": (planting.water_heater_w, [1200, 2000, 2400, 3000, 3000, 3000, 4500]),
     }
     for (thing, (plant, sizes_w)), is_there in zip(plain.items(), has, strict=False):
-        if is_there and rng.random() < 0.45:
+        if is_there and rng.random() < 0.5:
             net_w += plant(days, rng.choice(sizes_w) * rng.lognormal(0, 0.04), rng)
         elif is_there:
             net_w += pick(stock.things[thing]) * np.float32(rng.lognormal(0, 0.03))

@@ -40,12 +40,15 @@ def heat_pump_w(days: int, watts: float, rng: Generator) -> Array:
     hours = np.arange(days * DAY_MIN) / 60
     weather = np.interp(hours, 24 * np.arange(days + 1), rng.normal(0, 0.15, days + 1))
     daily = np.cos(2 * np.pi * (hours - rng.choice([5, 5, 16])) / 24)
-    demand = (rng.uniform(0.25, 0.65) + weather + rng.uniform(0.05, 0.3) * daily).clip(0, 1)
-    cycles = np.cumsum(rng.lognormal(0, 0.3, days * 24).repeat(60)) / _between(25, 120, rng)
-    if rng.random() < 0.35:
+    demand = (rng.uniform(0.15, 0.6) + weather + rng.uniform(0.05, 0.3) * daily).clip(0, 1)
+    cycle_min = _between(30, 240, rng)
+    cycles = np.cumsum(rng.lognormal(0, 0.3, days * 24).repeat(60)) / cycle_min
+    if rng.random() < 0.3:
         power_w = watts * np.maximum(demand, 0.35) * (cycles % 1 < np.minimum(demand / 0.35, 0.93))
     else:
         power_w = watts * (1 + rng.uniform(0, 0.4) * (demand - 0.5)) * (cycles % 1 < demand)
+        power_w *= 1 - rng.uniform(0, 0.25) * np.exp(-(cycles % 1) * cycle_min / rng.uniform(1, 5))
+        power_w *= 1 + rng.choice([0, 0.3]) * (cycles % 1 * cycle_min > 45)  # a second stage
     return power_w * rng.normal(1, _between(0.003, 0.04, rng), len(hours))
 
 
