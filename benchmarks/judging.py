@@ -1,6 +1,6 @@
 """How well homes are judged, and how interval meters are split.
 
-python benchmarks/judging.py fleet [HOMES]         precision and recall, on simulated homes
+python benchmarks/judging.py fleet [HOMES [DAYS]]  precision and recall, on simulated homes
 python benchmarks/judging.py homes HOME.csv...     the answers for real homes
 python benchmarks/judging.py planted HOME.csv:DAYS...   with things planted in their first DAYS
 python benchmarks/judging.py intervals [HOMES]     the built-in model's error, on simulated homes
@@ -12,6 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
 from wattsplit_models.grid import Timing
-from wattsplit_models.judging import judge_minutes
+from wattsplit_models.judging import NO_UNDER, YES_FROM, judge_minutes
 from wattsplit_models.judging.network import THINGS
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.revision import revise
@@ -33,9 +34,9 @@ from wattsplit_models.simulate.dice import Dice
 from wattsplit_models.simulate.figures import read
 from wattsplit_models.simulate.metering import Metering
 from wattsplit_models.simulate.population import random_home
+from wattsplit_models.simulate.routine import DAY_MIN
 
 FIRST_SEED = 9 * 10**8  # nothing was fitted on these homes
-DAY_MIN = 1440
 PERIODS_MIN = (1, 15, 30)
 PLANTED = {
     "nothing": ("", None, 0),
@@ -64,9 +65,7 @@ def sent(minutes, period_min):
 
 
 def judged(minutes, period_min):
-    model, minutes = builtin_model(), sent(minutes, period_min)
-    model.generation.prepare(model.generation.start(), minutes)
-    return judge_minutes(model, minutes)
+    return judge_minutes(builtin_model(), sent(minutes, period_min))
 
 
 def simulated(number, days):
@@ -79,24 +78,21 @@ def simulated(number, days):
     return home, is_hidden
 
 
-def fleet(homes=600):
+def fleet(homes=600, days=14):
     results = defaultdict(list)
     for number in range(int(homes)):
-        home, is_hidden = simulated(number, 28)
-        for days, period_min in [(7, 1), (7, 15), *((28, each) for each in PERIODS_MIN)]:
-            for thing, said in judged(home.minutes[: days * DAY_MIN], period_min).items():
+        home, is_hidden = simulated(number, int(days))
+        for period_min in PERIODS_MIN:
+            for thing, said in judged(home.minutes, period_min).items():
                 if not said.get("is_registered"):
                     truth = is_hidden if thing == "pv" else thing in home.names
-                    results[thing, days, period_min].append(
-                        (truth, said["answer"], said["confidence"])
-                    )
-    print(f"{homes} simulated homes")
-    print("| Thing | Homes with it | Days | Minutes | Precision | Recall | Unsure |", end=" ")
+                    results[thing, period_min].append((truth, said["answer"], said["confidence"]))
+    print(f"{homes} simulated homes, after {days} days")
+    print("| Thing | Homes with it | Minutes | Precision | Recall | Unsure |", end=" ")
     print("Wrong `no` | Calibration error |")
-    for (thing, days, period_min), rows in sorted(results.items()):
+    for (thing, period_min), rows in sorted(results.items()):
         truth, answer, chance = map(np.array, zip(*rows, strict=True))
-        bins = (5 * chance).astype(int)
-        error = np.abs(np.bincount(bins, chance - truth)).sum() / len(rows)
+        error = np.abs(np.bincount((5 * chance).astype(int), chance - truth)).sum() / len(rows)
         shares = (
             truth[answer == "yes"].mean(),
             (answer[truth] == "yes").mean(),
@@ -104,7 +100,14 @@ def fleet(homes=600):
             truth[answer == "no"].mean(),
         )
         figures = " | ".join(f"{share:.0%}" for share in shares)
-        print(f"| `{thing}` | {truth.sum()} | {days} | {period_min} | {figures} | {error:.3f} |")
+        print(f"| `{thing}` | {truth.sum()} of {len(rows)} | {period_min} |", end=" ")
+        print(f"{figures} | {error:.3f} |")
+    truth, _, chance = map(np.array, zip(*chain(*results.values()), strict=True))
+    print("| Confidence | Judgements | Their mean | Homes with it |")
+    for low, high in pairwise((0, 0.05, NO_UNDER, YES_FROM, 0.95, 1)):
+        within = (low <= chance) & (chance < high)
+        means = f"{chance[within].mean():.2f} | {truth[within].mean():.2f}"
+        print(f"| {low} to {high} | {within.sum()} | {means} |")
 
 
 def real(path):

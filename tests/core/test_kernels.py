@@ -107,6 +107,7 @@ def test_nothing_is_left_to_compile_after_the_command(tmp_path, home_csv):
     lines = [
         "train home.csv --engine obsa -o m",
         "disaggregate home.csv --model m -o out.csv",
+        "judge home.csv -o has.csv",
         "demo --seconds 0",
     ]
     subprocess.run([sys.executable, "-c", AFTER_COMPILE, *lines], cwd=tmp_path, check=True)

@@ -3,10 +3,10 @@
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
-from wattsplit_models.model import Model
 from wattsplit_models.signals.signal import Signal
 from wattsplit_models.simulate import simulate_home
 
@@ -49,7 +49,7 @@ def checked(power_w, period_min, first_ts=JANUARY):
     return Signal(Timing(is_learned=True)).push(rows, end=True)[0]
 
 
-def prepared(power_w, period_min=15, first_ts=JANUARY):
-    minutes, generation = checked(power_w, period_min, first_ts), Model.blank().generation
-    generation.prepare(generation.start(), minutes)
-    return minutes
+def saved(power_w, period_min, folder):
+    ts, means_w = readings(power_w, period_min)
+    pl.DataFrame({"ts": ts, "power_w": means_w}).write_csv(folder / "home.csv")
+    return folder / "home.csv"

@@ -5,14 +5,15 @@ import polars as pl
 import pytest
 
 import wattsplit
-from judging.parts import JANUARY, car_w, checked, plain_w, readings
-from wattsplit.core.meter import Meter
+from judging.parts import JANUARY, car_w, checked, plain_w, readings, saved
+from serve_support import InThread, ask, send
+from support import Listener
+from support import wattsplit as run
 from wattsplit_models import minutes as m
 from wattsplit_models.adaptation.review import TOO_SELDOM, review
 from wattsplit_models.builtin import builtin_model
 from wattsplit_models.decoder import decode
 from wattsplit_models.engine import WATTS
-from wattsplit_models.grid import Timing
 from wattsplit_models.home import Home
 from wattsplit_models.kinds import KINDS
 
@@ -38,16 +39,33 @@ def test_a_file_gives_the_car(period_min, column, stage):
     assert_only_the_car((parts.drop("ts", "other").sum() / 60_000).row(0, named=True))
 
 
-def test_a_served_meter_gives_the_car_across_a_restart():
-    model, timing = builtin_model(), Timing(is_learned=True)
-    meter, kwh = Meter(model, timing), dict.fromkeys(KINDS, 0.0)
-    for ts, power_w in zip(*readings(POWER_W, 15), strict=True):
-        for topic, payload in meter.read(ts, {"power_w": power_w}):
-            for name, each in payload["appliances"].items() if topic == "live" else ():
-                kwh[name] += each["power_w"] / 60_000
-        if ts == JANUARY + m.DAY_S + 3 * 3600:
-            meter = Meter.restore(meter.save(), model, timing)
-    assert_only_the_car(kwh)
+def test_a_served_meter_gives_the_car_across_a_restart(mosquitto, tmp_path):
+    ts, means_w = readings(POWER_W, 15)
+    rows = [{"ts": int(t), "power_w": float(w)} for t, w in zip(ts, means_w, strict=True)]
+    with Listener(mosquitto.url) as bus:
+        for part, days in ((rows[:108], 0), (rows[108:], DAYS - 1)):  # in the middle of a charge
+            with InThread(mosquitto.url, tmp_path, fsync=False):
+                send(bus, "home", part)
+                ask(bus, "home")
+                bus.wait("wattsplit/home/day", days)
+    live = {each["ts"]: each["appliances"] for each in bus.payloads("wattsplit/home/live")}
+    assert_only_the_car(
+        {kind: sum(each[kind]["power_w"] for each in live.values()) / 60_000 for kind in KINDS}
+    )
+    day = bus.payloads("wattsplit/home/day")[-1]
+    assert list(day["appliances"]) == ["ev_charger"]
+    assert day["appliances"]["ev_charger"]["energy_kwh"] == pytest.approx(CAR_KWH / DAYS, rel=0.05)
+    assert [thing for thing, each in day["has"].items() if each["answer"] == "yes"] == [
+        "ev_charger"
+    ]
+
+
+def test_training_finds_the_car_and_says_what_it_cannot(tmp_path, caplog):
+    path, model = saved(POWER_W, 15, tmp_path), tmp_path / "model"
+    run("train", path, "--kinds", "ev_charger,freezer", "--engine", "bphmm", "-o", model)
+    assert "what is found of freezer is a guess" in caplog.text
+    parts = wattsplit.disaggregate(pl.read_csv(path), model)
+    assert parts["ev_charger"].sum() / 60_000 == pytest.approx(CAR_KWH, rel=0.05)
 
 
 def test_a_meter_that_speeds_up_gets_its_small_appliances():

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import wattsplit
-from judging.parts import JANUARY, JULY, car_w, daily_w, plain_w, prepared, readings, sun_w
+from judging.parts import JANUARY, JULY, car_w, checked, daily_w, plain_w, readings, saved, sun_w
 from support import wattsplit as run
 from wattsplit.core.meter import Meter
 from wattsplit_models import minutes as m
@@ -29,7 +29,7 @@ def compressor_w(days):
 
 
 def judged(power_w, period_min=15, first_ts=JANUARY, model=BLANK, zone=UTC):
-    return judge_minutes(model, prepared(power_w, period_min, first_ts), zone)
+    return judge_minutes(model, checked(power_w, period_min, first_ts), zone)
 
 
 def answers(has):
@@ -100,7 +100,6 @@ def test_metered_panels_are_registered():
     minutes = m.make_minutes(
         JANUARY + 60 * np.arange(1440), power_w=plain_w(1) - sun_w(1), pv_w=sun_w(1)
     )
-    BLANK.generation.prepare(BLANK.generation.start(), minutes)
     pv = judge_minutes(BLANK, minutes)["pv"]
     assert (pv["answer"], pv["confidence"], pv["is_registered"]) == ("yes", 1, True)
 
@@ -127,10 +126,22 @@ def test_the_users_word_and_plugs_win():
     assert found(has) == ["heat_pump", "water_heater"]
 
 
+def test_a_listed_heat_pump_is_doubted_and_is_no_other_homes(tmp_path, caplog):
+    path, out = saved(plain_w(6) + car_w(6), 15, tmp_path), tmp_path / "out.csv"
+    kinds = "--kinds", "heat_pump,ev_charger"
+    told = run("disaggregate", path, *kinds, "-o", out)
+    run("train", path, *kinds, "--engine", "bphmm", "-o", tmp_path / "model")
+    for text in (told, caplog.text):
+        assert "heat_pump is split because it was listed, but the home seems to have none" in text
+        assert "ev_charger is split" not in text
+    has = judged(plain_w(6), model=wattsplit.load(tmp_path / "model"))
+    assert set(answers(has).values()) == {"no"}
+
+
 def test_a_meter_with_no_appliances_is_judged_as_its_file_is_and_across_restarts():
     power_w, timing = plain_w(6) + car_w(6), Timing(is_learned=True)
     meter, days = Meter(BLANK, timing), []
-    for row in prepared(power_w)[::15]:
+    for row in checked(power_w, 15)[::15]:
         meter.read(row[m.TS], {"power_w": row[m.POWER_W]})
         if meter.past.is_due:
             days += [day for _, day in meter.revise_all()]

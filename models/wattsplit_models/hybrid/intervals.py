@@ -14,7 +14,9 @@ from wattsplit_models.kinds import KINDS
 
 LEAST_MIN = 9  # between readings; ten, less jitter
 CAR = KINDS.index("ev_charger")
-IS_LARGE = np.isin(KINDS, ("water_heater", "ev_charger", "heat_pump"))
+LARGE = ("ev_charger", "heat_pump", "water_heater")
+IS_LARGE = np.isin(KINDS, LARGE)
+TOO_FAR_APART = "the readings are 10 minutes or more apart"
 
 (
     _READ_TS,

@@ -4,6 +4,7 @@ Each day's features join the home's usual day, which fades. A small network judg
 On a one-minute meter, what hindsight has found is then weighed in.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, date, tzinfo
 from typing import Literal, NotRequired, TypedDict
 
@@ -41,7 +42,7 @@ NEW_MEMORY = bytes(MEMORY.itemsize)
 
 YES_FROM, NO_UNDER = 0.7, 0.25
 YES_DAYS, NO_DAYS = 2, 5  # at least
-_PRIOR = 0.2
+PRIOR = 0.2
 _SUREST = 0.99  # real homes hold what no simulator does
 _RESTING = 0.1  # the chance of a heat pump that has had no reason to run yet
 _LEAST_PV_KWH = 0.02
@@ -85,7 +86,7 @@ def judge(saved: bytes, model: Model, day: date, zone: tzinfo) -> dict[str, Judg
     certain = known(model)
     if is_registered:
         certain["pv"] = True, "The panels' output is metered."
-    chances = memory["chances"].tolist() if memory["days"] else [_PRIOR] * len(THINGS)
+    chances = memory["chances"].tolist() if memory["days"] else [PRIOR] * len(THINGS)
     has = {
         thing: _judge(thing, chance, memory, season(day, zone))
         for thing, chance in zip(THINGS, chances, strict=True)
@@ -97,7 +98,8 @@ def judge(saved: bytes, model: Model, day: date, zone: tzinfo) -> dict[str, Judg
 
 
 def judge_minutes(model: Model, minutes: Array, zone: tzinfo = UTC) -> dict[str, Judgement]:
-    """A file's prepared minutes, judged as the service would on their last day."""
+    """A file's checked minutes, judged as the service would on their last day."""
+    model.generation.prepare(model.generation.start(), minutes := minutes.copy())
     memory, summary, day = NEW_MEMORY, shared.new_summary(), date.min
     for view in views(minutes, zone):
         day = local_day(view.minutes[view.wanted.start, TS], zone).date
@@ -105,6 +107,18 @@ def judge_minutes(model: Model, minutes: Array, zone: tzinfo = UTC) -> dict[str,
         if model.info.get("builtin") and not is_interval(view.minutes):
             complete(shared.split(view, NOTHING_SAID, summary))
     return judge(memory, model, day, zone)
+
+
+def doubts(kinds: Iterable[str | None], minutes: Array) -> list[str]:
+    """What a file's checked minutes show against kinds that the user has listed."""
+    listed = set(kinds).intersection(THINGS)
+    has = judge_minutes(Model.blank(), minutes) if listed else {}
+    return [
+        f"{thing} is split because it was listed, but the home seems to have none: "
+        f"the chance is {judgement['confidence']:.0%}"
+        for thing, judgement in has.items()
+        if thing in listed and judgement["confidence"] < PRIOR
+    ]
 
 
 def weight(days: Array | int) -> Array | float:

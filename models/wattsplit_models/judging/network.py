@@ -7,11 +7,12 @@ import numpy as np
 
 from wattsplit_models.arrays import Array, Arrays
 from wattsplit_models.hindsight import presence
+from wattsplit_models.hybrid.intervals import LARGE
 from wattsplit_models.kinds import KINDS
 
 PATH = Path(__file__).with_name("weights.npz")
-THINGS = ("ev_charger", "heat_pump", "water_heater", "pv")
-_KINDS = [KINDS.index(kind) for kind in THINGS[:3]]
+THINGS = (*LARGE, "pv")
+_KINDS = [KINDS.index(kind) for kind in LARGE]
 _MOST_SHIFT = 3.0  # hindsight is slow to forget, and knows real homes less well
 LAYERS = 3
 FADING = 0.95  # of what is remembered, with each day

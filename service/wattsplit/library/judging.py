@@ -15,9 +15,8 @@ from wattsplit_models.judging import judge_minutes
 
 
 def judge_home(tables: Tables, options: FileOptions) -> pl.DataFrame:
-    model, minutes = builtin_model(), read_measured(tables, options, ()).minutes
-    model.generation.prepare(model.generation.start(), minutes)
-    has = judge_minutes(model, minutes, zone_of(options.timezone))
+    minutes = read_measured(tables, options, ()).minutes
+    has = judge_minutes(builtin_model(), minutes, zone_of(options.timezone))
     return pl.DataFrame([{"has": thing, **judgement} for thing, judgement in has.items()])
 
 

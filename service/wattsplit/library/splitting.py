@@ -16,7 +16,7 @@ from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
 from wattsplit_models.errors import InputError
 from wattsplit_models.hindsight.tuned import LOST_TUNING, is_outdated
 from wattsplit_models.home import Home
-from wattsplit_models.hybrid.intervals import is_interval
+from wattsplit_models.hybrid.intervals import TOO_FAR_APART, is_interval
 from wattsplit_models.kinds import KINDS
 from wattsplit_models.model import Model
 from wattsplit_models.plugs import with_plugs
@@ -33,7 +33,7 @@ _WARNINGS = {
     "new_pv": "show panels that the model does not know",
     "battery_suspected": "seem hidden by an unmetered battery, and are guesses",
 }
-_INTERVALS = "the readings are 10 minutes or more apart, so small appliances are left in other"
+_INTERVALS = f"{TOO_FAR_APART}, so small appliances are left in other"
 _NEEDS_HINDSIGHT = "; a heat pump or a water heater needs --stage revised or --kinds"
 _DOUBTED = "its plug is stuck or above the load, or the meter is at fault"
 
@@ -67,7 +67,7 @@ class Splitter:
         if adapt and self.plugs:
             raise InputError("--adapt learns from the meter alone: leave --plugs out")
         self.model = model or builtin_model()
-        self.names = self.model.names
+        self.names, self.is_listed = self.model.names, kinds is not None
         if kinds is not None:
             self.model, self.names = _with_kinds(self.model, kinds)
         self.stage, self.adapt, self.details = stage, adapt, details
@@ -88,6 +88,10 @@ class Splitter:
         ]
         if self.model.info.get("builtin") and is_interval(home.minutes):
             warnings.append(_INTERVALS + ("" if self.stage == "revised" else _NEEDS_HINDSIGHT))
+        if self.is_listed:
+            from wattsplit_models.judging import doubts
+
+            warnings += doubts(set(self.names) - set(home.names), home.minutes)
         if is_outdated(self.model.hindsight):
             warnings.append(LOST_TUNING)
         is_doubted = np.isnan(believed_w) > np.isnan(minutes[:, m.WIDTH :])

@@ -4,12 +4,16 @@ from pathlib import Path
 
 from wattsplit.importing.catalogue import read_kinds
 from wattsplit.importing.homes import load
+from wattsplit.importing.series import log
 from wattsplit.library.meters import MeterData
 from wattsplit.library.model import TrainedModel
 from wattsplit_models.adaptation.teaching import train_taught
+from wattsplit_models.discovery.guessing import builtin_kind
 from wattsplit_models.engine import Progress, check_engine
 from wattsplit_models.errors import InputError
 from wattsplit_models.home import Home
+from wattsplit_models.hybrid.intervals import LARGE, TOO_FAR_APART, is_interval
+from wattsplit_models.judging import doubts
 from wattsplit_models.minutes import MINUTE_S
 from wattsplit_models.scoring import as_slower
 
@@ -44,6 +48,7 @@ class Recipe:
     def train(self, home: Home, progress: Progress = lambda share: None) -> TrainedModel:
         if not home.names and not self.lessons:
             raise InputError(f"{NO_APPLIANCES}, or name the appliances with --kinds")
+        self._warn(home)
         model = train_taught(
             self.thinned(home),
             self.lessons,
@@ -53,6 +58,19 @@ class Recipe:
             progress=progress,
         )
         return TrainedModel.of(model)
+
+    def _warn(self, home: Home) -> None:
+        """A search finds something like almost any kind, so its finding runs proves nothing."""
+        kinds = {
+            lesson.name: builtin_kind(lesson.kind or lesson.name, self.catalogue)
+            for lesson in self.lessons
+            if lesson.name not in home.names
+        }
+        for doubt in doubts(kinds.values(), home.minutes):
+            log.warning("%s", doubt)
+        small = [name for name, kind in kinds.items() if kind not in LARGE]
+        if small and is_interval(home.minutes):
+            log.warning("%s", f"{TOO_FAR_APART}, so what is found of {', '.join(small)} is a guess")
 
     def train_meter(self, data: MeterData) -> TrainedModel:
         return self.train(load(data.tables, data.options).home)
