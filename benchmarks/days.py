@@ -25,6 +25,7 @@ import orjson
 import psutil
 
 from wattsplit.core.meter import Meter
+from wattsplit.node.workers import collect_garbage_rarely
 from wattsplit.outputs.roll.health import HEALTHS
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.outputs.roll.search import SORTS
@@ -169,12 +170,19 @@ def time_queries(url: str, folder: Path, roll: Roll, meters: list[str], homes: l
             answers = (client.get(query).raise_for_status() for _ in range(repeats))
             return max(answer.elapsed.total_seconds() for answer in answers) * 1000
 
+        def cpu_ms(query: str) -> float:
+            """With the client's."""
+            began_s = time.process_time()
+            slowest_ms(query)
+            return (time.process_time() - began_s) / REPEATS * 1000
+
         cold = [chill(folder) or slowest_ms(query, 1) for query in queries]
         warm = [slowest_ms(query, 1) and slowest_ms(query) for query in queries]
+        cpu = list(map(cpu_ms, queries))
         with writing(roll, meters, homes):
             busy = [slowest_ms(query, 3 * REPEATS) for query in queries]
-    print("\n| Query | Cold | Warm, slowest | While writing, slowest |\n|---|---|---|---|")
-    for query, *times_ms in zip(queries, cold, warm, busy, strict=True):
+    print("\n| Query | CPU | Cold | Warm, slowest | While writing, slowest |\n" + "|---" * 5 + "|")
+    for query, *times_ms in zip(queries, cpu, cold, warm, busy, strict=True):
         print(f"| `{query}` |", *(f"{each:.0f} ms |" for each in times_ms))
 
 
@@ -213,13 +221,14 @@ def measure(folder: Path, meters: list[str], homes: list[tuple[dict, bytes]]) ->
     with timed("Start-up, cold"):
         roll = Roll(DayStore(folder, fsync=True))
     hear(roll, meters, homes[0][1])
+    collect_garbage_rarely()  # as `serve` does
     history = History(folder, HistorySettings(enabled=False))
     backend = Backend(bytes, lambda: None, lambda: None, history, roll=roll)
     with closing(HttpServer(HttpSettings(port=0), backend)) as server:
         time_queries(server.url, folder, roll, meters, homes)
-        for name, first in (("all.parquet", "1970-01-01"), ("month.csv", "2025-12-01")):
+        for name in ("month.parquet", "month.csv"):
             with timed(f"Export to {name}"):
-                words = "export", "-o", folder / name, "--from", first, "--url", server.url
+                words = "export", "-o", folder / name, "--from", "2025-12-01", "--url", server.url
                 run([sys.executable, "-m", "wattsplit", *words], check=True)
             print(f"{name}: {(folder / name).stat().st_size / 1e6:.0f} MB")
             (folder / name).unlink()
