@@ -168,6 +168,11 @@ class Rig:
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
 
+    def own_megabytes(self) -> float:
+        """Without the libraries' files, which the system pages in and out as it likes."""
+        info = self.process.memory_info()
+        return (info.rss - info.shared) / 1e6
+
     def _heard(self, _client: mqtt.Client, _: None, message: mqtt.MQTTMessage) -> None:
         if message.topic.endswith("/day"):
             self.days += 1
@@ -289,9 +294,10 @@ def memory(options: argparse.Namespace) -> None:
     for meters in (1, options.meters):
         with serving(options, meters, DUE - 22) as rig:
             rig.play(meters, range(DUE - 22, DUE - 1))
-            sizes.append(rig.megabytes())
+            sizes.append(rig.own_megabytes())
+            whole = rig.megabytes()
     each_kb = (sizes[1] - sizes[0]) * 1000 / options.meters
-    print(f"{options.meters} meters: {sizes[1]:.0f} MB, {each_kb:.1f} KB a meter over one home's")
+    print(f"{options.meters} meters: {whole:.0f} MB, {each_kb:.1f} KB a meter over one home's")
 
 
 def year(options: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wattsplit_models.arrays import Array
 from wattsplit_models.engine import CONFIDENCE, STATE, WATTS, Progress
+from wattsplit_models.generation.tracker import STATE_SIZE
 from wattsplit_models.hindsight.said import NOTHING_SAID
 from wattsplit_models.hybrid.restraint import RESTRAINT_SIZE, restrain
 from wattsplit_models.kernels import kernel
@@ -53,7 +54,8 @@ class Decoder:
         "_count",
         "_deadline",
         "_generation",
-        "_rows",
+        "_last_ts",
+        "_pending",
         "engine_state",
         "match",
         "model",
@@ -67,35 +69,34 @@ class Decoder:
         self.generation_state = model.generation.start()
         self.restraint = np.zeros((2, RESTRAINT_SIZE))  # live and settled
         self.trust = tuple(Trust() for _ in model.plugs)
-        # One buffer leaves no heap holes.
-        self._rows = np.empty((SETTLE_S // MINUTE_S, WIDTH + len(model.plugs)))
-        self._count = 0
+        self._pending, self._count, self._last_ts = b"", 0, 0.0
         self._deadline = math.inf  # of the oldest open window
 
     @property
     def generation_state(self) -> Array:
         """A copy."""
-        return unpack(self._generation)
+        return unpack(self._generation, 1, STATE_SIZE)[0]
 
     @generation_state.setter
     def generation_state(self, state: Array) -> None:
-        self._generation = pack(state)
+        self._generation = pack(np.array([state])).tobytes()
 
     @property
     def pending(self) -> Array:
-        """The minutes that are stepped, and not yet settled."""
-        return self._rows[: self._count]
+        """A copy of the minutes that are stepped, and not yet settled."""
+        return unpack(self._pending, self._count, WIDTH + len(self.model.plugs))
 
     @pending.setter
     def pending(self, minutes: Array) -> None:
-        self._count = len(minutes)
-        self._rows[: self._count] = minutes
-        self._deadline = _deadline(self._rows.item(0, TS)) if self._count else math.inf
+        self._pending, self._count, self._deadline = b"", 0, math.inf
+        if len(minutes):
+            self._deadline = _deadline(minutes.item(0, TS))
+            self._hold(minutes.copy())
 
     @property
     def is_due(self) -> bool:
         """Whether `settle_due` has a window to give. It may wait until the next `step`."""
-        return self._count > 0 and self._rows.item(self._count - 1, TS) + MINUTE_S >= self._deadline
+        return self._last_ts + MINUTE_S >= self._deadline
 
     def step(self, minutes: Array) -> list[Live | Window]:
         """Take new minutes, and prepare them in place. Windows that cannot wait come too."""
@@ -112,11 +113,11 @@ class Decoder:
                 self._deadline = _deadline(ts)
             count = len(minutes) - done
             if minutes.item(-1, TS) >= self._deadline:
-                count = int(minutes[done : done + len(self._rows), TS].searchsorted(self._deadline))
+                near = minutes[done : done + SETTLE_S // MINUTE_S, TS]
+                count = int(near.searchsorted(self._deadline))
             batch = minutes[done : done + count]
             estimate = self._step(batch)
-            self._rows[self._count : self._count + count] = batch
-            self._count += count
+            self._hold(batch)
             done += count
             results.append(Live(batch, estimate, balance(batch, estimate)))
         return results
@@ -143,8 +144,11 @@ class Decoder:
         pending = self.pending[:, [*range(WIDTH), *(WIDTH + place for place in kept)]]
         new = [Trust() for _ in model.plugs[len(kept) :]]
         self.model, self.trust = model, (*(self.trust[place] for place in kept), *new)
-        self._rows = np.full((len(self._rows), WIDTH + len(model.plugs)), np.nan)
-        self._rows[: self._count, : pending.shape[1]] = pending
+        self.pending = np.column_stack([pending, np.full((len(pending), len(new)), np.nan)])
+
+    def _hold(self, minutes: Array) -> None:
+        self._pending += pack(minutes).data
+        self._count, self._last_ts = self._count + len(minutes), minutes.item(-1, TS)
 
     def _believe(self, minutes: Array) -> None:
         evidence = most_load_w(minutes).tolist(), minutes[:, FLAGS].astype(int).tolist()

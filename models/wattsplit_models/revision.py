@@ -37,7 +37,8 @@ TUNED_SHARE = 0.6  # for an appliance with a kind; the shared network follows a 
 _NO_KIND = -1
 _ENGINE_BATCH = 60
 _MOST_HOLES = 0.005  # of a day that a plug measured
-_NEW_SUMMARY = shared.compress(shared.new_summary())
+# What is read once a day: the network's summary, compressed, and then the judge's memory.
+_NEW_SUMMARY, _JUDGED = shared.compress(shared.new_summary()) + NEW_MEMORY, len(NEW_MEMORY)
 _FORMAT, _WITH_PLUGS = (
     1,
     2,
@@ -78,7 +79,6 @@ class Past:
         "_closed",
         "_due_ts",
         "_finished_ts",
-        "_memory",
         "_plugs",
         "_record",
         "_summary",
@@ -90,8 +90,7 @@ class Past:
         self.zone = zone
         self._record = PackedMinutes()
         self._plugs: tuple[tuple[str, PackedWatts], ...] = ()  # by appliance
-        self._summary = Pile(_NEW_SUMMARY)  # compressed, since it is read once a day
-        self._memory = NEW_MEMORY  # the judge's
+        self._summary = Pile(_NEW_SUMMARY)
         self._until_ts = self._finished_ts = -math.inf  # revised, and due whatever the time
         self._closed = 0  # how many of the record's minutes are revised
         self._due_ts = math.inf  # of the oldest open day
@@ -143,10 +142,10 @@ class Past:
         if not self.is_due:
             raise ValueError("no day is due")
         until_ts = self._until_ts
-        day, summary, memory = yield from sliced(self._next(model))
+        day, summary = yield from sliced(self._next(model))
         if self._until_ts != until_ts:
             raise ValueError("this day was revised meanwhile")
-        self._summary, self._memory = Pile(summary), memory
+        self._summary = Pile(summary)
         self._until_ts = day.revised.minutes[-1, m.TS] + m.MINUTE_S
         self._keep(self._until_ts - BEFORE_S, math.inf)
         return day
@@ -163,7 +162,7 @@ class Past:
         version = _WITH_PLUGS if self._plugs else _FORMAT
         summary = bytes(self._summary)
         data = _HEADER.pack(version, self._until_ts, self._finished_ts, len(summary))
-        data += summary + self._memory
+        data += summary
         if self._plugs:
             sizes = json.dumps({name: len(record.data) for name, record in self._plugs}).encode()
             data += b"".join([sizes, b"\n", *(record.data for _, record in self._plugs)])
@@ -181,7 +180,6 @@ class Past:
             raise InputError(f"a meter's past has format {version}, not {_FORMAT}")
         past._summary = Pile(data[_HEADER.size : _HEADER.size + size])
         data = data[_HEADER.size + size :]
-        past._memory, data = data[: len(NEW_MEMORY)], data[len(NEW_MEMORY) :]
         if version == _WITH_PLUGS:
             sizes, _, data = data.partition(b"\n")
             for name, size in json.loads(sizes).items():
@@ -211,14 +209,15 @@ class Past:
             if first_ts < self._finished_ts:
                 self._due_ts = min(self._due_ts, self._finished_ts)
 
-    def _next(self, model: Model) -> Work[tuple[Day, bytes, bytes]]:
+    def _next(self, model: Model) -> Work[tuple[Day, bytes]]:
         view = view_from(self._record.minutes(), self._closed, self.zone, self._due_ts)
-        summary = shared.decompress(bytes(self._summary))
+        kept = bytes(self._summary)
+        summary, memory = shared.decompress(kept[:-_JUDGED]), kept[-_JUDGED:]
         plugs = sorted({*model.plugs, *self.plugs})
         model, minutes = with_plugs(model, plugs), self._measured(view.minutes, plugs)
         today = local_day(view.minutes[view.wanted.start, m.TS], self.zone).date
         seen = summary["presence"] if model.info.get("builtin") else None
-        memory = weigh(self._memory, view, today, self.zone, seen)
+        memory = weigh(memory, view, today, self.zone, seen)
         has = judge(memory, model, today, self.zone)
         estimate, found = yield from _estimate(model, view._replace(minutes=minutes), summary, has)
         yield
@@ -232,7 +231,7 @@ class Past:
             )
         minutes = minutes[:, : m.WIDTH].copy()
         revised = Live(minutes, estimate, balance(minutes, estimate))
-        return Day(today, revised, found, model, has), shared.compress(summary), memory
+        return Day(today, revised, found, model, has), shared.compress(summary) + memory
 
 
 def revise(
@@ -315,7 +314,7 @@ def _for_intervals(said: Array, has: Mapping[str, Judgement]) -> Array:
 class _Prepared(Generation):
     """Stands in for a model's generation, over minutes that are prepared already."""
 
-    def prepare_packed(self, packed: Array, minutes: Array) -> Array:
+    def prepare_packed(self, packed: bytes, minutes: Array) -> bytes:
         return packed
 
 

@@ -10,13 +10,20 @@ from wattsplit.store.shelf import PLACE_BYTES, DiskShelf
 from wattsplit_models.hindsight.pile import Pile
 from wattsplit_models.packing import pack, unpack
 
+VALUES = st.floats() | st.integers(-(2**32), 2**32).map(lambda hundredths: hundredths / 100)
 
-@given(st.lists(st.tuples(st.floats(), st.integers(1, 60)), max_size=8))
+
+@given(st.lists(st.tuples(VALUES, st.integers(1, 40)), min_size=1, max_size=8))
 def test_packing_loses_nothing(runs):
-    values = np.array([value for value, count in runs for _ in range(count)], float)
-    packed = pack(values)
-    np.testing.assert_array_equal(unpack(packed), values)
-    assert len(packed) <= len(runs) + len(values) // 50 + 2
+    row = np.array([value for value, count in runs for _ in range(count)], float)
+    rows = np.array([row, row[::-1], -row])
+    packed = pack(rows[:1]).tobytes() + pack(rows[1:]).tobytes()
+    np.testing.assert_array_equal(unpack(packed, *rows.shape), rows)
+    assert pack(rows[:1]).nbytes <= 8 * len(runs) + len(row) // 4 + 4
+
+
+def test_a_reading_is_packed_in_half_its_bytes():
+    assert pack(np.array([[1234.56, -0.07, 230.1, np.nan, np.nan]])).nbytes == 4 + 3 * 4
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, PLACE_BYTES // 2), st.booleans())))

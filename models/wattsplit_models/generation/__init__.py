@@ -19,7 +19,15 @@ from wattsplit_models.generation.remix import other_sun_w, shift_grid
 from wattsplit_models.generation.signs import CHOICE
 from wattsplit_models.generation.site import fit_season, sunny_dip_w
 from wattsplit_models.generation.split import learn_habits
-from wattsplit_models.generation.tracker import GUESSES, SHAPE, SIGNS, WATCH, new_state, track
+from wattsplit_models.generation.tracker import (
+    GUESSES,
+    SHAPE,
+    SIGNS,
+    STATE_SIZE,
+    WATCH,
+    new_state,
+    track,
+)
 from wattsplit_models.home import Home
 from wattsplit_models.kernels import kernel
 from wattsplit_models.packing import pack, unpack
@@ -112,11 +120,12 @@ class Generation:
 
     def prepare(self, state: Array, minutes: Array) -> None:
         """Fill the load's columns in place, from the past alone."""
-        state[:] = unpack(self.prepare_packed(pack(state), minutes))
+        packed = self.prepare_packed(pack(np.array([state])).tobytes(), minutes)
+        state[:] = unpack(packed, 1, STATE_SIZE)
 
-    def prepare_packed(self, packed: Array, minutes: Array) -> Array:
+    def prepare_packed(self, packed: bytes, minutes: Array) -> bytes:
         """The same for a packed state. Returns the next."""
-        return _track(packed, self._habits, self._season, minutes)
+        return _track(packed, self._habits, self._season, minutes).tobytes()
 
     def hindsight(self, minutes: Array, appliances_w: Array) -> Array:
         """Prepared minutes with a better PV_W and LOAD_W than live, as the stock for `remix`.
@@ -181,7 +190,7 @@ class Generation:
 
 
 @kernel
-def _track(packed: Array, habits: Array, season: Array, minutes: Array) -> Array:
-    state = unpack(packed)
-    track(state, habits, season, minutes)
+def _track(packed: bytes, habits: Array, season: Array, minutes: Array) -> Array:
+    state = unpack(packed, 1, STATE_SIZE)
+    track(state[0], habits, season, minutes)
     return pack(state)

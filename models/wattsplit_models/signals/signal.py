@@ -25,7 +25,7 @@ _NO_ROWS = np.empty((0, m.WIDTH + _STAMP))
 
 class Signal:
     __slots__ = ("_holds_s", "_packed", "_timing", "hold_s", "period_s", "waiting")
-    _packed: Array  # the checks' state, and then the grid's
+    _packed: bytes  # the checks' state, and then the grid's
 
     def __init__(self, timing: Timing, further: int = 0) -> None:
         """`further` columns, after FIELDS, go along unchecked."""
@@ -42,10 +42,11 @@ class Signal:
     def push(self, readings: Array, *, end: bool = False, flags: int = 0) -> tuple[Array, int]:
         """As `Grid.push`, but it mends `readings` in place. The next minute gets `flags`."""
         timing = self._timing
-        self._packed, minutes, waiting, late, self.period_s, self.hold_s = _push(
+        packed, minutes, waiting, late, self.period_s, self.hold_s = _push(
             self._packed, self._holds_s, float(timing.period_s), timing.is_learned, timing.trusted,
             self.waiting, readings, end, flags,
         )  # fmt: skip
+        self._packed = packed.tobytes()
         self.waiting = waiting if len(waiting) or waiting.shape[1] > _NO_ROWS.shape[1] else _NO_ROWS
         return minutes, late
 
@@ -79,16 +80,16 @@ class Signal:
             self.waiting = np.frombuffer(waiting).reshape(-1, _NO_ROWS.shape[1]).copy()
 
     def _parts(self) -> tuple[Array, Array]:
-        values = unpack(self._packed)
+        values = unpack(self._packed, 1, _CHECKS + 4 * (1 + len(self._holds_s)))[0]
         return values[:_CHECKS].view(DTYPE), values[_CHECKS:].reshape(-1, 4)
 
     def _keep(self, state: Array, cells: Array) -> None:
-        self._packed = pack(np.concatenate([state.view(float), cells.ravel()]))
+        self._packed = pack(np.concatenate([state.view(float), cells.ravel()])[None]).tobytes()
 
 
 @kernel
 def _push(
-    packed: Array,
+    packed: bytes,
     stated_holds_s: Array,
     stated_period_s: float,
     is_learned: bool,
@@ -98,8 +99,9 @@ def _push(
     end: bool,
     flags: int,
 ) -> tuple[Array, Array, Array, int, float, float]:
-    values, holds_s = unpack(packed), stated_holds_s.copy()
-    s, cells = values[:_CHECKS].view(DTYPE)[0], values[_CHECKS:].reshape(-1, 4)
+    holds_s = stated_holds_s.copy()
+    values = unpack(packed, 1, _CHECKS + 4 * (1 + len(holds_s)))
+    s, cells = values[0][:_CHECKS].view(DTYPE)[0], values[0][_CHECKS:].reshape(-1, 4)
     s.trusted, s.flags = trusted, int(s.flags) | flags
     if not is_learned:
         s.period_s, s.hold_s = stated_period_s, holds_s[0]

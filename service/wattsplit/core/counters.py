@@ -1,6 +1,8 @@
 """A meter's lifetime energy counters and its always-on figure, fed by settled windows only."""
 
-from dataclasses import dataclass, field
+import marshal
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from statistics import median
 
 import numpy as np
@@ -31,6 +33,14 @@ class Counters:
     stored_watt_minutes: float = 0.0
     stored_own_share: float = 0.0
     counted_until: int = -(1 << 40)  # a minute before this is a replay, and counts no more
+
+    def packed(self) -> bytes:
+        """In a quarter of the memory. Only for this process."""
+        return marshal.dumps(_VALUES(self))
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Counters":
+        return cls(*marshal.loads(packed))
 
     def add(self, names: tuple[str, ...], window: Window) -> list[float]:
         """With a plant, returns each appliance's self-generated share in this window."""
@@ -99,3 +109,6 @@ class Counters:
             self.hour, self.hourly_floor_w = hour, [*self.hourly_floor_w[-23:], median_w]
         self.hourly_floor_w[-1] = min(self.hourly_floor_w[-1], median_w)
         self.always_on_w = sorted(self.hourly_floor_w)[len(self.hourly_floor_w) // 4]
+
+
+_VALUES = attrgetter(*(each.name for each in fields(Counters)))

@@ -143,6 +143,7 @@ class Fleet:
             assert member.meter
             if has_window:
                 copy_counters(self._output, member.name, member.meter.counters)
+                member.meter.rest()
             _queue(self._due, member, member.meter.window_is_due)
             _queue(self._days, member, member.meter.past.is_due)
         except Exception as error:
@@ -256,8 +257,8 @@ class Fleet:
             model = self._models.acquire(jobs.BLANK, member)
         if damage := member.wake(model):
             self._output.problems.append(Problem("state", member.name, damage))
-        self._shelve(member)
         assert member.meter
+        member.meter.rest(self._shelf)
         return member.meter
 
     def _acquire(self, member: Member, key: str) -> Model | None:
@@ -279,11 +280,8 @@ class Fleet:
             self._guarded(member, *_SETTLE)
         del self._unsaved[member]
         self._output.saved.append(member.save())
-        self._shelve(member)
-
-    def _shelve(self, member: Member) -> None:
-        if member.meter and self._shelf:
-            member.meter.past.shelve(self._shelf)
+        if member.meter:
+            member.meter.rest(self._shelf)
 
 
 def _queue(queue: OrderedDict[Member, None], member: Member, is_due: bool) -> None:

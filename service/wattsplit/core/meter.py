@@ -28,6 +28,7 @@ from wattsplit_models.decoder import Decoder, Live, Window
 from wattsplit_models.engines.hybrid import Hybrid
 from wattsplit_models.errors import InputError
 from wattsplit_models.grid import Timing, reading_row
+from wattsplit_models.hindsight.pile import Shelf
 from wattsplit_models.hindsight.work import Work
 from wattsplit_models.model import Model
 from wattsplit_models.plugs import with_plugs
@@ -45,10 +46,11 @@ Result = tuple[str, Payload]  # the topic's last level, and the payload
 
 class Meter:
     __slots__ = (
+        "_always_on_w",
+        "_counters",
         "_revising",
         "alerts",
         "clock",
-        "counters",
         "decoder",
         "past",
         "pieces",
@@ -57,6 +59,7 @@ class Meter:
         "signal",
         "watch",
     )
+    _counters: Counters | bytes
 
     def __init__(self, model: Model, timing: Timing, zone: tzinfo = UTC) -> None:
         self.clock, self.signal, self.alerts = Clock(), Signal(timing), Alerts()
@@ -71,6 +74,23 @@ class Meter:
     @property
     def model(self) -> Model:
         return self.decoder.model
+
+    @property
+    def counters(self) -> Counters:
+        if isinstance(self._counters, bytes):
+            self._counters = Counters.unpacked(self._counters)
+        return self._counters
+
+    @counters.setter
+    def counters(self, counters: Counters) -> None:
+        self._counters, self._always_on_w = counters, counters.always_on_w
+
+    def rest(self, shelf: Shelf | None = None) -> None:
+        """Give up the memory of what live minutes do not read."""
+        if not isinstance(self._counters, bytes):
+            self._counters = self._counters.packed()
+        if shelf:
+            self.past.shelve(shelf)
 
     @property
     def window_is_due(self) -> bool:
@@ -254,7 +274,7 @@ class Meter:
         return results
 
     def _live(self, row: list[float], estimate: list[list[float]], other_w: float) -> list[Result]:
-        live = live_payload(self.model, self.counters, row, estimate, other_w)
+        live = live_payload(self.model, self._always_on_w, row, estimate, other_w)
         alerts = self.alerts.after(live["ts"], int(row[m.FLAGS]), row[m.LOAD_W])
         results = [("live", live), *[("alert", alert) for alert in alerts]]
         if self.signal.hold_s > LONG_HOLD_S and self.signal.period_s >= m.MINUTE_S:
@@ -273,6 +293,7 @@ class Meter:
 
     def _window(self, window: Window) -> Payload:
         shares = self.counters.add(self.model.names, window)
+        self._always_on_w = self.counters.always_on_w
         return window_payload(self.model, self.counters, window, shares)
 
     def _end_runs(self, names: list[str]) -> list[Result]:

@@ -27,13 +27,13 @@ def compact(value: Any, default: Any = None, option: int | None = None) -> bytes
 
 
 def live_payload(
-    model: Model, counters: Counters, row: list[float], estimate: list[list[float]], other_w: float
+    model: Model, always_on_w: int, row: list[float], estimate: list[list[float]], other_w: float
 ) -> Payload:
     payload: Payload = {
         "ts": int(row[m.TS]),
         "load_w": row[m.LOAD_W],
         "other_w": other_w,
-        "always_on_w": min(counters.always_on_w, other_w),
+        "always_on_w": min(always_on_w, other_w),
         "appliances": {
             name: {"on": state > 0, "state": int(state), "power_w": watts, "confidence": confidence}
             for name, (watts, state, confidence) in zip(model.names, estimate, strict=True)

@@ -102,7 +102,7 @@ def _split(task: ImportTask, home: Home, result: ImportResult) -> None:
 
     counters = Counters(always_on_w=int(np.nan_to_num(values[-1, b.ALWAYS_ON_W])))
     minute = (part[-1].tolist() for part in (settled if is_read[-1] else hourly))
-    last = live_payload(replace(model, plugs=()), counters, *minute)
+    last = live_payload(replace(model, plugs=()), counters.always_on_w, *minute)
     result.last, result.plugs = last | {"flags": [*last["flags"], "imported"]}, list(model.plugs)
     contents = result.contents
     contents.start, contents.stop = int(ts[0]), int(ts[-1]) + m.MINUTE_S
