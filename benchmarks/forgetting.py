@@ -106,6 +106,7 @@ def main() -> None:
         for path in folder.rglob("*.sqlite"):
             print(f"{path.name}: {path.stat().st_size / 1e6:,.0f} MB")
         served = InThread(broker.url, folder, **settings)
+        served.patience_s = 3600
         with served, Listener(broker.url, "wattsplit/probe/live") as bus:
             wait_for(lambda: not len(served.service.link.outbox), 600)
             print(f"{served.metric('journal_inputs'):,.0f} inputs in the journal")

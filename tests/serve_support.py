@@ -59,6 +59,8 @@ def ask(listener, meter, command="status"):
 class InThread:
     """The service in this process. `settings` are as in the YAML file."""
 
+    patience_s = 120  # with its start
+
     def __init__(self, url, state_dir, observers=(), **settings):
         broker = {"url": url} | settings.pop("broker", {})
         defaults = {"broker": broker, "state_dir": state_dir, "http": {"enabled": False}}
@@ -69,7 +71,7 @@ class InThread:
         self.stop, self.error, self.running = threading.Event(), None, None
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
-        wait_for(lambda: self.running or not self.thread.is_alive())
+        wait_for(lambda: self.running or not self.thread.is_alive(), self.patience_s)
         if self.error:
             raise self.error
         self.service = self.running.service
