@@ -20,6 +20,8 @@ from wattsplit.learning import process, schedule
 from wattsplit.node import forgetting
 from wattsplit.past import handover
 from wattsplit.store import backup, erasing
+from wattsplit.store.folder import claimed
+from wattsplit.store.traces import erase_set_aside
 from wattsplit_models.errors import InputError
 
 RELEASED = Path(__file__).parents[1] / "core/released/format-1/state"
@@ -121,6 +123,16 @@ def test_what_a_restore_set_aside_and_history_that_is_off(mosquitto, bus, state,
     assert not (aside / "history.damaged").exists()
     with closing(sqlite3.connect(aside / "state.sqlite")) as db:
         assert db.execute("SELECT meter FROM meters").fetchall() == [("other",)]
+
+
+def test_only_a_damaged_journal_goes_whole_from_what_was_set_aside(state):
+    aside = shutil.copytree(RELEASED, state / "before-restore-1")
+    with claimed(aside), pytest.raises(OSError, match="another wattsplit is using"):
+        erase_set_aside(state, [GONE], is_known=True)
+    assert (aside / "state.sqlite").exists()
+    (aside / "state.sqlite").write_bytes(GONE.encode() * 999)
+    erase_set_aside(state, [GONE], is_known=True)
+    assert traces(state) == []
 
 
 @pytest.mark.parametrize("step", ["from_counters", "from_journal", "from_history"])

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from wattsplit.store import erasing
+from wattsplit.store import databases, erasing
 from wattsplit.store.days.store import DayStore
 from wattsplit.store.journal import Journal
 from wattsplit.store.models import Archive, own_models
@@ -30,7 +30,9 @@ def _erase_replaced(folder: Path, meters: Collection[str]) -> None:
         with closing(Journal(folder)) as journal, journal.lent() as path:
             erasing.from_journal(path, meters)
             in_use = journal.models_in_use()
-    except (InputError, erasing.DamagedFile):
+    except (InputError, erasing.DamagedFile) as error:
+        if not _is_beyond_editing(error.__cause__):  # it is in use, or the disk is full
+            raise OSError(str(error)) from error
         erasing.remove(*folder.glob(f"{JOURNAL}*"), folder / "spool")
     Archive(folder).keep_only(in_use)
     for name, erase in (("history", erasing.from_history), ("counters", erasing.from_counters)):
@@ -44,3 +46,8 @@ def _erase_replaced(folder: Path, meters: Collection[str]) -> None:
             days.erase(meter)
     for meter in meters:
         erasing.remove(folder / "learning" / meter, *own_models(folder / "models", meter))
+
+
+def _is_beyond_editing(cause: BaseException | None) -> bool:
+    is_damage = isinstance(cause, Exception) and databases.is_damage(cause)
+    return is_damage or isinstance(cause, databases.LaterFormat)
