@@ -34,7 +34,7 @@ from wattsplit.settings.config import HistorySettings
 from wattsplit.settings.web import HttpSettings
 from wattsplit.store.days.figures import day_of, key_of
 from wattsplit.store.days.folder import FOLDER
-from wattsplit.store.days.month import FLEET, Month
+from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
@@ -99,10 +99,11 @@ def copy_date(
     db, stamp = month.db, day.to_bytes(4, "little")
     fleet["totals"]["day"] = day
     db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+    month.put_sums(day, fleet)
     [(last,)] = db.execute("SELECT coalesce(max(cell), 0) FROM cells")
     cells = [(key + stamp + tail,) for _, key, tail in rows]
-    db.executemany("INSERT INTO cells (data) VALUES (?)", [(fleet.tobytes(),), *cells])
-    keys = orjson.dumps([FLEET, *(key for key, _, _ in rows)]).decode()
+    db.executemany("INSERT INTO cells (data) VALUES (?)", cells)
+    keys = orjson.dumps([key for key, _, _ in rows]).decode()
     db.execute(
         "INSERT INTO places SELECT ?, value, ? + key FROM json_each(?)", (day, last + 1, keys)
     )

@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from wattsplit.store.days import files
-from wattsplit.store.days.figures import FIGURES
+from wattsplit.store.days.figures import FIGURES, date_of
 from wattsplit.store.days.part import DayPart, joined
 from wattsplit.store.days.sums import SUMS, TOTALS, count, new_sums
 from wattsplit_models.arrays import Array
 
 FLEET = 0  # the key of a date's sums
+_OF_MONTH = 0, -1  # the place of all dates' totals: a year of them is then 12 reads, not 365
 
 _TABLES = """
 CREATE TABLE cells (cell INTEGER PRIMARY KEY, data BLOB NOT NULL);
@@ -54,7 +55,7 @@ class Month:
                     for new in news
                 ]
                 if any(changes):
-                    self._put_sums(day, sums)
+                    self.put_sums(day, sums)
 
     def erase(self, key: int, days: range) -> None:
         self.remove(key, days, lambda part: True)
@@ -66,7 +67,7 @@ class Month:
             for day in {int(part.figures["day"]) for part in self.parts(key, days)}:
                 sums = self.sums(day)
                 if self._change(day, key, sums, lambda old: list(filterfalse(is_going, old))):
-                    self._put_sums(day, sums)
+                    self.put_sums(day, sums)
 
     def sums(self, day: int) -> Array:
         for data in self._cells(day, FLEET).values():
@@ -74,11 +75,14 @@ class Month:
         return new_sums(day)
 
     def totals(self, days: range) -> Array:
-        heads = self._hex(f"substr(data, 1, {TOTALS.itemsize})", FLEET, days)
-        return np.frombuffer(b"".join(heads), TOTALS)
+        totals = self._totals()
+        return totals[(days.start <= totals["day"]) & (totals["day"] < days.stop)]
 
     def parts(self, key: int, days: range) -> list[DayPart]:
-        return list(map(DayPart.unpack, self._hex("data", key, days)))
+        """In one row, since each row has to win the interpreter back from the readings."""
+        query = f"SELECT group_concat(hex(data)) {_OF_METER}"
+        [(text,)] = self.db.execute(query, (str(list(days)), key))
+        return [DayPart.unpack(bytes.fromhex(each)) for each in text.split(",")] if text else []
 
     def figures(self, day: int) -> Array:
         """Of every part of a date, in no order."""
@@ -88,11 +92,17 @@ class Month:
             bytes.fromhex(self.db.execute(query, [day]).fetchone()[0] or ""), FIGURES
         )
 
-    def _hex(self, what: str, key: int, days: range) -> list[bytes]:
-        """In one row, since each row has to win the interpreter back from the readings."""
-        query = f"SELECT group_concat(hex({what})) {_OF_METER}"
-        [(text,)] = self.db.execute(query, (str(list(days)), key))
-        return list(map(bytes.fromhex, text.split(","))) if text else []
+    def put_sums(self, day: int, sums: Array) -> None:
+        """In the caller's transaction."""
+        totals = self._totals()
+        totals[date_of(day).day - 1] = sums["totals"]
+        self._put_cell(day, FLEET, sums.tobytes())
+        self._put_cell(*_OF_MONTH, totals.tobytes())
+
+    def _totals(self) -> Array:
+        for data in self._cells(*_OF_MONTH).values():
+            return np.frombuffer(bytearray(data), TOTALS).reshape(31)
+        return np.zeros(31, TOTALS)
 
     def _cells(self, day: int, key: int) -> dict[int, bytes]:
         query = f"SELECT cell, data {_CELLS} WHERE day = ? AND key = ?"
@@ -114,12 +124,12 @@ class Month:
             self._append(day, key, data)
         return True
 
-    def _put_sums(self, day: int, sums: Array) -> None:
-        query = f"SELECT cell FROM places WHERE day = ? AND key = {FLEET}"
-        if place := self.db.execute(query, [day]).fetchone():
-            self._overwrite(place[0], sums.tobytes())
+    def _put_cell(self, day: int, key: int, data: bytes) -> None:
+        query = "SELECT cell FROM places WHERE day = ? AND key = ?"
+        if place := self.db.execute(query, (day, key)).fetchone():
+            self._overwrite(place[0], data)
         else:
-            self._append(day, FLEET, sums.tobytes())
+            self._append(day, key, data)
 
     def _append(self, day: int, key: int, data: bytes) -> None:
         cell = self.db.execute("INSERT INTO cells (data) VALUES (?)", [data]).lastrowid
