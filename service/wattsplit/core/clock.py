@@ -6,7 +6,8 @@ clock has stepped, and they are placed at the present. If not, they were strays 
 """
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ LONGEST_BATCH_S = 960  # a longer burst is a backlog
 MOST_WAITING = 200
 STUCK_S = 3  # the parts of one measurement, which share a time, arrive within this
 HOUR_S = 3600
+_NO_BURSTS = 0.0, 0.0
 
 Values = dict[str, float]
 
@@ -43,10 +45,10 @@ class Clock:
     has_agreed: bool = False
     skew_s: float = 0.0  # the readings' times less ours, since `skewed_s` by ours
     skewed_s: float = 0.0
-    gap: list[float] = field(default_factory=list)  # the ends of the last long one
-    bursts_s: list[float] = field(default_factory=lambda: [0.0, 0.0])  # the last, and this one
-    waiting: list[Any] = field(default_factory=list)  # [ts, arrival_s, values]
-    stamp: list[Any] = field(default_factory=lambda: [0, 0, 0])  # a time's first [ts, arrival_s, W]
+    gap: Sequence[float] = ()  # the ends of the last long one
+    bursts_s: Sequence[float] = _NO_BURSTS  # the last, and this one
+    waiting: Sequence[Any] = ()  # of (ts, arrival_s, values)
+    stamp: Sequence[Any] = (0, 0, 0)  # a time's first (ts, arrival_s, W)
 
     @property
     def batch_s(self) -> float:
@@ -78,9 +80,9 @@ class Clock:
         if ts == arrival_s:
             return self._untimed(ts, values)
         if ts != self.stamp[0]:
-            self.stamp = [ts, arrival_s, values["power_w"]]
+            self.stamp = ts, arrival_s, values["power_w"]
         elif values["power_w"] != self.stamp[2] and arrival_s - self.stamp[1] >= STUCK_S:
-            self.stamp[2] = None  # it is not just a message that is repeated
+            self.stamp = *self.stamp[:2], None  # it is not just a message that is repeated
         ts += (stuck_s := self.stuck_s(ts, arrival_s))
         is_off = abs(ts + self.offset_s - arrival_s) > AGREE_S
         if is_off and self.ts is not None and abs(ts + self.offset_s - self.ts) > LONGEST_BATCH_S:
@@ -92,8 +94,7 @@ class Clock:
         is_leap = step_s > 1.5 * self.step_s + AGREE_S and not is_in_step
         if step_s < -BACK_S or (is_ahead and is_leap):
             return self._after_jump(ts, arrival_s, values, is_ahead and step_s > 0)
-        if self.waiting:
-            self.waiting = []
+        self.waiting = ()
         if abs(ts - arrival_s - self.skew_s) > 5:
             self.skew_s, self.skewed_s = ts - arrival_s, arrival_s
             was_heard = self.is_wrong and 0 <= arrival_s - self.arrival_s < step_s - LONGEST_BATCH_S
@@ -133,16 +134,14 @@ class Clock:
         return self._accept([(ts + self.offset_s, values)], ts)
 
     def _after_jump(self, ts: float, arrival_s: float, values: Values, is_ahead: bool) -> Placed:
-        waiting = self.waiting
-        if waiting and not 0 < ts - waiting[-1][0] <= LONGEST_STEP_S:
-            waiting.clear()
+        follows_on = self.waiting and 0 < ts - self.waiting[-1][0] <= LONGEST_STEP_S
+        waiting = self.waiting if follows_on else ()
         has_waited = bool(waiting) and arrival_s - waiting[0][1] > 1
         is_live = has_waited and any(
             ts - then >= 2 and abs(ts - then - (arrival_s - came_s)) <= 0.1 * (ts - then) + 0.5
             for then, came_s, _ in waiting[: None if is_ahead else -1]
         )
-        waiting.append([ts, arrival_s, values])
-        del waiting[:-MOST_WAITING]
+        waiting = self.waiting = (*waiting, (ts, arrival_s, values))[-MOST_WAITING:]
         if is_live:
             return self._shift(waiting, self.batch_s)
         is_due = 0 < arrival_s - self.arrival_s < 3 * self.batch_s  # so it is only the next batch
@@ -156,7 +155,7 @@ class Clock:
     def _undoes_jump(self, ts: float) -> bool:
         return bool(self.gap) and max(self.gap[0], SET_S) <= ts < self.gap[1]
 
-    def _shift(self, waiting: list[Any], age_s: float = 0) -> Placed:
+    def _shift(self, waiting: Sequence[Any], age_s: float = 0) -> Placed:
         """Place these readings so that the last is `age_s` before the present."""
         ts, arrival_s, _ = waiting[-1]
         offset_s = arrival_s - age_s - ts
@@ -176,13 +175,13 @@ class Clock:
         if step_s >= -BACK_S and self.ts is not None and last <= self.ts:
             return Placed(readings)  # a repeat, which the grid refuses
         if not -BACK_S <= step_s <= LONGEST_STEP_S:
-            self.gap = [self.ts or 0.0 if step_s > 0 else 0.0, first]
+            self.gap = self.ts or 0.0 if step_s > 0 else 0.0, first
         elif arrival_s - self.arrival_s < min(1, step_s / 2):
-            self.bursts_s[1] += step_s
-        elif self.bursts_s != [0, 0]:
-            self.bursts_s = [self.bursts_s[1], 0.0]
+            self.bursts_s = self.bursts_s[0], self.bursts_s[1] + step_s
+        else:
+            self.bursts_s = (self.bursts_s[1], 0.0) if self.bursts_s[1] else _NO_BURSTS
         self.step_s = step_s if 0 < step_s <= LONGEST_STEP_S else self.step_s
-        self.ts, self.arrival_s, self.waiting = last, arrival_s, []
+        self.ts, self.arrival_s, self.waiting = last, arrival_s, ()
         return Placed(readings, step_s < -BACK_S)
 
 

@@ -9,6 +9,7 @@ from wattsplit.core.jobs import JobOutput
 from wattsplit.store.journal import Checkpoint, Journal
 
 STORE_EVERY_S = 1.0  # a crash repeats the results of about this long
+MOST_READY = 64  # saved states; more would leave holes in the heap
 
 
 class Checkpoints:
@@ -53,7 +54,8 @@ class Checkpoints:
         ready = self._ready
         if not ready:
             return
-        if now or len(ready.saved) >= 200 or time.monotonic() - self._stored_s >= STORE_EVERY_S:
+        is_many = len(ready.saved) >= MOST_READY
+        if now or is_many or time.monotonic() - self._stored_s >= STORE_EVERY_S:
             if ready.saved:
                 before_trim()
             self._journal.store(ready)

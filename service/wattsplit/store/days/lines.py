@@ -33,6 +33,7 @@ class Lines:
 
     def __init__(self, path: Path, *, fsync: bool = False) -> None:
         self.db, self._path = files.connect(path, [_TABLES], fsync=fsync), path
+        databases.cache_little(self.db)
 
     def close(self) -> None:
         self.db.close()

@@ -55,6 +55,7 @@ def connect(path: Path, *, fsync: bool = False) -> sqlite3.Connection:
     db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
     db.text_factory = databases.lenient_text
     try:
+        databases.cache_little(db)
         databases.migrate(db, _MIGRATIONS)
         db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
         db.execute("PRAGMA foreign_keys = ON")
