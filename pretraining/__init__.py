@@ -24,4 +24,10 @@ earlier.npz is the first weights.npz in the repository's history. A prototype wi
 simulator, which is not in the repository, made it: 49,000 steps of 32 homes by 4 days, in 8 minutes
 on an H200. The command adds 1,100 steps of 6 homes by 60 hours, in 12 minutes of one core. It has
 run neither on a GPU, nor from nothing for as many steps as the prototype.
+
+judging/weights.npz, in a few minutes of one core:
+
+    python -m pretraining judging
+
+No real reading enters it either. docs/accuracy.md says what the real homes may have shaped.
 """

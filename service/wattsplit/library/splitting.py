@@ -87,7 +87,8 @@ class Splitter:
             if (count := (flags >> m.FLAG_NAMES.index(name) & 1).sum())
         ]
         if self.model.info.get("builtin") and is_interval(home.minutes):
-            warnings.append(_INTERVALS + ("" if self.stage == "revised" else _NEEDS_HINDSIGHT))
+            has_all = self.is_listed or self.stage == "revised"
+            warnings.append(_INTERVALS + ("" if has_all else _NEEDS_HINDSIGHT))
         if self.is_listed:
             from wattsplit_models.judging import doubts
 
