@@ -8,10 +8,10 @@ import time
 from collections.abc import Container
 
 from wattsplit.cluster.states import StateBucket
+from wattsplit.core.lifetime import LOOKS
 from wattsplit.settings.config import Config
 from wattsplit_models.minutes import DAY_S
 
-LOOKS = 12  # in a stray's time
 MOST_AT_ONCE = 500
 
 

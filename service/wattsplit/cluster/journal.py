@@ -46,8 +46,8 @@ class JournalStream:
 
     async def open(self) -> None:
         """Call this before the states are read: all that was trimmed by now is in them."""
-        state = (await self._session.patiently(self._session.js.stream_info, self._stream)).state
-        self._first_record, self._last_record = max(state.first_seq, 1), state.last_seq
+        state = (await self._session.stream(self._stream))["state"]
+        self._first_record, self._last_record = max(state["first_seq"], 1), state["last_seq"]
 
     async def replay(self) -> AsyncIterator[tuple[list[Entry], bool]]:
         """Each record's entries, and whether their results are known to be confirmed."""

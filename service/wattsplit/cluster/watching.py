@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any, cast
 
-import orjson
-
 from wattsplit.bus import keepalive
 from wattsplit.bus.queues import Publication
 from wattsplit.cluster import news
 from wattsplit.cluster.shared import Shared
 from wattsplit.cluster.states import StateBucket
 from wattsplit.core.jobs import JobOutput
+from wattsplit.core.outgoing import publish
 from wattsplit.outputs.observer import Context
 from wattsplit.outputs.sources import SourceWatch
 from wattsplit.sources.router import Router
@@ -90,5 +89,4 @@ class Watching:
     def _alert(self, meter: str, payload: dict[str, Any]) -> None:
         wants = self._shared.config.wants_alert
         if wants(meter, payload["kind"], []) and meter not in self._states.orders:
-            self._alerts.messages.append((meter, "alert", orjson.dumps(payload)))
-            self._alerts.alerts.append((meter, payload))
+            publish(self._alerts, meter, [("alert", payload)])

@@ -14,6 +14,7 @@ from wattsplit.core.counters import Counters
 MAX_BYTES = 1 << 16
 MAX_KWH = 1e12
 STRAY_KWH = 1.0  # a meter that has counted less may be a slip of the keyboard
+LOOKS = 12  # for meters that can expire, in a stray's time
 
 _KWH = tuple(part.name for part in fields(Counters) if part.name.endswith("_kwh"))
 _BY_APPLIANCE = tuple(name for name in _KWH if isinstance(getattr(Counters(), name), dict))

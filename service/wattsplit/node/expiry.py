@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from wattsplit.bus import topics
 from wattsplit.bus.clock import ListeningClock
 from wattsplit.bus.queues import Publication
+from wattsplit.core.lifetime import LOOKS
 from wattsplit.settings.config import Config
 from wattsplit.store.copies import Copies
 from wattsplit_models.minutes import DAY_S
 
-LOOKS = 12  # in a stray's time
 MOST_AT_ONCE = 2000
 
 

@@ -16,12 +16,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-import orjson
-
 from wattsplit.bus import topics
 from wattsplit.bus.queues import Delivery, Publication
 from wattsplit.core.intake import Intake
 from wattsplit.core.jobs import UNPLUG, Input, Job, JobOutput, Message, make_input, swaps
+from wattsplit.core.outgoing import publish
 from wattsplit.node.admission import BATCH, Admission
 from wattsplit.node.agenda import Agenda
 from wattsplit.node.census import Census
@@ -138,7 +137,7 @@ class Service:
         """Raise one that no reading brought about."""
         if not self.config.wants_alert(meter, payload["kind"], []):
             return
-        output = JobOutput([(meter, "alert", orjson.dumps(payload))], alerts=[(meter, payload)])
+        publish(output := JobOutput(), meter, [("alert", payload)])
         self.metrics.record(output)
         self._send(output.messages, ())
         if meter in self.intake.models:  # or a stray would take a place in history
