@@ -125,3 +125,17 @@ def test_a_partition_opens_without_its_only_meter_and_an_old_owner_cannot_put_it
         return await mentions(spare, "alone")
 
     assert not spare.run(forget)
+
+
+def test_the_others_are_found_when_the_order_was_the_buckets_last_message(spare):
+    async def forget():
+        await spare.save("gone", "quiet")
+        await order(spare, "gone")
+        partition = await spare.open()
+        await carry_out(spare, partition, "gone")
+        await partition.close()
+        partition = await spare.open()
+        await partition.close()
+        return set(partition.intake.models)
+
+    assert spare.run(forget) == {"quiet"}

@@ -131,8 +131,10 @@ async def read_all(
     """All that a stream holds on a subject, and perhaps some that come meanwhile."""
 
     async def last() -> int:
-        found = await session.last(stream, subject)
-        return (found.seq or 0) if found else 0
+        """For `>` NATS looks at the last number alone, and finds nothing if that was deleted."""
+        filters = ["*", "*.>"] if subject == ">" else [subject]
+        found = [await session.last(stream, each) for each in filters]
+        return max((each.seq or 0 for each in found if each), default=0)
 
     reader = StreamReader(session, stream, 0, filter_subject=subject, headers_only=headers_only)
     end = await last()
