@@ -6,6 +6,7 @@ NaN means that this reading says nothing of that column. In any but power, inf e
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def answered_until(state: Array) -> float:
 
 def reading_row(ts: float, values: dict[str, float], names: tuple[str, ...] = FIELDS) -> Array:
     """One reading, for `push`."""
-    return np.array([[ts, *[values.get(name, np.nan) for name in names]]], np.float64)
+    return np.array([(ts, *map(values.get, names, repeat(np.nan)))], np.float64)
 
 
 @kernel

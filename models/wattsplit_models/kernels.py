@@ -11,6 +11,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, update_wrapper
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
@@ -49,8 +50,7 @@ class _Kernel:
         self.options = {"fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
         _register_callee(self)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+    __call__ = property(attrgetter("dispatcher"))  # a method would cost each call a frame
 
     @cached_property
     def dispatcher(self) -> Any:

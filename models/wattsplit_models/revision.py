@@ -103,7 +103,7 @@ class Past:
     @property
     def is_urgent(self) -> bool:
         """Whether a day must be revised before more is added, to keep the state small."""
-        return len(self._record) - self._closed > MOST_OPEN and self.is_due
+        return self.is_due and len(self._record) - self._closed > MOST_OPEN
 
     @property
     def plugs(self) -> list[str]:

@@ -257,7 +257,7 @@ class Meter:
         if not len(minutes):
             return []
         results = self._results(self.decoder.step(minutes))
-        self.past.add(minutes, self.model.plugs)  # which the decoder has prepared
+        self.past.add(minutes, self.decoder.model.plugs)  # which the decoder has prepared
         return results + self.revise_all() if self.past.is_urgent else results
 
     def _results(self, parts: Iterable[Live | Window]) -> list[Result]:
@@ -269,27 +269,26 @@ class Meter:
                     ("alert", each) for each in self.watch.settled(self.model, part, self.runs)
                 ]
             else:
-                for minute in zip(*[array.tolist() for array in part], strict=True):
+                for minute in zip(*map(np.ndarray.tolist, part), strict=True):
                     results += self._live(*minute)
         return results
 
     def _live(self, row: list[float], estimate: list[list[float]], other_w: float) -> list[Result]:
-        live = live_payload(self.model, self._always_on_w, row, estimate, other_w)
-        alerts = self.alerts.after(live["ts"], int(row[m.FLAGS]), row[m.LOAD_W])
-        results = [("live", live), *[("alert", alert) for alert in alerts]]
+        model, open_runs, flags = self.decoder.model, self.runs, int(row[m.FLAGS])
+        live = live_payload(model, self._always_on_w, row, estimate, other_w)
+        results, ts = [("live", live)], live["ts"]
+        for alert in self.alerts.after(ts, flags, row[m.LOAD_W]):
+            results.append(("alert", alert))
         if self.signal.hold_s > LONG_HOLD_S and self.signal.period_s >= m.MINUTE_S:
             live["hold_s"] = round(self.signal.hold_s)
-        for appliance, result in zip(
-            self.model.appliances, live["appliances"].values(), strict=True
-        ):
-            if result["on"] or appliance.name in self.runs:
-                kind = kinds_of(self.model)[appliance.name]
-                for event in runs.track(self.runs, appliance, kind, live["ts"], result):
-                    results.append(
-                        ("event", event | {key: live[key] for key in ("model", "flags")})
-                    )
-        alerts = self.watch.live(self.model, live, int(row[m.FLAGS]), self.runs)
-        return results + [("alert", alert) for alert in alerts]
+        for place, (name, result) in enumerate(live["appliances"].items()):
+            if result["on"] or name in open_runs:
+                appliance, kind = model.appliances[place], kinds_of(model)[name]
+                for event in runs.track(open_runs, appliance, kind, ts, result):
+                    results.append(("event", event | {"model": model.id, "flags": live["flags"]}))
+        for alert in self.watch.live(model, live, flags, open_runs):
+            results.append(("alert", alert))
+        return results
 
     def _window(self, window: Window) -> Payload:
         shares = self.counters.add(self.model.names, window)
