@@ -61,9 +61,13 @@ def run_demo(seconds: float | None, http_port: int, meters: int, *, open_browser
         def on_ready(service: Running) -> None:
             console.print(f"Dashboard  {service.http_url}")
             console.print(f"Broker     {url}  (topics wattsplit/{METER}/#)")
+            if meters > 1:
+                console.print("The other homes join one by one, each with its last three days.")
             feeding.append(pool.submit(_feed, config, neighbours, terminal, seconds, stop))
             if open_browser:
-                threading.Thread(target=webbrowser.open, args=[service.http_url]).start()
+                view = "/#sort=id" if meters > 1 else ""  # the fleet's, before it has two meters
+                page = f"{service.http_url}{view}"
+                threading.Thread(target=webbrowser.open, args=[page]).start()
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: terminal.closed.set())
@@ -82,6 +86,7 @@ def _config(url: str, folder: Path, http_port: int) -> Config:
             "broker": {"url": url, "protocol": "3.1.1"},
             "state_dir": folder,
             "http": {"port": http_port},
+            "results": {"qos": 0},  # acknowledging a fleet's would swamp the embedded broker
             "history": {"max_meters": 1},
             "tariff": {"currency": "EUR", "price": 0.30, "export_price": 0.08},
         }
