@@ -1,5 +1,6 @@
 """The fleet's page, and a meter's page in a fleet."""
 
+import threading
 from contextlib import closing
 from urllib.parse import quote
 
@@ -113,6 +114,7 @@ def test_counts_filter_columns_sort_and_back_gives_the_same_place(page, site):
     expect(ids(page)).to_have_text(["home-10", "home-110", "home-130", "home-150"])
     page.get_by_label("Search by id").fill("")
     press(page, "Electric car 80")
+    expect(page.locator(".title")).to_contain_text("80 matching meters")
     press(page, "Peak")
     expect(ids(page).first).to_have_text("home-160")
     press(page, "Next")
@@ -200,6 +202,29 @@ def test_a_meter_is_switched_to_history_and_back_and_forgotten(page, site, histo
     press(page, "Forget it for good")
     expect(page.locator("main")).to_contain_text("deleted. Backups still hold it.")
     assert forgotten == ["home-8"]
+
+
+def test_a_slow_forgetting_is_not_called_done_and_its_failure_shows(page, history):
+    note(history, "home", now())
+    asked, may_fail = threading.Event(), threading.Event()
+
+    def forget(meter):
+        roll_of(history).on_forget(meter)
+        asked.set()
+        may_fail.wait(30)
+        raise OSError("it is not all forgotten yet")
+
+    hurry(page)
+    with serve(history, forget=forget) as server:
+        page.goto(f"{server.url}/#meter=home")
+        press(page, "Forget this meter…")
+        press(page, "Forget it for good")
+        assert asked.wait(30)
+        for _ in range(2):  # refreshes
+            page.wait_for_event("response")
+        expect(page.locator("h1")).to_have_text("home")
+        may_fail.set()
+        expect(page.locator("main")).to_contain_text("no meter “home”It is not all forgotten yet")
 
 
 def test_a_meter_that_is_not_there_says_so_once(page, site):

@@ -1,7 +1,7 @@
 // One meter's page. A card is made by `make(page)`, and is {element, update(meter)}.
 
 import { hashOf } from "./address.js";
-import { get, meterPath } from "./api.js";
+import { get, meterPath, post } from "./api.js";
 import { attentionCard, pastAlertsCard } from "./cards/attention.js";
 import { energyCard } from "./cards/energy.js";
 import { importCard } from "./cards/importing.js";
@@ -70,12 +70,9 @@ export function meterView(id, signal) {
     refresh,
     renew: () => Promise.all(cards.map(async (card) => card.update(page.meter))),
     appliance: (name) => styles(page.meter, name),
-    onForgotten({ notes }) {
-      isForgotten = true;
-      say(`${id} is forgotten`, "All that was stored about it is deleted.", ...notes.map(sentence));
-    },
+    forget,
   };
-  let cards, layout, zone, replacing, isForgotten;
+  let cards, layout, zone, replacing, isForgotten, failure;
   let latest = 0;
   document.title = `${id} · wattsplit`;
 
@@ -84,6 +81,17 @@ export function meterView(id, signal) {
     const words = empty(title, ...advice);
     patch(element, el("section", { class: "card narrow", role: "status" }, words, link));
     layout = null;
+  }
+
+  /** The meter leaves the API before it is all deleted, so the page stands until the answer. */
+  async function forget() {
+    isForgotten = true;
+    const { notes } = await post(meterPath(id), {}, "DELETE").catch((error) => {
+      isForgotten = false;
+      failure = sentence(error.message);
+      throw error;
+    });
+    say(`${id} is forgotten`, "All that was stored about it is deleted.", ...notes.map(sentence));
   }
 
   function build(meter) {
@@ -108,7 +116,8 @@ export function meterView(id, signal) {
     if (isForgotten || turn !== latest) return;
     if (!meter) {
       const shown = id.length > 64 ? `${id.slice(0, 64)}…` : id;
-      return say(`There is no meter “${shown}”`, "It was never heard, or it has been forgotten.");
+      const cause = failure ?? "It was never heard, or it has been forgotten.";
+      return say(`There is no meter “${shown}”`, cause);
     }
     const { live, health, time_zone } = (page.meter = meter);
     page.version = [

@@ -108,7 +108,7 @@ export function storedCard(page) {
       ),
       el("p", {}, "If it goes on sending, it comes back as a new meter."),
     ],
-    () => post(meterPath(page.id), {}, "DELETE").then(page.onForgotten),
+    page.forget,
     danger("Forget it for good"),
   );
   const forget = row(

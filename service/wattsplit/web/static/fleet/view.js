@@ -69,7 +69,8 @@ export function fleetView(signal) {
         true,
       );
     const { all, ok } = answer.counts;
-    patch(size, count(all, "meter"));
+    const isNarrowed = filters.search || filters.has || filters.has_history;
+    patch(size, count(all, isNarrowed ? "matching meter" : "meter"));
     patch(verdict, all > ok && `${number(all - ok)} need${all - ok === 1 ? "s" : ""} attention`);
     verdict.hidden = all === ok;
     tiles.show(answer);
