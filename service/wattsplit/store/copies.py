@@ -58,7 +58,7 @@ class Copies:
     def _open(self) -> None:
         self._db = sqlite3.connect(self._path)
         self._db.text_factory = databases.lenient_text
-        databases.cache_little(self._db)
+        self._db.execute(databases.LITTLE_CACHE)
         databases.check(self._db)
         databases.migrate(self._db, [_TABLES])
         self._db.execute("PRAGMA synchronous = NORMAL")  # the journal is what a power cut needs

@@ -2,9 +2,15 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
+
+LOCK_WAIT_S = 5
+# For a file that is written all over and seldom read. The system caches it anyway.
+LITTLE_CACHE = "PRAGMA cache_size = -256"  # KiB
+WIPING = "PRAGMA secure_delete = ON"
 
 _NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
@@ -37,6 +43,23 @@ class FileWatch:
         return 0, 0
 
 
+def connect(
+    path: Path, steps: Sequence[str], *pragmas: str, fsync: bool = False
+) -> sqlite3.Connection:
+    """Open the file, making it if need be. Transactions are the caller's to begin."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+    db.text_factory = lenient_text
+    try:
+        migrate(db, steps)
+        for pragma in (f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}", *pragmas):
+            db.execute(pragma)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
 def migrate(db: sqlite3.Connection, steps: Sequence[str], first: int = 1, wal: bool = True) -> None:
     """Bring a file up to date, or leave it as it was. Step i makes the format `first` + i."""
     latest = first + len(steps) - 1
@@ -56,11 +79,6 @@ def _format(db: sqlite3.Connection, latest: int) -> int:
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) > latest:
         raise LaterFormat(f"it has format {version}: upgrade wattsplit")
     return version
-
-
-def cache_little(db: sqlite3.Connection) -> None:
-    """For a file that is written all over and seldom read. The system caches it anyway."""
-    db.execute("PRAGMA cache_size = -256")  # KiB
 
 
 def lenient_text(data: bytes) -> str:
@@ -109,11 +127,16 @@ def rewrite(db: sqlite3.Connection, path: Path) -> None:
         db.execute("PRAGMA synchronous = FULL")
         with closing(sqlite3.connect(draft)) as fresh:
             fresh.backup(db)
-        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise sqlite3.OperationalError("another program keeps on reading it")
+        empty_log(db)
     finally:
         draft.unlink(missing_ok=True)
         db.execute(f"PRAGMA synchronous = {synchronous}")
+
+
+def empty_log(db: sqlite3.Connection) -> None:
+    """The write-ahead log holds pages as they were."""
+    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise sqlite3.OperationalError("another program keeps on reading it")
 
 
 def set_aside(path: Path, why: object) -> Path:
@@ -128,15 +151,21 @@ def set_aside(path: Path, why: object) -> Path:
 
 
 def salvage(damaged: Path, db: sqlite3.Connection, tables: Iterable[tuple[str, str]]) -> None:
-    """Copy each table's rows from both ends, up to the damage. Each has its backward order."""
+    """Copy each table's readable rows. Each has its backward order."""
+    for table, backward in tables:
+        marks = ", ".join("?" for _ in db.execute(f"PRAGMA table_info({table})"))
+        with db, suppress(sqlite3.Error):
+            db.execute("BEGIN IMMEDIATE")
+            rows = readable_rows(damaged, table, backward)
+            db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+
+
+def readable_rows(damaged: Path, table: str, backward: str) -> Iterator[tuple[Any, ...]]:
+    """From both ends, up to the damage. A row may come twice."""
     with suppress(sqlite3.Error), closing(sqlite3.connect(damaged)) as old:
         old.text_factory = lenient_text
         old.execute("PRAGMA writable_schema = ON")  # without it, a file cut short gives nothing
-        for table, backward in tables:
-            marks = ", ".join("?" for _ in db.execute(f"PRAGMA table_info({table})"))
-            for order in ("", f"ORDER BY {backward}"):
-                with db, suppress(sqlite3.Error, UnicodeError):
-                    db.execute("BEGIN IMMEDIATE")
-                    rows = old.execute(f"SELECT * FROM {table} {order}")
-                    db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
-                    break
+        for order in ("", f"ORDER BY {backward}"):
+            with suppress(sqlite3.Error, UnicodeError):
+                yield from old.execute(f"SELECT * FROM {table} {order}")
+                return

@@ -70,7 +70,7 @@ class Journal:
 
     def _prepare(self) -> None:
         self._db.text_factory = databases.lenient_text
-        databases.cache_little(self._db)
+        self._db.execute(databases.LITTLE_CACHE)
         databases.check(self._db)
         databases.migrate(self._db, MIGRATIONS, FIRST_FORMAT)
         self._db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import orjson
 
 from wattsplit.store import databases
-from wattsplit.store.days import files
 
 NAME = "meters.sqlite"
 _TABLES = """
@@ -32,8 +31,8 @@ class Lines:
     """Its methods raise sqlite3.Error."""
 
     def __init__(self, path: Path, *, fsync: bool = False) -> None:
-        self.db, self._path = files.connect(path, [_TABLES], fsync=fsync), path
-        databases.cache_little(self.db)
+        pragmas = databases.WIPING, databases.LITTLE_CACHE
+        self.db, self._path = databases.connect(path, [_TABLES], *pragmas, fsync=fsync), path
 
     def close(self) -> None:
         self.db.close()

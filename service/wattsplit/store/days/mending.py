@@ -1,6 +1,5 @@
 """Puts a new file in the place of a damaged one, with all that can still be read."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
@@ -34,12 +33,7 @@ def _belongs(folder: DayFolder, part: DayPart, path: Path) -> bool:
 
 
 def _readable(path: Path) -> Iterator[DayPart]:
-    """From both ends, up to the damage. A cell of sums, or a wiped one, does not unpack."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA writable_schema = ON")  # without it, a file cut short gives nothing
-        for order in ("ASC", "DESC"):
-            with suppress(sqlite3.Error):
-                for (data,) in db.execute(f"SELECT data FROM cells ORDER BY cell {order}"):
-                    with suppress(*FAILURES, TypeError):
-                        yield DayPart.unpack(data)
-                return
+    """A cell of sums, or a wiped one, does not unpack."""
+    for _, data in databases.readable_rows(path, "cells", "cell DESC"):
+        with suppress(*FAILURES, TypeError):
+            yield DayPart.unpack(data)

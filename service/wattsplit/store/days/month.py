@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wattsplit.store.days import files
+from wattsplit.store import databases
 from wattsplit.store.days.figures import FIGURES, date_of
 from wattsplit.store.days.part import DayPart, joined
 from wattsplit.store.days.sums import SUMS, TOTALS, count, new_sums
@@ -37,7 +37,7 @@ class Month:
     """Its methods raise sqlite3.Error. One that writes does so in one transaction."""
 
     def __init__(self, path: Path, *, fsync: bool = False) -> None:
-        self.db = files.connect(path, [_TABLES], fsync=fsync)
+        self.db = databases.connect(path, [_TABLES], databases.WIPING, fsync=fsync)
 
     def close(self) -> None:
         self.db.close()
@@ -59,7 +59,7 @@ class Month:
 
     def erase(self, key: int, days: range) -> None:
         self.remove(key, days, lambda part: True)
-        files.empty_log(self.db)
+        databases.empty_log(self.db)
 
     def remove(self, key: int, days: range, is_going: Callable[[DayPart], bool]) -> None:
         with self.db:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from wattsplit.store import databases
 
-LOCK_WAIT_S = 5
-
 _TABLES = """
--- The meters that have had a place, with its latest `live` payload and when that arrived.
+-- The meters that have had a place, each with its latest `live` payload and when that arrived.
 CREATE TABLE IF NOT EXISTS meters (id TEXT NOT NULL UNIQUE, heard_s REAL, live TEXT);
 -- Those that have history, in the order in which they came.
 CREATE TABLE IF NOT EXISTS kept (
@@ -42,6 +40,7 @@ CREATE TABLE switches (
 );
 """
 _MIGRATIONS = _TABLES, _REVISIONS
+OF_A_PLACE = "blocks", "runs", "alerts", "revisions"
 # Revisions are left out, and so made again.
 _SALVAGED = (
     *((table, "rowid DESC") for table in ("meters", "kept", "switches", "blocks", "alerts")),
@@ -50,19 +49,8 @@ _SALVAGED = (
 
 
 def connect(path: Path, *, fsync: bool = False) -> sqlite3.Connection:
-    """Open the file, making it if need be. Transactions are the caller's to begin."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
-    db.text_factory = databases.lenient_text
-    try:
-        databases.cache_little(db)
-        databases.migrate(db, _MIGRATIONS)
-        db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
-        db.execute("PRAGMA foreign_keys = ON")
-    except BaseException:
-        db.close()
-        raise
-    return db
+    pragmas = databases.LITTLE_CACHE, "PRAGMA foreign_keys = ON"
+    return databases.connect(path, _MIGRATIONS, *pragmas, fsync=fsync)
 
 
 def mend(path: Path, why: object) -> None:
@@ -71,9 +59,5 @@ def mend(path: Path, why: object) -> None:
     with closing(connect(path)) as db:
         db.execute("PRAGMA foreign_keys = OFF")
         databases.salvage(damaged, db, _SALVAGED)
-        for table in (
-            "blocks",
-            "runs",
-            "alerts",
-        ):  # or another meter would inherit them with the key
+        for table in OF_A_PLACE:  # or another meter would inherit them with the key
             db.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM kept)")

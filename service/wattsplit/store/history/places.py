@@ -8,9 +8,8 @@ from itertools import islice
 import orjson
 
 from wattsplit.settings.config import HistorySettings
+from wattsplit.store.history.database import OF_A_PLACE
 from wattsplit_models.errors import InputError
-
-_OF_A_PLACE = "blocks", "runs", "alerts", "revisions"
 
 
 class Places:
@@ -80,7 +79,7 @@ class Places:
         db.execute("REPLACE INTO switches VALUES (?, ?)", (meter, is_on))
         if is_on:
             db.execute("INSERT OR IGNORE INTO kept (meter) VALUES (?)", [meter])
-        for table in _OF_A_PLACE if erase else ():
+        for table in OF_A_PLACE if erase else ():
             query = f"DELETE FROM {table} WHERE key = (SELECT key FROM kept WHERE meter = ?)"
             db.execute(query, [meter])
 

@@ -41,9 +41,8 @@ class History:
     ) -> None:
         self.settings = settings
         self.reader = HistoryReader(path if settings.enabled else Path(":memory:"))
-        self.heard_s: Callable[[str], float | None] = lambda meter: (
-            None
-        )  # its last reading's arrival
+        # When a meter's last reading arrived.
+        self.heard_s: Callable[[str], float | None] = lambda meter: None
         self.switched: deque[str] = deque()  # meters whose observers have yet to hear of it
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
