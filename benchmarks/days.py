@@ -104,9 +104,11 @@ def copy_date(
     cells = [(key + stamp + tail,) for _, key, tail in rows]
     db.executemany("INSERT INTO cells (data) VALUES (?)", cells)
     keys = orjson.dumps([key for key, _, _ in rows]).decode()
-    db.execute(
-        "INSERT INTO places SELECT ?, value, ? + key FROM json_each(?)", (day, last + 1, keys)
-    )
+    given = {"day": day, "first": last + 1, "keys": keys}
+    new = "(SELECT value AS key, :first + key AS cell FROM json_each(:keys))"
+    db.execute(f"INSERT OR IGNORE INTO numbers SELECT key, cell FROM {new}", given)
+    places = f"SELECT :day, number, cell FROM {new} CROSS JOIN numbers USING (key)"
+    db.execute(f"INSERT INTO places {places}", given)
     db.commit()
     db.execute("PRAGMA journal_mode = WAL")
 

@@ -119,7 +119,8 @@ def main() -> None:
             print(f"{answer.result().status_code} after {took_s:.1f} s, {cpu_s:.1f} s of CPU")
             until_s = time.monotonic() + 3
             print("After:", answer_times(bus, minutes, lambda: time.monotonic() > until_s))
-            left = [path for path in folder.rglob("*") if path.is_file() and mentions(path, GONE)]
+            files = filter(Path.is_file, folder.rglob("*"))
+            left = [path for path in files if mentions(path, GONE.encode())]
             print(f"Files with its id: {len(left)}")
 
 

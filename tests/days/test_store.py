@@ -11,7 +11,7 @@ from pytest import approx
 
 from days.parts import day
 from wattsplit.outputs.roll.roll import Roll
-from wattsplit.store.days.figures import FIGURES
+from wattsplit.store.days.figures import FIGURES, key_of
 from wattsplit.store.days.folder import ALL_DAYS, DaysUnavailable
 from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
@@ -140,6 +140,23 @@ def test_erasing_leaves_no_byte_and_no_share(roll, ask, tmp_path):
     assert [each["id"] for each in peak["meters"]] == [meters[n] for n in rest[:-11:-1]]
 
 
+def test_erasing_leaves_no_key_in_an_index(tmp_path):
+    """SQLite 3.40 leaves a stale copy of this one's entry, if dates are indexed by key."""
+    keys, path = [key_of(f"customer-{n:03}") for n in range(1500)], tmp_path / "month"
+    with closing(Month(path)) as month:
+        for when in ("2026-06-01", "2026-06-02", "2026-06-03"):
+            payload = day(when, hours=(0, 1))
+            month.put(parts := [DayPart.of(f"customer-{n:03}", payload) for n in range(1500)])
+        days = range((last := int(parts[0].figures["day"])) - 2, last + 1)
+        for key in keys[1200:1220]:
+            month.erase(key, days)
+        left = path.read_bytes()
+        for key in keys[1199:1221]:
+            signs = [key.to_bytes(8, order) in left for order in ("big", "little")]
+            assert signs == [key in (keys[1199], keys[1220])] * 2
+        assert month.totals(days)["meters"].tolist() == [1480] * 3
+
+
 def test_the_last_meter_of_a_date_leaves_empty_sums(roll, ask):
     take(roll, "a", day(fridge=77))
     number = int(roll.record("a")["day"])
@@ -174,6 +191,7 @@ def test_a_damaged_file_keeps_what_can_be_read(tmp_path, name):
     with closing(DayStore(tmp_path)) as days:
         take(Roll(days), "new", day(other_w=1000, hours=(0, 1)))
         assert days.folder.totals()["meters"].tolist() == [len(days.records())] == [101]
+        days.erase("never-heard")
         assert list((tmp_path / "days").glob("*.damaged"))
         days.erase("m1")
         assert not list((tmp_path / "days").glob("*.damaged*"))

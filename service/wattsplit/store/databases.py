@@ -154,10 +154,11 @@ def salvage(damaged: Path, db: sqlite3.Connection, tables: Iterable[tuple[str, s
     """Copy each table's readable rows. Each has its backward order."""
     for table, backward in tables:
         marks = ", ".join("?" for _ in db.execute(f"PRAGMA table_info({table})"))
-        with db, suppress(sqlite3.Error):
+        with db:
             db.execute("BEGIN IMMEDIATE")
-            rows = readable_rows(damaged, table, backward)
-            db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+            for row in readable_rows(damaged, table, backward):
+                with suppress(sqlite3.Error):
+                    db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
 
 
 def readable_rows(damaged: Path, table: str, backward: str) -> Iterator[tuple[Any, ...]]:

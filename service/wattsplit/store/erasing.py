@@ -62,12 +62,12 @@ def damaged_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.damaged*"))
 
 
-def mentions(path: Path, meter: str) -> bool:
+def mentions(path: Path, sign: bytes) -> bool:
     with path.open("rb") as file:
         if not path.stat().st_size:
             return False
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return data.find(meter.encode()) >= 0
+            return data.find(sign) >= 0
 
 
 def remove(*paths: Path) -> None:

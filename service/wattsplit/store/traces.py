@@ -18,7 +18,7 @@ def erase_set_aside(folder: Path, meters: Collection[str], *, is_known: bool) ->
         if place != folder:
             _erase_replaced(place, meters)
         damaged = erasing.damaged_files(place)
-        if is_known or any(erasing.mentions(path, m) for path in damaged for m in meters):
+        if is_known or any(erasing.mentions(p, m.encode()) for p in damaged for m in meters):
             erasing.remove(*damaged)
     erasing.remove(*folder.glob(".wattsplit-*.tmp"))  # of a restore that was killed
 

@@ -5,7 +5,8 @@ from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
-from wattsplit.store import databases
+from wattsplit.store import databases, erasing
+from wattsplit.store.days.figures import key_of
 from wattsplit.store.days.folder import FAILURES, DayFolder
 from wattsplit.store.days.lines import Lines
 from wattsplit.store.days.month import Month
@@ -24,6 +25,16 @@ def mend(folder: DayFolder, path: Path, why: Exception) -> None:
     with closing(Month(path)) as month:  # which makes the sums again
         while some := list(islice(parts, _A_WRITE)):
             month.put(some)
+
+
+def erase_set_aside(folder: DayFolder, meter: str) -> None:
+    """A damaged file cannot be edited. One with nothing of this meter stays, for the others."""
+    key = key_of(meter).to_bytes(8, "little")  # every line and every day starts with it
+    for path in folder.path.glob("*.damaged"):
+        signs = [key, meter.encode() if path.stem == folder.lines_path.stem else key[::-1]]
+        files = sorted(folder.path.glob(f"{path.name}*"), reverse=True)  # its log goes first
+        if any(erasing.mentions(file, sign) for file in files for sign in signs):
+            erasing.remove(*files)
 
 
 def _belongs(folder: DayFolder, part: DayPart, path: Path) -> bool:

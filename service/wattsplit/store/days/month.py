@@ -2,7 +2,8 @@
 
 SQLite leaves stale copies of the rows that it moves between pages, and a month is too large to
 rewrite for each customer who leaves. So `cells` is only appended to, which moves no row, and a cell
-is changed or wiped where it lies. `places` says which cell holds what.
+is changed or wiped where it lies. `places` says which cell holds what, by a number that means
+nothing once it has left `numbers`, which is small enough to rewrite.
 """
 
 from collections import defaultdict
@@ -25,12 +26,15 @@ _OF_MONTH = 0, -1  # the place of all dates' totals: a year of them is then 12 r
 _TABLES = """
 CREATE TABLE cells (cell INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE places (
-    day INTEGER, key INTEGER, cell INTEGER, PRIMARY KEY (day, key, cell)
-) WITHOUT ROWID
+    day INTEGER, number INTEGER, cell INTEGER, PRIMARY KEY (day, number, cell)
+) WITHOUT ROWID;
+CREATE TABLE numbers (key INTEGER PRIMARY KEY, number INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO numbers VALUES (0, 0), (-1, -1) -- of the sums and the totals
 """
 _CELLS = "FROM places JOIN cells USING (cell)"
+_OF_KEY = "number = (SELECT number FROM numbers WHERE key = ?)"
 # The index starts with the date, so a meter's are looked up one by one.
-_OF_METER = f"{_CELLS} WHERE day IN (SELECT value FROM json_each(?)) AND key = ?"
+_OF_METER = f"{_CELLS} WHERE day IN (SELECT value FROM json_each(?)) AND {_OF_KEY}"
 
 
 class Month:
@@ -59,6 +63,12 @@ class Month:
 
     def erase(self, key: int, days: range) -> None:
         self.remove(key, days, lambda part: True)
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            if self.db.execute("DELETE FROM numbers WHERE key = ?", [key]).rowcount:
+                [others] = self.db.execute("SELECT json_group_object(key, number) FROM numbers")
+                self.db.execute("DELETE FROM numbers")  # which wipes its pages whole
+                self.db.execute("INSERT INTO numbers SELECT key, value FROM json_each(?)", others)
         databases.empty_log(self.db)
 
     def remove(self, key: int, days: range, is_going: Callable[[DayPart], bool]) -> None:
@@ -87,7 +97,7 @@ class Month:
     def figures(self, day: int) -> Array:
         """Of every part of a date, in no order."""
         head = f"substr(data, 1, {FIGURES.itemsize})"
-        query = f"SELECT group_concat(hex({head}), '') {_CELLS} WHERE day = ? AND key > {FLEET}"
+        query = f"SELECT group_concat(hex({head}), '') {_CELLS} WHERE day = ? AND number > 0"
         return np.frombuffer(
             bytes.fromhex(self.db.execute(query, [day]).fetchone()[0] or ""), FIGURES
         )
@@ -105,7 +115,7 @@ class Month:
         return np.zeros(31, TOTALS)
 
     def _cells(self, day: int, key: int) -> dict[int, bytes]:
-        query = f"SELECT cell, data {_CELLS} WHERE day = ? AND key = ?"
+        query = f"SELECT cell, data {_CELLS} WHERE day = ? AND {_OF_KEY}"
         return dict(self.db.execute(query, (day, key)))
 
     def _change(
@@ -125,7 +135,7 @@ class Month:
         return True
 
     def _put_cell(self, day: int, key: int, data: bytes) -> None:
-        query = "SELECT cell FROM places WHERE day = ? AND key = ?"
+        query = f"SELECT cell FROM places WHERE day = ? AND {_OF_KEY}"
         if place := self.db.execute(query, (day, key)).fetchone():
             self._overwrite(place[0], data)
         else:
@@ -133,14 +143,15 @@ class Month:
 
     def _append(self, day: int, key: int, data: bytes) -> None:
         cell = self.db.execute("INSERT INTO cells (data) VALUES (?)", [data]).lastrowid
-        self.db.execute("INSERT INTO places VALUES (?, ?, ?)", (day, key, cell))
+        self.db.execute("INSERT OR IGNORE INTO numbers VALUES (?, ?)", (key, cell))
+        query = "INSERT INTO places SELECT ?, number, ? FROM numbers WHERE key = ?"
+        self.db.execute(query, (day, cell, key))
 
     def _wipe(self, day: int, key: int, cells: dict[int, bytes]) -> None:
         for cell, data in cells.items():
             self._overwrite(cell, bytes(len(data)))
-            self.db.execute(
-                "DELETE FROM places WHERE (day, key, cell) = (?, ?, ?)", (day, key, cell)
-            )
+        if cells:
+            self.db.execute(f"DELETE FROM places WHERE day = ? AND {_OF_KEY}", (day, key))
 
     def _overwrite(self, cell: int, data: bytes) -> None:
         with self.db.blobopen("cells", "data", cell) as blob:

@@ -21,7 +21,7 @@ from wattsplit.store.days.folder import (
     is_damage,
 )
 from wattsplit.store.days.lines import Line, Lines
-from wattsplit.store.days.mending import mend
+from wattsplit.store.days.mending import erase_set_aside, mend
 from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 from wattsplit_models.minutes import DAY_S
@@ -100,8 +100,7 @@ class DayStore:
             for path, days in self.folder.months():
                 self._use(path, partial(Month.erase, key=key_of(meter), days=days))
             self._use(self.folder.lines_path, lambda lines: lines.erase(meter))
-            for path in self.folder.path.glob("*.damaged*"):
-                path.unlink()
+            erase_set_aside(self.folder, meter)
 
     def drop_stand_ins(self, meter: str) -> None:
         self.flush()
