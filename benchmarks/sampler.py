@@ -1,4 +1,4 @@
-"""Runs the `wattsplit` command under a sampling profiler, for `fleet.py cost --profile`.
+"""Runs the `wattsplit` command under a sampling profiler, for the other benchmarks' `--profile`.
 
 SIGUSR1 starts the sampling. A second one prints each stage's share of the CPU time.
 """
@@ -12,18 +12,19 @@ from wattsplit.cli.main import main
 
 # The innermost frame whose "file:function" has one of these texts decides.
 STAGES = {
-    "paho and sockets": ("paho/", "bus/connection.py"),
+    "MQTT and sockets": ("paho/", "bus/connection.py", "bus/packets.py", "bus/wire.py"),
     "nats-py": ("packages/nats/", "cluster/reader.py"),
     "engine: settle, with OBSA": ("decoder.py:_settle",),
     "engine: step": ("decoder.py:step",),
-    "minute grid": ("grid.py",),
-    "saving states": ("slot.py:save", "meter.py:save", "journal.py:store"),
+    "revising days": ("revision.py:_next", "hindsight/work.py", "core/day.py"),
+    "minute grid and checks": ("grid.py", "signals/signal.py"),
+    "saving states": ("member.py:save", "meter.py:save", "journal.py:store"),
     "journal": ("journal.py",),
-    "building results": ("wattsplit/meter.py", "payloads.py"),
-    "encoding results": ("core.py:_publish",),
+    "building results": ("core/meter.py", "payloads.py:live", "payloads.py:window"),
+    "encoding results": ("core/outgoing.py",),
     "parsing and checks": ("intake.py", "receipts.py"),
-    "fleet bookkeeping": ("fleet/",),
-    "metrics and history": ("metrics.py", "observer.py"),
+    "fleet bookkeeping": ("core/fleet.py",),
+    "metrics, roll and history": ("metrics.py", "observers.py"),
 }
 
 spent_s: Counter[str] = Counter()

@@ -26,7 +26,7 @@ from wattsplit_models import minutes as m
 from wattsplit_models.errors import InputError
 
 T0 = 1_700_000_040
-IDS = ["1e3", "007", "=cmd", "NA", "a/../b"]  # in natural order
+IDS = ["1e3", "007", "=cmd", "a/../b", "NA"]  # in natural order
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +51,7 @@ def homes(home_csv):
     rows = rows.select("ts", "power_w", "fridge", "kettle")
     slow = rows[:3000:15].select("ts", kwh=pl.col("power_w") / 4000)
     solar = rows[700:900].with_columns(pl.col("power_w") - 500, pv_w=500.0)
-    own = rows[400:700], rows[500:650].drop("kettle"), slow, solar, rows[1000:1200]
+    own = rows[400:700], rows[500:650].drop("kettle"), slow, rows[1000:1200], solar
     return dict(zip(IDS, own, strict=True))
 
 
@@ -118,7 +118,7 @@ def test_ids_stay_text_in_csv(write, tmp_path):
     path = watts(write, "meter_id,ts,power_w", [*IDS, "#4", "m10", "m2", '"x,y"'])
     wattsplit("disaggregate", path, "-o", output := tmp_path / "out.csv")
     ids = pl.read_csv(output, infer_schema=False)["meter_id"].unique(maintain_order=True)
-    assert list(ids) == ["1e3", "007", "#4", "'=cmd", "NA", "a/../b", "m2", "m10", "x,y"]
+    assert list(ids) == ["#4", "1e3", "007", "'=cmd", "a/../b", "m2", "m10", "NA", "x,y"]
 
 
 def test_ids_that_were_kept_as_text_for_a_spreadsheet(write):

@@ -155,7 +155,7 @@ def test_a_forgotten_meter_frees_its_place(path):
     with opened(path, max_meters=1) as history:
         record(history, "old", steady(START, START + 600))
         assert not history.keeps("new")
-        history.forget(["old"])
+        history.expire(["old"])
         assert history.keeps("new")
     assert history.reader.meter("old") is None
     assert contents(path) == [[], []]

@@ -20,11 +20,12 @@ from wattsplit.importing.blocks import (
 from wattsplit.importing.gather import Tables, excerpts_of
 from wattsplit.importing.header import Header, find_time_columns
 from wattsplit.importing.layouts import stem
-from wattsplit.importing.meter_ids import in_natural_order, shown, some_of
+from wattsplit.importing.meter_ids import shown, some_of
 from wattsplit.importing.meter_rows import FileTable, MeterRows
 from wattsplit.importing.options import FileOptions
 from wattsplit.importing.pages import METER, Pages, SortedRun
 from wattsplit.importing.series import log
+from wattsplit.settings.fields import in_natural_order
 from wattsplit_models.engine import Progress
 from wattsplit_models.errors import InputError
 

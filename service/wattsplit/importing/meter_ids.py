@@ -102,12 +102,6 @@ def as_ids(cells: pl.Series) -> pl.Series:
     return texts if plain.equals(ids) else texts.replace_strict(ids, plain)
 
 
-def in_natural_order(meter: str) -> tuple[list[str | int], str]:
-    """A key that puts home-2 before home-10."""
-    parts = re.split(r"([0-9]{1,30})", meter)
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], meter
-
-
 def shown(meter: str) -> str:
     return meter if is_meter_id(meter) else repr(meter[:80])
 

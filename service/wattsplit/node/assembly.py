@@ -187,7 +187,7 @@ class _Historian(Observer):
         self._history.record(meter, kind, payload)
 
     def on_expire(self, meters: list[str]) -> None:
-        self._history.forget(meters)
+        self._history.expire(meters)
 
     def holds(self, meter: str) -> bool:
         return self._history.settings.enabled and bool(self._history.reader.meter(meter))

@@ -30,7 +30,7 @@ class Census:
         for kind, meter, text in output.problems:
             self._metrics.error(kind, f"meter {meter}: {text}")
             if kind == "model" and meter in self.models:  # its next reading swaps to a fresh copy
-                self._given.forget(self.models[meter])
+                self._given.mend(self.models[meter])
                 self.models[meter] = BLANK
         if output.heard:
             self._observers.tell("on_heard", output.heard)

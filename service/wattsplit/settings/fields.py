@@ -12,6 +12,17 @@ from wattsplit_models.errors import InputError
 ID_RULE = "a meter id is 1 to 64 letters, digits and _ - . : and does not start with a dot"
 
 is_meter_id = re.compile(r"(?!\.)[A-Za-z0-9_.:-]{1,64}").fullmatch
+_DIGITS = re.compile(r"\d+")
+
+
+def in_natural_order(meter: str) -> str:
+    """A key that puts home-2 before home-10, whatever the case."""
+    return f"{_DIGITS.sub(_by_length, meter.lower())}\0{meter}"
+
+
+def _by_length(digits: re.Match[str]) -> str:
+    number = digits[0].lstrip("0")
+    return f"0{chr(len(number) + 1)}{number}"
 
 
 class Section(BaseModel):

@@ -120,7 +120,7 @@ class GivenModels:
             return self.key_of(path)
         return self.shared_key
 
-    def forget(self, key: str) -> None:
+    def mend(self, key: str) -> None:
         """The archive's copy is damaged: make it again."""
         self._known = {path: known for path, known in self._known.items() if known[1] != key}
         self._checked_s = -RECHECK_S

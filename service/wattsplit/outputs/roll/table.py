@@ -1,6 +1,5 @@
 """The roll's arrays, with a row for each meter."""
 
-import re
 import threading
 from array import array
 from bisect import bisect_left, insort
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wattsplit.settings.fields import in_natural_order
 from wattsplit.store.days.figures import key_of
 from wattsplit_models.arrays import Array
 from wattsplit_models.kinds import KINDS
@@ -37,17 +37,6 @@ _NEW = np.zeros((), RECORD)
 _NEW[["heard_s", "quiet_s", "load_w", "day_kwh", "always_on_w", "peak_w"]] = np.nan
 _NEW[["ts", "day"]] = NONE
 _OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "has", "misfit_days", "is_stand_in"
-_DIGITS = re.compile(r"\d+")
-
-
-def natural(meter: str) -> str:
-    """Sorts home-2 before home-10, whatever the case. A number goes by its length first."""
-    return f"{_DIGITS.sub(_by_length, meter.lower())}\0{meter}"
-
-
-def _by_length(digits: re.Match[str]) -> str:
-    number = digits[0].lstrip("0")
-    return f"0{chr(len(number) + 1)}{number}"
 
 
 class RollTable:
@@ -74,7 +63,7 @@ class RollTable:
     def remove(self, meter: str) -> None:
         with self._changing:
             if (row := self.rows.pop(meter, None)) is not None:
-                del self._order[bisect_left(self._order, natural(meter), key=self._place)]
+                del self._order[bisect_left(self._order, in_natural_order(meter), key=self._place)]
                 self.ids[row], self.records[row] = "", _NEW
                 self._free.append(row)
 
@@ -100,7 +89,7 @@ class RollTable:
         return row
 
     def _place(self, row: int) -> str:
-        return natural(self.ids[row])
+        return in_natural_order(self.ids[row])
 
     def _hold(self, records: Array) -> None:
         """With room to grow. A view writes one value several times faster than numpy does."""

@@ -120,7 +120,7 @@ class History:
             return has_place and self.reader.count(meter, 0, END_OF_TIME) >= STRAY_MINUTES
         return True
 
-    def forget(self, meters: Iterable[str]) -> None:
+    def expire(self, meters: Iterable[str]) -> None:
         """Take them off the list, with their history. Their places are free on return."""
         for meter in meters if self.settings.enabled else ():
             self._add((meter, writer.EXPIRED, None))
@@ -136,7 +136,7 @@ class History:
             self._unwaiting = None
 
     def erase(self, meters: list[str]) -> None:
-        """After `forget`, and also while history is off. Other writers wait. Raises OSError."""
+        """After `expire`, and also while history is off. Other writers wait. Raises OSError."""
         with self._writing:
             self._drain()
             if self.problem:
