@@ -3,6 +3,7 @@
 import random
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,6 +17,8 @@ from wattsplit.store.days.folder import ALL_DAYS, DaysUnavailable
 from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 from wattsplit.store.days.store import DayStore
+
+NO_ROOM = Mock(side_effect=OSError("No space left on device"))
 
 
 def take(roll, meter, *payloads, **how):
@@ -168,11 +171,8 @@ def test_the_last_meter_of_a_date_leaves_empty_sums(roll, ask):
 
 
 def test_days_wait_for_a_full_disk(roll, ask, monkeypatch):
-    def fail(*_, **__):
-        raise OSError("No space left on device")
-
     with monkeypatch.context() as patch:
-        patch.setattr(Month, "put", fail)
+        patch.setattr(Month, "put", NO_ROOM)
         with pytest.raises(DaysUnavailable, match=r"days/2026-06.sqlite cannot be written: No sp"):
             take(roll, "a", day())
     assert ask("/fleet/days")["load_kwh"] == [2.4]
@@ -195,6 +195,22 @@ def test_a_damaged_file_keeps_what_can_be_read(tmp_path, name):
         assert list((tmp_path / "days").glob("*.damaged"))
         days.erase("m1")
         assert not list((tmp_path / "days").glob("*.damaged*"))
+
+
+def test_mending_that_was_cut_short_is_finished(tmp_path, monkeypatch):
+    with closing(DayStore(tmp_path)) as days:
+        for n in range(100):
+            days.add(DayPart.of(f"m{n}", day(hours=(0, 1))))
+    with (tmp_path / "days/2026-06.sqlite").open("r+b") as file:
+        file.seek(2 * 4096)
+        file.write(b"\xff" * 4096)
+    with monkeypatch.context() as patch, closing(DayStore(tmp_path)) as days:
+        patch.setattr(Month, "put", NO_ROOM)
+        with pytest.raises(DaysUnavailable, match="malformed"):
+            days.folder.totals()
+    with closing(DayStore(tmp_path)) as days:
+        days.flush()
+        assert days.folder.totals()["meters"].tolist() == [100]
 
 
 def test_a_later_format_is_refused(tmp_path):

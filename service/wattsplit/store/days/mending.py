@@ -13,18 +13,33 @@ from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 
 _A_WRITE = 10_000  # parts
+_UNREAD = ".damaged-unread"  # an empty file, which is there until all is salvaged
 
 
 def mend(folder: DayFolder, path: Path, why: Exception) -> None:
-    damaged = databases.set_aside(path, why)
+    databases.set_aside(path, why)
+    path.with_suffix(_UNREAD).touch()
+    finish(folder, path)
+
+
+def unfinished(folder: DayFolder) -> list[Path]:
+    return [mark.with_suffix(".sqlite") for mark in folder.path.glob(f"*{_UNREAD}")]
+
+
+def finish(folder: DayFolder, path: Path) -> None:
+    """A large month takes minutes, so a restart or a full disk may have cut it short."""
+    mark, damaged = path.with_suffix(_UNREAD), path.with_suffix(".damaged")
+    if not mark.exists():
+        return
     if path == folder.lines_path:
         with closing(Lines(path)) as lines:
             databases.salvage(damaged, lines.db, [("meters", "rowid DESC")])
-        return
-    parts = (part for part in _readable(damaged) if _belongs(folder, part, path))
-    with closing(Month(path)) as month:  # which makes the sums again
-        while some := list(islice(parts, _A_WRITE)):
-            month.put(some)
+    else:
+        parts = (part for part in _readable(damaged) if _belongs(folder, part, path))
+        with closing(Month(path)) as month:  # which makes the sums again
+            while some := list(islice(parts, _A_WRITE)):
+                month.put(some)
+    mark.unlink()
 
 
 def erase_set_aside(folder: DayFolder, meter: str) -> None:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from wattsplit.store.days import mending
 from wattsplit.store.days.figures import key_of
 from wattsplit.store.days.folder import (
     ALL_DAYS,
@@ -21,7 +22,6 @@ from wattsplit.store.days.folder import (
     is_damage,
 )
 from wattsplit.store.days.lines import Line, Lines
-from wattsplit.store.days.mending import erase_set_aside, mend
 from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 from wattsplit_models.minutes import DAY_S
@@ -100,7 +100,7 @@ class DayStore:
             for path, days in self.folder.months():
                 self._use(path, partial(Month.erase, key=key_of(meter), days=days))
             self._use(self.folder.lines_path, lambda lines: lines.erase(meter))
-            erase_set_aside(self.folder, meter)
+            mending.erase_set_aside(self.folder, meter)
 
     def drop_stand_ins(self, meter: str) -> None:
         self.flush()
@@ -123,7 +123,7 @@ class DayStore:
 
     def _write(self) -> None:
         """Things stop waiting only once they are written. Lines go first: they name the keys."""
-        for path in list(self.folder.damage):
+        for path in [*self.folder.damage, *mending.unfinished(self.folder)]:
             self._use(path, lambda file: None)
         parts = list(self._parts.copy())
         with self._taking:
@@ -159,12 +159,13 @@ class DayStore:
         try:
             if not (damage := self.folder.damage.pop(path, None)):
                 try:
+                    mending.finish(self.folder, path)
                     return work(self._open(path))
                 except FAILURES as error:
                     if not is_damage(damage := error):
                         raise
             self._close([path])
-            mend(self.folder, path, damage)
+            mending.mend(self.folder, path, damage)
             return work(self._open(path))
         except FAILURES as error:
             self._close([path])
