@@ -12,7 +12,7 @@ from wattsplit.cluster.states import key_subject
 from wattsplit.settings.config import Config
 from wattsplit.web.backend import UnknownMeter
 
-PATIENCE_S = 45  # the command waits for 60
+PATIENCE_S = 45  # before whoever asked is told how far it has got
 POLL_S = 0.1
 
 
