@@ -23,7 +23,7 @@ def command(
     state_dir: StateDir = None,
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="Ask this dashboard where the folder is."),
+        typer.Option("--url", metavar="URL", help="Ask this service where the folder is."),
     ] = None,
     token_file: Annotated[Path | None, option("FILE", "Holds the HTTP token.")] = None,
 ) -> None:

@@ -12,12 +12,12 @@ def command(
         float | None, typer.Option(min=0, metavar="N", help="Stop after this long. Else Ctrl-C.")
     ] = None,
     http_port: Annotated[
-        int, typer.Option(min=0, max=65_535, metavar="P", help="The dashboard's. 0: any free.")
+        int, typer.Option(min=0, max=65_535, metavar="P", help="The page's. 0: any free.")
     ] = 0,
     meters: Annotated[
         int, typer.Option(min=1, max=500, metavar="N", help="More than one makes a fleet.")
     ] = 1,
-    browser: Annotated[bool, typer.Option(help="Open the dashboard.")] = True,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
     from wattsplit.demo.assembly import run_demo
 

@@ -15,7 +15,7 @@ def command(
     broker: Annotated[str | None, option("URL", "nats://host:port.")] = None,
     state_dir: Annotated[Path | None, option("DIR", "Holds a copy of the fleet's days.")] = None,
     http_port: Annotated[
-        int | None, typer.Option(help="For the dashboard and /metrics.", min=0, max=65_535)
+        int | None, typer.Option(help="For the page and /metrics.", min=0, max=65_535)
     ] = None,
 ) -> None:
     stop, on_ready = as_a_service()

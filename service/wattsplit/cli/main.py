@@ -15,7 +15,7 @@ from wattsplit_models.errors import InputError
 # Their help is here, so that listing them imports none. One that needs numba imports it only
 # when it runs, so that its own help is quick too.
 COMMANDS = {
-    "demo": "Run a broker, the service and the dashboard, on a simulated home with generation.",
+    "demo": "Run a broker, the service and its page, on a simulated home with generation.",
     "init": "Listen to a broker, list the meters on it, and write a configuration for `serve`.",
     "train": "Learn a home's appliances from its meter, and their own watts or their kinds.",
     "disaggregate": "Split a file of readings into appliances, as the service would.",
@@ -23,7 +23,7 @@ COMMANDS = {
     "evaluate": "Score an engine on days that it was not trained on, "
     "and plot truth against estimate.",
     "serve": "Split each meter's readings on an MQTT bus, and publish the results.",
-    "fleet": "Serve a NATS cluster's dashboard, API and export, beside its workers.",
+    "fleet": "Serve a NATS cluster's page, API and export, beside its workers.",
     "addon": "Serve as a Home Assistant add-on. The Supervisor runs this.",
     "replay": "Publish a file's readings as a meter would.",
     "import": "Put files of past readings into a served meter's history, and learn from them.",

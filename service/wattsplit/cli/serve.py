@@ -23,7 +23,7 @@ def command(
         Path | None, option("DIR", "Holds the journal, the counters and the history.")
     ] = None,
     http_port: Annotated[
-        int | None, typer.Option(help="For the dashboard and /metrics.", min=0, max=65_535)
+        int | None, typer.Option(help="For the page and /metrics.", min=0, max=65_535)
     ] = None,
     workers: Annotated[
         int | None, typer.Option(help="Processes that share the meters.", min=1)

@@ -11,7 +11,7 @@ from wattsplit.settings.config import load_config
 from wattsplit.web.client import Client
 from wattsplit_models.errors import InputError
 
-Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The dashboard's address.")]
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The page's address.")]
 ConfigFile = Annotated[Path | None, option("FILE", "Take the address and token from this.")]
 TokenFile = Annotated[Path | None, option("FILE", "Holds the HTTP token.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]

@@ -19,11 +19,11 @@ CHUNK_BYTES = 1 << 20
 class Client:
     def __init__(self, url: str, token: str | None) -> None:
         if "@" in url:  # a password may hold any character, so none of it is shown
-            raise InputError("the dashboard's address takes no login: give --token-file")
+            raise InputError("the page's address takes no login: give --token-file")
         url = re.split("[?#]", url)[0]  # the page's address may end in the token
         self._url = (url if "://" in url else f"http://{url}").rstrip("/")
         if not self._url.startswith(("http://", "https://")):
-            raise InputError(f"{url!r} is not the dashboard's address, as http://127.0.0.1:8000")
+            raise InputError(f"{url!r} is not the page's address, as http://127.0.0.1:8000")
         self._token = token
 
     def ask(
@@ -71,4 +71,4 @@ class Client:
         try:
             return str(orjson.loads(error.read())["error"])
         except (ValueError, KeyError, TypeError):
-            return f"{self._url} answered {error.code}: is it the dashboard's address?"
+            return f"{self._url} answered {error.code}: is it the page's address?"
