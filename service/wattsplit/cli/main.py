@@ -27,7 +27,7 @@ COMMANDS = {
     "addon": "Serve as a Home Assistant add-on. The Supervisor runs this.",
     "replay": "Publish a file's readings as a meter would.",
     "import": "Put files of past readings into a served meter's history, and learn from them.",
-    "reset": "Make the running service forget a meter's times, "
+    "reset": "Make the running service drop a meter's times, "
     "so that it takes older readings again.\n\nThe lifetime kWh counters are kept.",
     "forget": "Delete all that the running service has stored about a meter.",
     "export": "Write every served meter's days to one Parquet or CSV file.",
