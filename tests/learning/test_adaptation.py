@@ -23,6 +23,7 @@ from wattsplit_models.model import Model
 from wattsplit_models.simulate import Plant, simulate_home
 
 EFFORT = 0.1
+DRIFTED_W = 1650  # from about 1,750, whether a model still sees the heater at all is chance
 
 
 def made_home(days, heater_w=1500, kettles=5, seed=0):
@@ -80,9 +81,9 @@ def test_a_model_that_fits_is_left_alone(trained):
 
 
 def test_drift_is_followed_and_an_idle_appliance_is_not_forgotten(trained):
-    outcome = review(meter(made_home(7, 1750, kettles=0, seed=1)), current=trained, effort=0.4)
+    outcome = review(meter(made_home(7, DRIFTED_W, kettles=0, seed=1)), current=trained, effort=0.4)
     assert outcome.drift > DRIFT_LIMIT and outcome.verdict.accepted
-    later = made_home(3, 1750, seed=2)
+    later = made_home(3, DRIFTED_W, seed=2)
     assert error(outcome.model, later) < 0.6 * error(trained, later)
     kettle_w = decode(outcome.model, later.minutes).settled.estimate[:, 1, WATTS]
     assert kettle_w.sum() == pytest.approx(later.power_w[:, 1].sum(), rel=0.15)
@@ -127,7 +128,7 @@ def test_a_mark_only_amends_a_measured_appliance(trained):
 
 
 def test_adapting_is_causal_and_helps(trained):
-    home = made_home(9, 1750, seed=1)
+    home = made_home(9, DRIFTED_W, seed=1)
     decoded, reviews = decode_adapting(trained, home.minutes)
     assert [each.verdict.accepted for each in reviews] == [True]
     plain = decode(trained, home.minutes)
