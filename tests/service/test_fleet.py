@@ -88,6 +88,18 @@ def test_models_load_on_use_within_their_memory(home, model):
     assert loads == []
 
 
+def test_no_minute_is_lost_when_a_meter_is_parked_within_a_batch(home, model):
+    fleet = make_fleet(lambda key: replace(model))
+    one_bytes = fleet.work(Job(entries=numbered([swap("a", "a")], 0))).model_bytes
+    fleet._models._limit_bytes, rows = 2 * one_bytes, readings(home, 30)
+    inputs = [swap(meter, meter) for meter in "bc"]
+    inputs += [reading(meter, row) for row in rows for meter in "abc"]
+    inputs += [make_input(jobs.SILENCE, meter, 0) for meter in "abc"]
+    done = fleet.work(Job(entries=numbered(inputs, 1)))
+    assert done.model_bytes == 2 * one_bytes
+    assert all(of(done.messages, meter) == unbroken(model, rows) for meter in "abc")
+
+
 def test_a_meter_that_fails_stops_no_other(home, model):
     class Faulty:
         arrays, start = model.engine.arrays, model.engine.start

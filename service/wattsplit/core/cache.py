@@ -43,10 +43,14 @@ class ModelCache:
         if not self._loaded[key].users:
             self.size_bytes -= self._loaded.pop(key).size_bytes
 
+    @property
+    def is_full(self) -> bool:
+        return self.size_bytes > self._limit_bytes
+
     def shrink(self) -> None:
-        if self.size_bytes <= self._limit_bytes:
-            return
         for _ in range(len(self._loaded) - 1):  # the newest always stays
+            if not self.is_full:
+                return
             key, loaded = next(iter(self._loaded.items()))
             if len(loaded.users) >= SHARED_FROM:
                 self.touch(key)
@@ -54,5 +58,3 @@ class ModelCache:
             for member in list(loaded.users):
                 member.park()
                 self.release(key, member)
-            if self.size_bytes <= self._limit_bytes:
-                return

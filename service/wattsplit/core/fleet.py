@@ -12,16 +12,19 @@ from wattsplit.core.jobs import Input, Job, JobOutput, Problem, Saved
 from wattsplit.core.member import Member
 from wattsplit.core.meter import Meter, Result
 from wattsplit.core.outgoing import copy_counters, publish
+from wattsplit.core.reception import Reception
 from wattsplit.core.timers import Timers
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
 from wattsplit.sources.sample import Sample
 from wattsplit_models.errors import InputError
 from wattsplit_models.hindsight.pile import Shelf
-from wattsplit_models.minutes import FIELDS, WRONG_CLOCK
 from wattsplit_models.model import Model
 
 COMMANDS = ("status", "settle", "reset")
+# Checked minutes wait for those of so many other meters. The engine's weights would otherwise push
+# all else out of the processor's cache at every reading.
+_TOGETHER = 32
 _WAKE_FROM = 5  # meters with one model, among those restored together
 # These are no inputs: doing them later changes no result.
 _SETTLE, _REVISE = (Input(kind, Sample("", 0.0, {}, 0.0)) for kind in ("window", "day"))
@@ -39,13 +42,14 @@ class Fleet:
     ) -> None:
         self._shelf = shelf
         self._router, self._zone, self._wants = router, config.timezone_of, config.wants_alert
-        self._rate_limit, self._ahead_s = config.limits.readings_per_minute, config.limits.ahead_s
         self._models = ModelCache(load, (config.limits.model_memory_mb << 20) // config.workers)
         self._timers = Timers(config.silence_s)
         self._members: dict[str, Member] = {}
         self._due: OrderedDict[Member, None] = OrderedDict()  # windows put off, oldest first
         self._unsaved: OrderedDict[Member, int] = OrderedDict()  # -> first unsaved entry
         self._days: OrderedDict[Member, None] = OrderedDict()  # put off too, for longer
+        self._reception = Reception(config.limits, router, self._timers)
+        self._checked = self._reception.checked  # empty between jobs
         self._active = self._seq = 0
         self._clock_s = 0.0
         self._output = JobOutput()
@@ -57,6 +61,7 @@ class Fleet:
             self._restore(job.restore)
         for entry in job.entries:
             self._enter(*entry)
+        self._answer()
         stop_s = perf_counter() + job.settle_s
         while self._due and perf_counter() < stop_s:
             self._guarded(next(iter(self._due)), *_SETTLE)
@@ -95,7 +100,10 @@ class Fleet:
                 self._models.shrink()
 
     def _enter(self, seq: int, kind: str, sample: Sample) -> None:
-        name, self._seq = sample.meter, seq
+        name, checked = sample.meter, self._checked
+        if name in checked or kind != jobs.READING or len(checked) == _TOGETHER:
+            self._answer()
+        self._seq = seq
         member = self._members.get(name)
         if kind in (jobs.EXPIRE, jobs.FORGET):
             self._drop(name, member, is_forgotten=kind == jobs.FORGET)
@@ -132,29 +140,55 @@ class Fleet:
         was_active, start_s = member.is_active, perf_counter()
         try:
             results = self._apply(member, self._wake(member), kind, sample)
-            results = [r for r in results if r[0] != "alert" or self._is_wanted(member, r[1])]
-            has_window = publish(self._output, member.name, results)
-            if results:
-                timings_s = self._output.window_s if has_window else self._output.step_s
-                if kind == _REVISE.kind:  # to be saved, or every start would send the day again
-                    self._unsaved.setdefault(member, self._seq)
-                else:
-                    timings_s.append(perf_counter() - start_s)
-            assert member.meter
-            if has_window:
-                copy_counters(self._output, member.name, member.meter.counters)
-                member.meter.rest()
-            _queue(self._due, member, member.meter.window_is_due)
-            _queue(self._days, member, member.meter.past.is_due)
+            if member.name not in self._checked:
+                self._publish(member, kind, results, start_s)
         except Exception as error:
-            self._due.pop(member, None)
-            self._days.pop(member, None)
-            self._output.problems.append(Problem("meter", member.name, f"{kind} failed: {error!r}"))
+            self._fail(member, kind, error)
         self._active += member.is_active - was_active
         if was_active and not member.is_active:
             self._output.heard.append((member.name, None, 0))
         self._timers.arm(member)
-        self._models.shrink()
+        if self._models.is_full:
+            self._answer()  # before their meters are parked
+            self._models.shrink()
+
+    def _answer(self) -> None:
+        """Decode all checked minutes, and then publish all results."""
+        decoded = []
+        for member, meter, minutes in self._checked.values():
+            try:
+                start_s, parts = perf_counter(), meter.decoder.step(minutes)
+                decoded.append((member, meter, minutes, parts, perf_counter() - start_s))
+            except Exception as error:
+                self._fail(member, jobs.READING, error)
+        self._checked.clear()
+        for member, meter, minutes, parts, took_s in decoded:
+            try:
+                start_s = perf_counter() - took_s
+                self._publish(member, jobs.READING, meter.answer(minutes, parts), start_s)
+            except Exception as error:
+                self._fail(member, jobs.READING, error)
+
+    def _publish(self, member: Member, kind: str, results: list[Result], start_s: float) -> None:
+        results = [r for r in results if r[0] != "alert" or self._is_wanted(member, r[1])]
+        has_window = publish(self._output, member.name, results)
+        if results:
+            timings_s = self._output.window_s if has_window else self._output.step_s
+            if kind == _REVISE.kind:  # to be saved, or every start would send the day again
+                self._unsaved.setdefault(member, self._seq)
+            else:
+                timings_s.append(perf_counter() - start_s)
+        assert member.meter
+        if has_window:
+            copy_counters(self._output, member.name, member.meter.counters)
+            member.meter.rest()
+        _queue(self._due, member, member.meter.window_is_due)
+        _queue(self._days, member, member.meter.past.is_due)
+
+    def _fail(self, member: Member, kind: str, error: Exception) -> None:
+        self._due.pop(member, None)
+        self._days.pop(member, None)
+        self._output.problems.append(Problem("meter", member.name, f"{kind} failed: {error!r}"))
 
     def _is_wanted(self, member: Member, alert: dict[str, Any]) -> bool:
         assert member.meter
@@ -166,7 +200,7 @@ class Fleet:
         values: dict[str, Any] = sample.values
         match kind:
             case jobs.READING:
-                return self._read(member, meter, sample)
+                return self._reception.take(member, sample, self._clock_s, self._output)
             case jobs.TICK:
                 member.ticked_ts = sample.ts
                 return meter.tick(sample.ts)
@@ -185,38 +219,6 @@ class Fleet:
         if kind == _REVISE.kind:
             return meter.revise() if meter.past.is_due else []
         return meter.settle()
-
-    def _read(self, member: Member, meter: Meter, sample: Sample) -> list[Result]:
-        output, ts = self._output, sample.ts
-        if member.count_reading(ts + meter.clock.stuck_s(ts, sample.arrival_s)) > self._rate_limit:
-            output.dropped.append((member.name, "rate_limited"))
-            return []
-        values = self._router.join(meter.pieces, sample)
-        if sample.is_offline:
-            return member.silence()
-        clock, arrival_s = meter.clock, sample.arrival_s
-        if "power_w" not in values:
-            has_field = not values.keys().isdisjoint(FIELDS)
-            ts = ts + clock.offset_s if has_field else clock.now(arrival_s)
-            output.counts["readings", "accepted"] += 1
-            return (meter.read(ts, values) or []) if values else []
-        is_device = sample.piece is not None
-        placed = clock.place(ts, arrival_s, values, self._ahead_s, is_device, member.zone)
-        if placed.refusal:
-            output.dropped.append((member.name, placed.refusal))
-        results = member.rewind(placed.readings[0][0]) if placed.restarts else []
-        flags = WRONG_CLOCK & ~member.timing.trusted if clock.is_wrong or placed.restarts else 0
-        for placed_ts, each in placed.readings:
-            more = meter.read(placed_ts, each, flags)
-            if more is None:
-                output.dropped.append((member.name, "too_soon" if ts == arrival_s else "late"))
-                continue
-            results += more
-            output.counts["readings", "accepted"] += 1
-            if member.hear(placed_ts, self._clock_s):
-                output.counts["gaps", None] += 1
-            output.heard.append((member.name, arrival_s, self._timers.quiet_s(member)))
-        return results
 
     def _swap(self, member: Member, meter: Meter, key: str) -> list[Result]:
         if key == member.model:

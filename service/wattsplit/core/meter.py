@@ -99,8 +99,7 @@ class Meter:
 
     def read(self, ts: float, values: dict[str, float], flags: int = 0) -> list[Result] | None:
         """Take one reading of any of COLUMNS. None means that its minute is already answered."""
-        minutes, late = self.signal.push(reading_row(ts, values, COLUMNS), flags=flags)
-        if late and not len(minutes):
+        if (minutes := self.check(ts, values, flags)) is None:
             return None
         if not self.plugs:
             return self._step(minutes)
@@ -110,6 +109,16 @@ class Meter:
         for name in self.plugs.forgotten():
             results += self.unplug(name)
         return results
+
+    def check(self, ts: float, values: dict[str, float], flags: int) -> Array | None:
+        """Without plugs, `read` is this, `decoder.step` of any minutes, and `answer`."""
+        minutes, late = self.signal.push(reading_row(ts, values, COLUMNS), flags=flags)
+        return None if late and not len(minutes) else minutes
+
+    def answer(self, minutes: Array, decoded: list[Live | Window]) -> list[Result]:
+        results = self._results(decoded)
+        self.past.add(minutes, self.decoder.model.plugs)  # which the decoder has prepared
+        return results + self.revise_all() if self.past.is_urgent else results
 
     def measure(self, name: str, report: Sample) -> list[Result]:
         """Take what a plug says. Its appliance is measured from then on."""
@@ -254,11 +263,7 @@ class Meter:
         return results + self._results(self.decoder.finish())
 
     def _step(self, minutes: Array) -> list[Result]:
-        if not len(minutes):
-            return []
-        results = self._results(self.decoder.step(minutes))
-        self.past.add(minutes, self.decoder.model.plugs)  # which the decoder has prepared
-        return results + self.revise_all() if self.past.is_urgent else results
+        return self.answer(minutes, self.decoder.step(minutes)) if len(minutes) else []
 
     def _results(self, parts: Iterable[Live | Window]) -> list[Result]:
         results: list[Result] = []
