@@ -32,7 +32,7 @@ _HIDDEN = m.UNSPLIT | m.BATTERY_SUSPECTED | m.WRONG_UNIT | m.NO_SIGN | m.NEGATIV
 _GUESSED = m.PV_ESTIMATED | m.INVERTER_SILENT | m.PV_WRONG | m.WRONG_SIGN
 _LONG_RUNNING = ("", "water_heater", "ev_charger", "heat_pump", "space_heater")
 _FLOOR, _LOAD = "", "\0"  # the whole home's watchers go by names that no appliance has
-_NEW = sleep.to_json({_FLOOR: Floor(), _LOAD: Heater()})
+_NEW = sleep.deflate(sleep.to_json({_FLOOR: Floor(), _LOAD: Heater()}))
 
 
 class Watch:
@@ -103,7 +103,8 @@ class Watch:
         return alerts
 
     def save(self) -> list[Any]:
-        watchers = map(orjson.Fragment, (sleep.to_json(self.by_name), self._asleep or b"{}"))
+        asleep = sleep.inflate(self._asleep) if self._asleep else b"{}"
+        watchers = map(orjson.Fragment, (sleep.to_json(self.by_name), asleep))
         return [self.model, self.now, self.until, self.measured, *watchers]
 
     @classmethod
@@ -111,12 +112,14 @@ class Watch:
         watch = cls()
         model, watch.now, watch.until, measured, awake, asleep = saved
         watch.model, watch.measured = sys.intern(model), tuple(measured)
-        watch.by_name, watch._asleep = sleep.from_json(compact(awake)), compact(asleep)
+        watch.by_name = sleep.from_json(compact(awake))
+        watch._asleep = sleep.deflate(compact(asleep))
         return watch
 
     def _wake(self) -> dict[str, Any]:
         if self._asleep:
-            self.by_name, self._asleep = sleep.from_json(self._asleep) | self.by_name, b""
+            self.by_name = sleep.from_json(sleep.inflate(self._asleep)) | self.by_name
+            self._asleep = b""
         return self.by_name
 
     def _sleep(self, open_runs: runs.Runs) -> None:
@@ -126,7 +129,7 @@ class Watch:
             for name, own in list(others.items())
             if type(own) is Programme and (own.is_open or name in open_runs)
         }
-        self._asleep = sleep.to_json(others)
+        self._asleep = sleep.deflate(sleep.to_json(others))
 
     def _follow(self, model: Model) -> Watchlist:
         """A new model has to show that it sees what the last one saw."""
