@@ -18,7 +18,12 @@ train year.csv --engine bphmm -o bphmm.model
 train year.csv -o hybrid.model
 disaggregate day.csv --model hybrid.model -o out.csv
 disaggregate year.csv --model hybrid.model -o out.csv
-disaggregate year.csv --model bphmm.model -o out.csv"""
+disaggregate year.csv --model bphmm.model -o out.csv
+disaggregate day.csv --stage revised -o out.csv
+disaggregate year.csv --stage revised -o out.csv
+judge day.csv
+judge year.csv
+evaluate year.csv --no-model"""
 
 
 def seconds(command: list[str], folder: str) -> float:

@@ -12,6 +12,8 @@ The homes are simulated, with 8 appliances. They have the built-in model, or `--
 """
 
 import argparse
+import math
+import os
 import signal
 import subprocess
 import sys
@@ -38,6 +40,7 @@ from wattsplit.core.meter import Meter
 from wattsplit.node.admission import BATCH
 from wattsplit.node.agenda import JOURNAL_PER_METER
 from wattsplit.settings.broker import BrokerSettings
+from wattsplit.settings.config import HistorySettings
 from wattsplit.store.journal import Checkpoint, Journal
 from wattsplit.store.model_files import load_model
 from wattsplit.store.models import Archive
@@ -261,8 +264,13 @@ def latency(options: argparse.Namespace) -> None:
 
 
 def day(options: argparse.Namespace) -> None:
-    """All 1,440 minutes of every meter at a steady rate, with all days falling due in the first."""
+    """All 1,440 minutes of every meter at a steady rate, with all days falling due in the first.
+
+    These meters stand for as many as send that rate, so only the same share of them keeps history.
+    """
     meters = options.meters
+    share = math.ceil(HistorySettings().max_meters * meters / (60 * options.rate))
+    os.environ.setdefault("WATTSPLIT_HISTORY__MAX_METERS", str(share))
     with serving(options, meters, DUE - 3) as rig:
         rig.play(meters, range(DUE - 3, DUE - 1))
         rig.latencies_s.clear()
