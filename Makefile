@@ -9,9 +9,10 @@ demo: .venv/installed
 install: .venv/installed
 	$(BIN)/wattsplit compile
 
+# Three at once keep two cores busy, since many tests wait for servers.
 test: .venv/dev
 	$(BIN)/wattsplit compile
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -46,5 +47,5 @@ $(BIN)/uv: | $(BIN)/pip
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/installed

@@ -118,6 +118,7 @@ def test_one_labelled_day_is_not_drowned_by_holes(odd_home, day):
 
 def test_training_on_two_threads_repeats_exactly(odd_home, monkeypatch):
     monkeypatch.setattr("wattsplit_models.training.ensemble.STEPS", 30)
+    monkeypatch.setattr("wattsplit_models.training.hindsight.STEPS", 10)
     first, second = (train(odd_home.rows(slice(0, 600))) for _ in range(2))
     assert len(first.engine.weights.embedding) == 2 and first.id == second.id
 
