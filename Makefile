@@ -9,10 +9,9 @@ demo: .venv/installed
 install: .venv/installed
 	$(BIN)/wattsplit compile
 
-# Three at once keep two cores busy, since many tests wait for servers.
 test: .venv/dev
 	$(BIN)/wattsplit compile
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

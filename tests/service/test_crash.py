@@ -39,7 +39,7 @@ def test_a_full_disk_holds_readings_back_and_loses_none(
         assert served.metric("backlog_messages", queue="inbox") <= 1000
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         ask(bus, "home", "settle")
-        assert served.get("/healthz")[0] == 200
+        wait_for(lambda: served.get("/healthz")[0] == 200)  # each store retries in its own time
         served.kill()
         wait_for(lambda: bus.raw("wattsplit/status")[-1] == b"offline")  # the last will
     assert results_of(bus, "home") == unbroken(model, rows)
