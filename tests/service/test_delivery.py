@@ -1,5 +1,6 @@
 """The ways in which paho and Mosquitto lose or repeat messages, and the service's answers."""
 
+import gc
 import os
 import resource
 import socket
@@ -277,6 +278,7 @@ def test_a_full_inbox_leaves_qos_1_with_the_broker(mosquitto, bus, tmp_path, mon
 def test_a_socket_numbered_over_1023_works(mosquitto, bus, tmp_path):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 1200:
         pytest.skip("too few files may be open")
+    gc.collect()  # or an earlier test's file may free a low number meanwhile
     with ExitStack() as stack:
         for _ in range(1030):
             stack.callback(os.close, os.open(tmp_path, os.O_RDONLY))
