@@ -61,9 +61,11 @@ class Network:
         while self.state not in ("cut", "closed"):
             ends = [] if self.state == "frozen" else [ours, theirs]
             for end in select.select(ends, [], [], 0.02)[0]:
+                if (state := self.state) not in ("up", "deaf"):  # it changed during the wait
+                    break
                 if not (data := end.recv(65_536)):
                     return
                 if end is theirs:
                     ours.sendall(data)
-                elif self.state != "deaf":
+                elif state == "up":
                     theirs.sendall(self.passed(data))
