@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,26 +11,39 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattsplit.cli.groups import option, option_group
+from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
+from wattsplit.outputs.progress import progress_bar
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
+    from wattsplit.importing.blocks import Excerpt
+    from wattsplit.importing.long_table import LongTable
     from wattsplit.library.meters import Tally
 
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="CSV (plain or gzip) or Parquet files, or a folder of them.",
         show_default=False,
     ),
 ]
 
 Meter = Annotated[str | None, option("ID", "Only this meter, of a table with a meter_id column.")]
+Appliances = Annotated[
+    str | None, option("COLUMN,...", "The appliances' columns. Else all that can be one.")
+]
+Table = Annotated[
+    Path,
+    typer.Option(
+        "--output", "-o", metavar="OUT.csv", help="Or .csv.gz, .parquet, or - for standard output."
+    ),
+]
 
 SOME_FAILED = 3  # the exit status, when other meters have their results
 
-_option = partial(option, rich_help_panel="Reading files", show_default=False)
+_option = partial(option, show_default=False)
 
 
 def _file_options(
@@ -50,7 +64,10 @@ def _file_options(
         ),
     ] = None,
     timezone: Annotated[
-        str | None, _option("ZONE", "Of times that carry none, such as Europe/Berlin. Else UTC.")
+        str | None,
+        _option(
+            "ZONE", "Of the home's days, and of times with none, such as Europe/Berlin. Else UTC."
+        ),
     ] = None,
     date_order: Annotated[
         str | None, _option("dmy|mdy", "Of dates such as 01/02/2024, where the file leaves doubt.")
@@ -85,6 +102,20 @@ def _file_options(
 
 
 file_options = option_group("options", _file_options)
+
+
+def with_appliances(options: FileOptions, appliances: str | None) -> FileOptions:
+    return options if appliances is None else replace(options, appliances=split_names(appliances))
+
+
+def open_files(
+    data: list[Path], options: FileOptions, meter: str | None, **how: bool
+) -> "LongTable | list[Excerpt]":
+    """`open_data`, with a progress bar."""
+    from wattsplit.importing.long_table import open_data
+
+    with progress_bar("Reading") as progress:
+        return open_data(data, options, meter, progress, **how)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wattsplit.cli.data import Data, Meter, counted, file_options, telling
+from wattsplit.cli.data import Data, Meter, Table, counted, file_options, open_files, telling
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 from wattsplit.outputs.stages import STAGES
@@ -17,15 +17,7 @@ from wattsplit.outputs.stages import STAGES
 def command(
     data: Data,
     options: FileOptions,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT.csv",
-            help="Or .csv.gz, .parquet, or - for standard output.",
-        ),
-    ],
+    output: Table,
     model: Annotated[
         Path | None,
         typer.Option(
@@ -63,7 +55,7 @@ def command(
 ) -> None:
     from wattsplit.importing.gather import data_files
     from wattsplit.importing.homes import read_measured
-    from wattsplit.importing.long_table import LongTable, open_data
+    from wattsplit.importing.long_table import LongTable
     from wattsplit.library.split_meters import LongParts, Splitters
     from wattsplit.library.splitting import Splitter
     from wattsplit.outputs.tables import check_output, write_frames, write_table
@@ -71,11 +63,7 @@ def command(
     check_output(output, [*data_files(data), *filter(None, [model])])
     make = partial(Splitter, kinds=kinds, stage=stage, adapt=adapt, details=details, plugs=plugs)
     splitters = Splitters(make, model)
-    with progress_bar("Reading") as progress:
-        opened = open_data(data, options, meter, progress, keeps_one=True)
-        if not isinstance(opened, LongTable):
-            splitter = splitters.of(meter)
-            home = read_measured(opened, options, splitter.plugs, progress)
+    opened = open_files(data, options, meter, keeps_one=True)
     if isinstance(opened, LongTable):
         with progress_bar("Disaggregating") as progress:
             long = LongParts(opened, splitters, progress)
@@ -84,6 +72,9 @@ def command(
             wrote = f"{long.minutes:,} {stage} minutes of {counted(long.tally.done)}"
             print(f"Wrote {output}: {wrote}", file=sys.stderr)
         return
+    splitter = splitters.of(meter)
+    with progress_bar("Reading") as progress:
+        home = read_measured(opened, options, splitter.plugs, progress)
     with progress_bar("Disaggregating") as progress:
         parts = splitter.split(home, options.timezone, progress)
     write_table(parts.columns, output)

@@ -9,7 +9,16 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli import learning
-from wattsplit.cli.data import Data, Meter, file_options, pairs, telling
+from wattsplit.cli.data import (
+    Appliances,
+    Data,
+    Meter,
+    file_options,
+    open_files,
+    pairs,
+    telling,
+    with_appliances,
+)
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, parse_place, plant_options
 from wattsplit.cli.text import print_table
@@ -46,7 +55,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="REPORT.html", help=f"Else {_REPORT}.")
     ] = None,
-    appliances: learning.Appliances = None,
+    appliances: Appliances = None,
     location: learning.Location = None,
     every: learning.Every = None,
     meter: Meter = None,
@@ -73,7 +82,8 @@ def command(
     facts = f"{experiment}, with {simulation}" if simulation else str(experiment)
     doing = "Scoring" if estimates or no_model else "Training and testing"
     aside = sys.stderr if as_json else sys.stdout
-    opened, options = learning.open_homes(data, options, appliances, meter)
+    options = with_appliances(options, appliances)
+    opened = open_files(data, options, meter)
     if isinstance(opened, LongTable):
         with progress_bar(doing) as progress:
             pooled, tally = score_each(opened, experiment, simulation.apply, progress)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit.cli.text import print_table
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
@@ -14,15 +15,15 @@ def command(
     data: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DATA...", help="AMPds2 files, or the folder that `wattsplit download` filled."
+            metavar="DATA", help="AMPds2 files, or the folder that `wattsplit download` filled."
         ),
     ],
     paper: Annotated[
-        int | None, typer.Option(min=1, max=2, help="1 is the HMM, 2 the swarm. Else both.")
+        int | None, option("N", "1 is the HMM, 2 the swarm. Else both.", min=1, max=2)
     ] = None,
-    first_day: Annotated[int, typer.Option(min=1, help="The day of the data to start on.")] = 1,
+    first_day: Annotated[int, option("N", "The day of the data to start on.", min=1)] = 1,
     days: Annotated[
-        int | None, typer.Option(min=2, help="Else 10 for paper 1, and 7 for paper 2.")
+        int | None, option("N", "How many to use. Else 10 for paper 1, and 7 for paper 2.", min=2)
     ] = None,
 ) -> None:
     from wattsplit.importing.homes import read_home

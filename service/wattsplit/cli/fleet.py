@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from wattsplit.cli.groups import option
-from wattsplit.cli.serve import as_a_service
+from wattsplit.cli.serve import HttpPort, as_a_service
 from wattsplit_models.errors import InputError
 
 
@@ -14,9 +12,7 @@ def command(
     config: Annotated[Path | None, option("FILE", "The workers' settings.")] = None,
     broker: Annotated[str | None, option("URL", "nats://host:port.")] = None,
     state_dir: Annotated[Path | None, option("DIR", "Holds a copy of the fleet's days.")] = None,
-    http_port: Annotated[
-        int | None, typer.Option(help="For the page and /metrics.", min=0, max=65_535)
-    ] = None,
+    http_port: HttpPort = None,
 ) -> None:
     stop, on_ready = as_a_service()
     from wattsplit.cluster import require_nats

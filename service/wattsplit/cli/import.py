@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,18 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from wattsplit.cli.data import Data, counted, file_options, telling
+from wattsplit.cli.data import (
+    Appliances,
+    Data,
+    counted,
+    file_options,
+    open_files,
+    telling,
+    with_appliances,
+)
 from wattsplit.cli.groups import option
-from wattsplit.cli.learning import Appliances
 from wattsplit.cli.served import client_options, only_meter
 from wattsplit.cli.text import print_wrapped
-from wattsplit.importing.names import split_names
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 from wattsplit.settings.fields import ID_RULE, is_meter_id
@@ -53,19 +59,16 @@ def command(
     ] = False,
 ) -> None:
     from wattsplit.importing.gather import data_files
-    from wattsplit.importing.long_table import LongTable, is_long, open_data
+    from wattsplit.importing.long_table import LongTable, is_long
     from wattsplit.importing.own_files import own_files
 
-    if appliances is not None:
-        options = replace(options, appliances=split_names(appliances))
-    paths = data_files(data)
+    paths, options = data_files(data), with_appliances(options, appliances)
     if pipes := [path for path in paths if not path.is_file()]:
         raise InputError(f"{pipes[0]}: is no file: save it first")
     put = partial(_put, client, is_check=is_check, is_replacing=is_replacing)
     opened: LongTable | list[Excerpt] = []
-    with progress_bar("Reading") as progress:
-        if is_long(paths, options):
-            opened = open_data(paths, options, meter, progress, keeps_one=True, may_rename=True)
+    if is_long(paths, options):
+        opened = open_files(paths, options, meter, keeps_one=True, may_rename=True)
     if isinstance(opened, LongTable):
         client.ask("import")  # a service that is not there is no fault of each meter
         return _put_each(opened, put)

@@ -38,19 +38,20 @@ def command(
     username: Annotated[
         str | None,
         typer.Option(
+            metavar="NAME",
             envvar="WATTSPLIT_BROKER__USERNAME",
             help="The password is asked for, or is in WATTSPLIT_BROKER__PASSWORD.",
         ),
     ] = None,
-    password_file: Annotated[Path | None, typer.Option(help="A file with the password.")] = None,
-    ca_file: Annotated[Path | None, typer.Option(help="The broker's own authority.")] = None,
-    seconds: Annotated[float, typer.Option(min=0, help="How long to listen.")] = 35,
+    password_file: Annotated[Path | None, option("FILE", "Holds the password.")] = None,
+    ca_file: Annotated[Path | None, option("FILE", "The broker's own authority.")] = None,
+    seconds: Annotated[float, option("N", "How long to listen.", min=0)] = 35,
     topic: Annotated[
         list[str] | None,
         option("TOPIC", "Listen only on and below this, in place of #. Repeat it for several."),
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", "--config", help="The file to write.")
+        Path, typer.Option("--output", "-o", "--config", metavar="FILE", help="The file to write.")
     ] = Path("wattsplit.yaml"),
     grid: Annotated[list[str] | None, option("DEVICE", f"The grid meter: {_WHICH}")] = None,
     pv: Annotated[list[str] | None, option("DEVICE", "The solar inverter.")] = None,
@@ -59,9 +60,9 @@ def command(
     plug: Annotated[
         list[str] | None, option("APPLIANCE=DEVICE", "A smart plug to learn an appliance from.")
     ] = None,
-    meter: Annotated[str, typer.Option(help="The id for this home.")] = "home",
-    timezone: Annotated[str | None, typer.Option(help="By default this machine's.")] = None,
-    model: Annotated[Path | None, typer.Option(exists=True, help="A trained model.")] = None,
+    meter: Annotated[str, option("ID", "The id for this home.")] = "home",
+    timezone: Annotated[str | None, option("ZONE", "Else this machine's.")] = None,
+    model: Annotated[Path | None, option("FILE", "A trained model.", exists=True)] = None,
     home_assistant: Annotated[
         bool | None, typer.Option(help="Announce the appliances to Home Assistant.")
     ] = None,

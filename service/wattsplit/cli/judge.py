@@ -1,11 +1,6 @@
 """`wattsplit judge`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from wattsplit.cli.data import Data, Meter, file_options, telling
+from wattsplit.cli.data import Data, Meter, Table, file_options, open_files, telling
 from wattsplit.importing.options import FileOptions
 from wattsplit.outputs.progress import progress_bar
 from wattsplit.outputs.tables import STDOUT, check_output, write_frames
@@ -15,21 +10,15 @@ from wattsplit.outputs.tables import STDOUT, check_output, write_frames
 def command(
     data: Data,
     options: FileOptions,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="OUT.csv", help="Or .csv.gz or .parquet; - is printed."
-        ),
-    ] = STDOUT,
+    output: Table = STDOUT,
     meter: Meter = None,
 ) -> None:
     from wattsplit.importing.gather import data_files
-    from wattsplit.importing.long_table import LongTable, open_data
+    from wattsplit.importing.long_table import LongTable
     from wattsplit.library.judging import judge_each, judge_home
 
     check_output(output, data_files(data))
-    with progress_bar("Reading") as progress:
-        opened = open_data(data, options, meter, progress, keeps_one=True)
+    opened = open_files(data, options, meter, keeps_one=True)
     if not isinstance(opened, LongTable):
         rows = judge_home(opened, options)
         return write_frames([rows], rows.schema, output)

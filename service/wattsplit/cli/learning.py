@@ -1,7 +1,5 @@
 """What `train` and `evaluate` share: their options, and the home that those describe."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from wattsplit.cli.groups import option
@@ -11,35 +9,15 @@ from wattsplit.outputs.progress import progress_bar
 
 if TYPE_CHECKING:
     from wattsplit.importing.gather import Tables
-    from wattsplit.importing.long_table import LongTable
     from wattsplit_models.home import Home
 
 Engine = Annotated[str, option("NAME", "hybrid, bphmm (paper 1) or obsa (paper 2).")]
-Appliances = Annotated[
-    str | None, option("COLUMN,...", "The appliances' columns. Else all that can be one.")
-]
 Every = Annotated[
     int | None, option("MINUTES", "Thin the mains to what a slower meter would report.")
 ]
 Location = Annotated[
     str | None, option("LAT,LON", "Where the home is, if it has unmetered panels.")
 ]
-
-
-def open_homes(
-    data: list[Path],
-    options: FileOptions,
-    appliances: str | None,
-    meter: str | None,
-    keeps_one: bool = False,
-) -> "tuple[LongTable | Tables, FileOptions]":
-    from wattsplit.importing.long_table import open_data
-    from wattsplit.importing.names import split_names
-
-    if appliances is not None:
-        options = replace(options, appliances=split_names(appliances))
-    with progress_bar("Reading") as progress:
-        return open_data(data, options, meter, progress, keeps_one=keeps_one), options
 
 
 def read_and_list(data: "Tables", options: FileOptions) -> "Home":

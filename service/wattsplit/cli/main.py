@@ -62,14 +62,19 @@ def _root(
 def build(asked: Container[str] = COMMANDS) -> typer.Typer:
     """Commands that were not asked for are only listed, which keeps start-up short."""
     app = typer.Typer(
-        callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # its tables cut long names short, and give each flag a <bool>
     )
     for name, text in COMMANDS.items():
         command = import_module(f"wattsplit.cli.{name}").command if name in asked else lambda: None
+        summary = text.partition("\n")[0]  # or the list cuts it at the line's end
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, help=text)
+            app.add_typer(command, name=name, help=text, short_help=summary)
         else:
-            app.command(name, help=text)(command)
+            app.command(name, help=text, short_help=summary)(command)
     return app
 
 

@@ -21,8 +21,8 @@ NATIVE = "wattsplit"
 
 
 def command(
-    topic: Annotated[str, typer.Option(help="The message's topic.")],
-    payload: Annotated[str, typer.Option(help="The message's text.")],
+    topic: Annotated[str, option("TEXT", "The message's topic.")],
+    payload: Annotated[str, option("TEXT", "The message's text.")],
     preset: Annotated[
         str | None,
         option(

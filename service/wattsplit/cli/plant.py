@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wattsplit.cli.groups import option_group
+from wattsplit.cli.groups import option, option_group
 from wattsplit_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,35 +39,28 @@ class Simulation:
         return add_generation(home, self.plant, self.weather, self.seed, self.metered)
 
 
-def _option(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Simulated generation", **settings)
-
-
 def _simulation(
-    pv_kw: Annotated[float, _option(metavar="KW", help="The array's peak power.")] = 0,
-    wind_kw: Annotated[float, _option(metavar="KW", help="The turbine's rated power.")] = 0,
-    battery_kwh: Annotated[float, _option(metavar="KWH", help="The battery's capacity.")] = 0,
+    pv_kw: Annotated[float, option("KW", "Add simulated panels of this peak power.")] = 0,
+    wind_kw: Annotated[float, option("KW", "Add a simulated turbine of this rated power.")] = 0,
+    battery_kwh: Annotated[float, option("KWH", "Add a simulated battery of this capacity.")] = 0,
     battery_kw: Annotated[
-        float | None, _option(metavar="KW", help="Its power limit. Else full in two hours.")
+        float | None, option("KW", "Its power limit. Else full in two hours.")
     ] = None,
     battery_policy: Annotated[
         str,
-        _option(
-            metavar="self-consumption|tariff",
-            help="Hold the grid at zero, or charge by night for the peak hours.",
+        option(
+            "self-consumption|tariff",
+            "Hold the grid at zero, or charge by night for the peak hours.",
         ),
     ] = "self-consumption",
-    site: Annotated[
-        str, _option(metavar="LAT,LON", help="Where the simulated sun shines.")
-    ] = "48,0",
+    site: Annotated[str, option("LAT,LON", "Where the simulated sun shines.")] = "48,0",
     weather: Annotated[
-        Path | None,
-        _option(metavar="FILE", help="Measured irradiance, temperature or wind. Else made up."),
+        Path | None, option("FILE", "Measured irradiance, temperature or wind. Else made up.")
     ] = None,
     hidden: Annotated[
-        bool, _option("--hidden", help="Give the generation no columns of its own.")
+        bool, typer.Option("--hidden", help="Give the generation no columns of its own.")
     ] = False,
-    seed: Annotated[int, _option(min=0, help="Of all that is made up.")] = 0,
+    seed: Annotated[int, option("N", "Of all that is made up.", min=0)] = 0,
 ) -> Simulation:
     from wattsplit_models.simulate import Plant
 

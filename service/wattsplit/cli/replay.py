@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattsplit.cli.broker import Copies, broker_options, numbered
-from wattsplit.cli.data import Data, counted, file_options, telling
+from wattsplit.cli.data import Data, counted, file_options, open_files, telling
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, plant_options
 from wattsplit.importing.options import FileOptions
@@ -46,14 +46,13 @@ def command(
         bool, typer.Option(help="Settle the last windows. Say no if another file follows on.")
     ] = True,
 ) -> None:
-    from wattsplit.importing.long_table import LongTable, open_data
+    from wattsplit.importing.long_table import LongTable
 
     pace = _parse_speed(speed)
     if meter is None and meters > 1:
         raise InputError("--meters makes copies of one meter: name it with --meter")
     ids = [] if meter is None else numbered(meter, meters)
-    with progress_bar("Reading") as progress:
-        opened = open_data(data, options, meter, progress, keeps_one=True, may_rename=True)
+    opened = open_files(data, options, meter, keeps_one=True, may_rename=True)
     session = partial(_session, broker_settings, reset=reset, settle=settle)
     if isinstance(opened, LongTable):
         _replay_each(opened, simulation, session, pace)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from wattsplit.cli.groups import option
+
+HttpPort = Annotated[int | None, option("P", "For the page and /metrics.", min=0, max=65_535)]
 
 
 def command(
@@ -22,12 +22,8 @@ def command(
     state_dir: Annotated[
         Path | None, option("DIR", "Holds the journal, the counters and the history.")
     ] = None,
-    http_port: Annotated[
-        int | None, typer.Option(help="For the page and /metrics.", min=0, max=65_535)
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Processes that share the meters.", min=1)
-    ] = None,
+    http_port: HttpPort = None,
+    workers: Annotated[int | None, option("N", "Processes that share the meters.", min=1)] = None,
 ) -> None:
     stop, on_ready = as_a_service()
     from wattsplit import cluster

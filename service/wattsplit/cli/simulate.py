@@ -6,16 +6,19 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.groups import option
 from wattsplit.cli.plant import Simulation, plant_options
 
 
 @plant_options
 def command(
     simulation: Simulation,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write.")],
-    days: Annotated[float, typer.Option(help="How long the home runs.")] = 28,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV to write.")
+    ],
+    days: Annotated[float, option("N", "How long the home runs.")] = 28,
     start: Annotated[
-        datetime | None, typer.Option(help="The first minute, in UTC. Else 2024-05-06.")
+        datetime | None, option("DATE", "The first minute, in UTC. Else 2024-05-06.")
     ] = None,
 ) -> None:
     from wattsplit.outputs.home_csv import write_home

@@ -44,7 +44,7 @@ def _served(
 
 
 def _subcommand(function: Command) -> Callable[..., Any]:
-    return command.command()(option_group("served", _served)(function))
+    return command.command(short_help=function.__doc__)(option_group("served", _served)(function))
 
 
 @_subcommand
@@ -63,7 +63,11 @@ def kinds(
 
 
 @_subcommand
-def name(served: Served, appliance: Appliance, label: str) -> None:
+def name(
+    served: Served,
+    appliance: Appliance,
+    label: Annotated[str, typer.Argument(help="Its new name.")],
+) -> None:
     """Name or rename an appliance. Its id and its counter stay."""
     served.show("name", appliance=appliance, label=label)
 
@@ -128,7 +132,7 @@ def lend(
     served: Served,
     appliance: AnyAppliance,
     topic: Annotated[str, typer.Argument(help="The plug's MQTT topic.")],
-    preset: Annotated[str | None, typer.Option(help="If its messages are not recognised.")] = None,
+    preset: Annotated[str | None, option("NAME", "If its messages are not recognised.")] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A source's setting, such as unit=kW."),

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattsplit.cli import learning
-from wattsplit.cli.data import Data, Meter, counted, file_options, telling
+from wattsplit.cli.data import (
+    Appliances,
+    Data,
+    Meter,
+    counted,
+    file_options,
+    open_files,
+    telling,
+    with_appliances,
+)
 from wattsplit.cli.groups import option
 from wattsplit.cli.plant import parse_place
 from wattsplit.cli.text import print_table, print_wrapped
@@ -35,7 +44,7 @@ def command(
         ),
     ],
     engine: learning.Engine = "hybrid",
-    appliances: learning.Appliances = None,
+    appliances: Appliances = None,
     kinds: Annotated[
         str | None,
         option(
@@ -62,7 +71,8 @@ def command(
 
     place = parse_place("--location", location) if location else None
     recipe = Recipe(engine, place, every, kinds, catalogue, volts)
-    opened, options = learning.open_homes(data, options, appliances, meter, output.is_dir())
+    options = with_appliances(options, appliances)
+    opened = open_files(data, options, meter, keeps_one=output.is_dir())
     if isinstance(opened, LongTable):
         return _train_each(opened, recipe, output)
     if meter is not None and output.is_dir():
