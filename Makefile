@@ -9,6 +9,8 @@ demo: .venv/installed
 install: .venv/installed
 	$(BIN)/wattsplit compile
 
+# Two workers fill two cores, and idle BLAS threads would spin on them.
+test test-lowest: export OPENBLAS_NUM_THREADS := 1
 test: .venv/dev
 	$(BIN)/wattsplit compile
 	$(BIN)/pytest -n 2 $(ARGS)

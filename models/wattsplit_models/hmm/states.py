@@ -4,6 +4,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wattsplit_models.arrays import Array
 
@@ -60,7 +61,11 @@ def _cluster(features: Array, most: int) -> Array:
         return np.zeros(len(features), int)
     # Levels closer than the mains voltage's own wander are one state. P and I are also collinear.
     floor_w2 = max(2.0, 0.01 * float(np.median(sample[:, 0]))) ** 2
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # On so few samples, threads only wait for each other, and on a busy machine for long.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         mixtures = [
             GaussianMixture(k, reg_covar=floor_w2, max_iter=40, random_state=0).fit(sample)
             for k in range(1, most + 1)
