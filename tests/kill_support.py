@@ -1,6 +1,7 @@
 """One run of the service on the built-in model, broken by kills or not, and all that it gave."""
 
 import json
+import os
 import random
 import signal
 import subprocess
@@ -89,6 +90,7 @@ class Ordeal:
     def _kill_broker(self):
         """Once the listener has the results that the broker took, which no service could save."""
         self.served.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.served.process.pid, os.WSTOPPED)
         while self._mark() > 1:
             pass
         self.broker.kill()

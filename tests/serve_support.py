@@ -1,9 +1,12 @@
 """Running the service for a test, and what an unbroken meter would have said."""
 
+import itertools
 import subprocess
 import threading
 import urllib.error
 import urllib.request
+from concurrent.futures import Future
+from contextlib import suppress
 
 import orjson
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,6 +19,9 @@ from wattsplit_models import minutes as m
 from wattsplit_models.grid import Timing
 
 START = 1_767_225_600
+V5 = {"broker": {"protocol": "5"}}  # or a broker that is slow to answer is asked for 3.1.1
+
+_ids = itertools.count(1)  # a reply that is sent again must not pass for a later command's
 
 
 def readings(home, count, skip=0):
@@ -50,10 +56,36 @@ def send(listener, meter, rows, qos=1):
 
 def ask(listener, meter, command="status"):
     """The reply, which comes after the results of all that was sent before."""
-    number = len(listener.messages)
+    number, seen, topic = next(_ids), len(listener.messages), f"wattsplit/{meter}/reply"
+
+    def answers():
+        nonlocal seen
+        news = listener.messages[seen:]
+        seen += len(news)
+        replies = (orjson.loads(data) for name, data in news if name == topic)
+        return [reply for reply in replies if reply["id"] == number]
+
     listener.publish(f"wattsplit/{meter}/command", {"command": command, "id": number})
-    replies = lambda: listener.payloads(f"wattsplit/{meter}/reply")  # noqa: E731
-    return wait_for(lambda: [reply for reply in replies() if reply["id"] == number])[0]
+    return wait_for(answers, every_s=0.005)[0]
+
+
+def copy_as_killed(folder, target):
+    """A running service's folder as it was at one moment, though its threads go on writing."""
+
+    def contents():
+        found = {}
+        for path in folder.rglob("*"):
+            if not path.name.endswith("-shm"):  # readers change it, and SQLite makes it anew
+                with suppress(FileNotFoundError, IsADirectoryError):
+                    found[path.relative_to(folder)] = path.read_bytes()
+        return found
+
+    last, files = None, contents()
+    while files != last:
+        last, files = files, contents()
+    for name, data in files.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_bytes(data)
 
 
 class InThread:
@@ -71,7 +103,7 @@ class InThread:
         self.stop, self.error, self.running = threading.Event(), None, None
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
-        wait_for(lambda: self.running or not self.thread.is_alive(), self.patience_s)
+        wait_for(lambda: self.running or not self.thread.is_alive(), self.patience_s, 0.005)
         if self.error:
             raise self.error
         self.service = self.running.service
@@ -88,6 +120,27 @@ class InThread:
         self.thread.join()
         if self.error:
             raise self.error
+
+    def call(self, work):
+        """On the service's own thread, which does nothing else meanwhile."""
+        service, done = self.service, Future()
+
+        def instead_of_a_step():
+            del service.forgetting.step
+            service.bell.ring()
+            try:
+                done.set_result(work())
+            except Exception as error:
+                done.set_exception(error)
+
+        service.forgetting.step = instead_of_a_step
+        service.bell.ring()
+        return done.result(self.patience_s)
+
+    def await_confirmed(self):
+        """Until the broker has confirmed all that was published."""
+        outbox = self.service.link.outbox
+        wait_for(lambda: outbox.confirmed == outbox.added)
 
     def metric(self, name, **labels):
         return self.running.registry.get_sample_value(f"wattsplit_{name}", labels)

@@ -1,5 +1,6 @@
 """Real parts for tests: a Mosquitto process, an MQTT client, and the command line."""
 
+import functools
 import getpass
 import json
 import os
@@ -20,6 +21,8 @@ from wattsplit.bus.embedded import free_port
 from wattsplit.cli.main import build
 
 WATTSPLIT = [sys.executable, "-m", "wattsplit"]  # for tests that need a process of its own
+
+_matches = functools.cache(mqtt.topic_matches_sub)  # each poll asks it of every message
 
 
 def which(program):
@@ -134,7 +137,7 @@ class Listener:
         self.client.publish(topic, data, qos, retain).wait_for_publish(30)
 
     def raw(self, topic):
-        return [data for name, data in self.messages if mqtt.topic_matches_sub(topic, name)]
+        return [data for name, data in self.messages if _matches(topic, name)]
 
     def payloads(self, topic):
         return [json.loads(data) for data in self.raw(topic)]

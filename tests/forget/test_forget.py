@@ -1,12 +1,11 @@
 """Forgetting a meter, as its files, the broker and the other meters show it."""
 
-import gc
 import shutil
 import sqlite3
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -14,10 +13,11 @@ import pytest
 
 from forget.parts import GONE, NEIGHBOURS, SETTINGS, forget, retained, telltale, traces
 from home_assistant.test_restarts import PYTHON, home_assistant
-from serve_support import InThread, ask, get, readings, results_of, send, unbroken
+from serve_support import InThread, ask, copy_as_killed, get, readings, results_of, send, unbroken
 from support import Listener, wait_for, wattsplit
 from wattsplit.learning import process, schedule
 from wattsplit.node import forgetting
+from wattsplit.outputs import homeassistant
 from wattsplit.past import handover
 from wattsplit.store import backup, erasing
 from wattsplit.store.folder import claimed
@@ -34,8 +34,9 @@ def state(tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_nothing_of_it_stays_and_the_others_go_on(
-    mosquitto, bus, state, model_path, model, home, workers
+    mosquitto, bus, state, model_path, model, home, workers, monkeypatch
 ):
+    monkeypatch.setattr(homeassistant, "HOLD_S", 0)
     settings = SETTINGS | {
         "workers": workers,
         "model": model_path,
@@ -54,7 +55,10 @@ def test_nothing_of_it_stays_and_the_others_go_on(
         bus.publish(f"wattsplit/{GONE}/reading", telltale(1, 45)[0], retain=True)
         ask(bus, GONE)
         wattsplit("teach", "lend", "kettle", f"plugs/{GONE}", "--meter", GONE, "--url", url)
-        wait_for(lambda: f"wattsplit/{GONE}/homeassistant/energy" in retained(mosquitto))
+        for meter in NEIGHBOURS:
+            ask(bus, meter)
+        for meter in settings["homeassistant"]["meters"]:
+            bus.wait(f"wattsplit/{meter}/homeassistant/energy")
         before, copies = retained(mosquitto), {*(state / "archive").iterdir()}
         assert {"state.sqlite-wal", "history.sqlite-wal", f"learning/{GONE}"} <= {*traces(state)}
 
@@ -141,7 +145,7 @@ def test_the_next_start_finishes_it(mosquitto, bus, state, tmp_path, monkeypatch
     crashed, rows = tmp_path / "crashed", [{"ts": r["ts"], "power_w": 60} for r in telltale(20)]
 
     def crash(*_):
-        shutil.copytree(state, crashed)
+        copy_as_killed(state, crashed)
         raise OSError("the power is cut")
 
     with monkeypatch.context() as patch, InThread(mosquitto.url, state, **SETTINGS) as served:
@@ -185,7 +189,7 @@ def test_the_others_are_served_and_kept_while_files_are_rewritten(
             send(bus, GONE, [*telltale(3, 3), {"power_w": None}])
             send(bus, "other", rows[:650])
             ask(bus, "other")
-            shutil.copytree(state, tmp_path / "crashed")
+            copy_as_killed(state, tmp_path / "crashed")
         finally:
             may_go_on.set()
         assert answer.result().status_code == 200
@@ -203,14 +207,16 @@ def test_the_others_are_served_and_kept_while_files_are_rewritten(
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_its_minutes_leave_the_shelf(mosquitto, bus, state, home):
     def shelved():
-        handles = Path("/proc/self/fd").iterdir()
-        nameless = [h for h in handles if h.resolve().match(f"{state}/* (deleted)")]
-        return b"".join(handle.read_bytes() for handle in nameless).strip(b"\0")
+        data = b""
+        for handle in Path("/proc/self/fd").iterdir():
+            with suppress(FileNotFoundError):  # another thread has closed it
+                if handle.readlink().match(f"{state}/* (deleted)"):
+                    data += handle.read_bytes()
+        return data.strip(b"\0")
 
     with InThread(mosquitto.url, state, **SETTINGS):
         send(bus, GONE, readings(home, 200))
         ask(bus, GONE)
-    gc.collect()  # which closes that service's shelf
     with InThread(mosquitto.url, state, **SETTINGS) as served:
         ask(bus, GONE)
         assert shelved()

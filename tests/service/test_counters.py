@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import orjson
 import pytest
 
-from serve_support import START, InThread, ask, send
+from serve_support import START, InThread, ask, copy_as_killed, send
 from support import Listener, Mosquitto, wait_for, which
 from wattsplit.bus import presence
 from wattsplit.core import lifetime
 from wattsplit.outputs import homeassistant
+from wattsplit.store import checkpoints
 from wattsplit_models.errors import InputError
 
 pytestmark = pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
@@ -35,17 +36,19 @@ def past(tmp_path_factory):
     """A folder as a kill would have left it, `early` and `late`, and what was published."""
     root = tmp_path_factory.mktemp("past")
     with (
+        pytest.MonkeyPatch.context() as patch,
         Mosquitto(root) as broker,
         Listener(broker.url) as bus,
         InThread(broker.url, root / "state", **SETTINGS) as served,
     ):
+        patch.setattr(checkpoints, "STORE_EVERY_S", 0)
         for first in range(0, SERVED, 10):
             send(bus, "home", minutes(first, first + 10))
             ask(bus, "home", "settle" if first + 10 == SERVED else "status")
             if name := {30: "early", SERVED - 10: "late"}.get(first):
                 journal = served.service.journal
                 wait_for(lambda journal=journal: journal.confirmed == journal.last)
-                shutil.copytree(root / "state", root / name)
+                copy_as_killed(root / "state", root / name)
         ask(bus, "home")  # the counters come after a reply
         retained = bus.raw("wattsplit/home/counters")[-1]
         window = bus.payloads("wattsplit/home/window")[-1]
@@ -191,8 +194,9 @@ def test_the_backlog_outlives_the_journals_file_and_a_forgetful_broker_is_told_a
     remove("state.sqlite*")(folder)
     with Listener(mosquitto.url) as bus:
         send(bus, "home", minutes(SERVED, SERVED + 10))
-    with InThread(mosquitto.url, folder), Listener(mosquitto.url) as bus:
+    with InThread(mosquitto.url, folder) as served, Listener(mosquitto.url) as bus:
         ask(bus, "home", "settle")
+        served.await_confirmed()
         bus.close()
         mosquitto.kill()  # it has saved nothing
         mosquitto.start()

@@ -40,6 +40,7 @@ def test_a_full_disk_holds_readings_back_and_loses_none(
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         ask(bus, "home", "settle")
         wait_for(lambda: served.get("/healthz")[0] == 200)  # each store retries in its own time
+        ask(bus, "home")  # history did not wait for the last reply, while it was failing
         served.kill()
         wait_for(lambda: bus.raw("wattsplit/status")[-1] == b"offline")  # the last will
     assert results_of(bus, "home") == unbroken(model, rows)
@@ -88,13 +89,13 @@ def test_a_damaged_state_costs_only_its_meter_and_not_its_counters(mosquitto, bu
     assert kwh("hurt") == [1, 1.5]  # it lost the window that was open
 
 
-def test_a_state_of_another_format_or_no_format_is_refused_untouched(tmp_path):
+def test_a_state_of_another_format_or_no_format_is_refused_untouched(mosquitto, tmp_path):
     path = tmp_path / "state.sqlite"
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 999")
     with pytest.raises(InputError, match="has format 999"):
-        InThread("mqtt://127.0.0.1:1", tmp_path).__enter__()
+        InThread(mosquitto.url, tmp_path).__enter__()
     path.write_bytes(b"scribble" * 100)
     with pytest.raises(InputError, match="not a database"):
-        InThread("mqtt://127.0.0.1:1", tmp_path).__enter__()
+        InThread(mosquitto.url, tmp_path).__enter__()
     assert path.read_bytes() == b"scribble" * 100

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from broker_support import Network, answered, broker_with, minutes
-from serve_support import START, InThread, ask, get, send
+from serve_support import START, V5, InThread, ask, get, send
 from support import Listener, Mosquitto, wait_for, which
 from wattsplit.bus import queues
 from wattsplit.bus.dialer import RETRY_S
@@ -18,6 +18,7 @@ from wattsplit.bus.receipts import Receipts
 from wattsplit.bus.topics import without_overlaps
 from wattsplit.node import admission
 from wattsplit.outputs.observer import Observer
+from wattsplit.store import checkpoints
 
 pytestmark = pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
 
@@ -58,7 +59,8 @@ def test_what_the_broker_drops_shows_as_a_gap(tmp_path, line, qos, kept, gaps):
         with service:
             wait_for(lambda: service.outcome("accepted") == kept)
             send(bus, "home", minutes(31, 32))
-            wait_for(lambda: service.outcome("accepted") == kept + 1)
+            ask(bus, "home")
+            assert service.outcome("accepted") == kept + 1
             assert service.metric("gaps_total") == gaps
 
 
@@ -116,7 +118,7 @@ def test_lost_acknowledgements_repeat_no_input_and_lose_no_result(mosquitto, bus
     """The untimed reading and the reset could not be recognised by a timestamp."""
     with Network(mosquitto.port) as wire, InThread(wire.url, tmp_path) as served:
         ask(bus, "home")
-        wait_for(lambda: not len(served.service.link.outbox))
+        served.await_confirmed()
         wire.state = "deaf"
         send(bus, "home", minutes(0, 3))
         bus.publish("wattsplit/home/command", {"command": "reset"})
@@ -144,7 +146,7 @@ def test_a_queue_that_a_killed_broker_sends_again_changes_nothing(mosquitto, tmp
         with Listener(mosquitto.url) as bus:
             send(bus, "home", minutes(600, 610))
             ask(bus, "home")
-        wait_for(lambda: not len(service.service.link.outbox))
+        service.await_confirmed()
         mosquitto.kill()
         mosquitto.start()
         with Listener(mosquitto.url) as bus:
@@ -162,9 +164,11 @@ def test_a_fast_meters_readings_share_a_sync_and_no_acknowledgement_comes_before
     mosquitto, bus, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(admission, "SYNC_AFTER_S", 1e9)
+    monkeypatch.setattr(checkpoints, "STORE_EVERY_S", 0)
     with InThread(mosquitto.url, tmp_path, period_s=1) as served:
         ask(bus, "home")
         journal, link, acked = served.service.journal, served.service.link, []
+        wait_for(lambda: journal.first_needed > journal.last)  # storing that is a sync too
         ack = link.ack
 
         def spy(deliveries):
@@ -223,13 +227,16 @@ def test_a_backlog_without_timestamps_is_not_spread_over_invented_minutes(mosqui
 
 
 def test_more_results_than_packet_ids_outlast_a_broker_restart(tmp_path):
+    def publish():
+        for _ in range(66_000):
+            served.service.context.publish("nobody/listens", b"")
+        served.service.context.publish("wattsplit/last", b"1", retain=True)
+
     with Mosquitto(tmp_path, ("allow_anonymous true", "max_inflight_messages 1000")) as broker:
         with InThread(broker.url, tmp_path / "state") as served:
             broker.stop()
             wait_for(lambda: served.metric("connected") == 0)
-            for _ in range(66_000):
-                served.service.context.publish("nobody/listens", b"")
-            served.service.context.publish("wattsplit/last", b"1", retain=True)
+            served.call(publish)
             broker.start()
             wait_for(lambda: served.service.link.outbox.confirmed > 66_001)
             assert served.metric("connections_total") == 2
@@ -240,7 +247,7 @@ def test_more_results_than_packet_ids_outlast_a_broker_restart(tmp_path):
 def test_the_brokers_window_is_kept_and_packets_are_not_delayed(tmp_path):
     with (
         broker_with(tmp_path, "max_inflight_messages 2") as (broker, bus),
-        InThread(broker.url, tmp_path / "state") as served,
+        InThread(broker.url, tmp_path / "state", **V5) as served,
     ):
         send(bus, "home", minutes(0, 50))
         ask(bus, "home")
@@ -255,7 +262,7 @@ def test_a_result_that_the_acl_refuses_is_counted_and_stops_no_other(tmp_path):
     acl.write_text("topic readwrite wattsplit/#\ntopic deny wattsplit/banned/live\n")
     with (
         broker_with(tmp_path, f"acl_file {acl}") as (broker, bus),
-        InThread(broker.url, tmp_path / "state") as served,
+        InThread(broker.url, tmp_path / "state", **V5) as served,
     ):
         for meter in ("banned", "home"):
             send(bus, meter, minutes(0, 1))
@@ -265,13 +272,10 @@ def test_a_result_that_the_acl_refuses_is_counted_and_stops_no_other(tmp_path):
 
 def test_a_full_inbox_leaves_qos_1_with_the_broker(mosquitto, bus, tmp_path, monkeypatch):
     monkeypatch.setattr(queues, "MAX_INBOX_BYTES", 4000)
-    service = InThread(mosquitto.url, tmp_path)
-    with service:
-        pass
-    send(bus, "home", minutes(0, 25))
-    with service:
+    with InThread(mosquitto.url, tmp_path) as served:
+        served.call(lambda: send(bus, "home", minutes(0, 25)))  # so that they come at once
         ask(bus, "home")
-        assert service.metric("connections_total") > 1
+        assert served.metric("connections_total") > 1
     assert answered(bus) == list(range(25))
 
 

@@ -33,14 +33,9 @@ def known(served):
 
 
 def pass_time(served, seconds):
-    """Of listening. The service's own thread does it, as only that may."""
+    """Of listening."""
     clock = served.service.link.clock
-    heard = clock.heard
-
-    def jump(is_caught_up):
-        clock.now_s, clock.heard = clock.now_s + seconds, heard
-
-    clock.heard = jump
+    served.call(lambda: setattr(clock, "now_s", clock.now_s + seconds))
 
 
 def test_the_configured_home_comes_first_and_strays_expire(mosquitto, bus, tmp_path):
@@ -62,7 +57,6 @@ def test_the_configured_home_comes_first_and_strays_expire(mosquitto, bus, tmp_p
         wait_for(lambda: "home" in served.running.learner.meters)
         assert not served.running.learner.meters["home"].why_fixed
         pass_time(served, 2000)
-        wait_for(lambda: served.service.link.clock.now_s >= 2000)
         ask(bus, "home")
         assert len(known(served)) == 9
     with InThread(mosquitto.url, tmp_path, meters={"home": {}}, **SETTINGS) as served:

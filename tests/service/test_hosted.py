@@ -3,7 +3,7 @@
 import pytest
 
 from broker_support import Network, answered, broker_with, minutes
-from serve_support import InThread, ask, send
+from serve_support import V5, InThread, ask, send
 from support import Mosquitto, wait_for, which
 from wattsplit.bus import packets
 from wattsplit.bus.subscription import subscribed
@@ -76,11 +76,15 @@ def test_a_command_gives_a_client_id(tmp_path):
     [("retain_available false", "retains no messages"), ("max_qos 0", "takes only QoS 0")],
 )
 def test_what_the_broker_does_not_offer_is_not_sent(tmp_path, caplog, line, warning):
-    with broker_with(tmp_path, line) as (broker, bus), InThread(broker.url, tmp_path / "s") as s:
+    with (
+        broker_with(tmp_path, line) as (broker, bus),
+        InThread(broker.url, tmp_path / "state", **V5) as served,
+    ):
         send(bus, "home", minutes(0, 21), qos=0)
         bus.wait("wattsplit/home/counters")
+        bus.wait("wattsplit/home/live", 21)
         assert answered(bus) == list(range(21))
-        assert s.metric("connections_total") == 1
+        assert served.metric("connections_total") == 1
     assert caplog.text.count(warning) == 1
 
 
@@ -91,7 +95,7 @@ def test_a_result_over_the_brokers_size_is_counted_and_stops_no_other(tmp_path, 
 
     with (
         broker_with(tmp_path, "max_packet_size 4000") as (broker, bus),
-        InThread(broker.url, tmp_path / "state", [Talker()]) as served,
+        InThread(broker.url, tmp_path / "state", [Talker()], **V5) as served,
     ):
         ask(bus, "home")
         assert served.metric("results_refused_total") == served.metric("connections_total") == 1

@@ -10,10 +10,16 @@ from prometheus_client import generate_latest
 
 from serve_support import START, InProcess, InThread, ask, get, readings, results_of, send, unbroken
 from support import WATTSPLIT, Listener, Mosquitto, wait_for, which
+from wattsplit.bus import link
 from wattsplit.outputs.observer import Observer
 from wattsplit.store.model_files import save_model
 from wattsplit_models.errors import InputError
 from wattsplit_models.model import Model
+
+
+@pytest.fixture
+def often_probed(monkeypatch):
+    monkeypatch.setattr(link, "PROBE_S", 0.05)
 
 
 def test_results_equal_the_meters_own_on_either_broker(broker, tmp_path, home, model, model_path):
@@ -91,9 +97,11 @@ def test_results_may_be_retained_at_qos_0(mosquitto, bus, tmp_path):
             assert late.raw("wattsplit/home/reply") == []
 
 
+@pytest.mark.usefixtures("often_probed")
 def test_silence_settles_once_and_the_meter_turns_stale(mosquitto, bus, tmp_path):
     with InThread(mosquitto.url, tmp_path, silence_s=0.5) as served:
-        send(bus, "home", [{"ts": START + 60 * i, "power_w": 600} for i in range(3)])
+        rows = [{"ts": START + 60 * i, "power_w": 600} for i in range(3)]
+        served.call(lambda: send(bus, "home", rows))  # so that no pause among them is a silence
         (window,) = bus.wait("wattsplit/home/window")
         assert load_kwh(window) == pytest.approx(0.03, abs=1e-5)
         ask(bus, "home")
@@ -139,8 +147,8 @@ def test_metrics_are_valid_and_capped(mosquitto, bus, tmp_path, home, model, mod
         for meter in "abc":
             send(bus, meter, readings(home, 21))
         send(bus, "c", [{"ts": START + 21 * 60, "power_w": -50}])
-        ask(bus, "c")
-        ask(bus, "c")
+        for meter in "abc":  # which settles its window, if that still waits
+            ask(bus, meter)
         served.running.meter_metrics.drift = {"a": 0.25}.get
         text = generate_latest(served.running.registry).decode()
         assert served.metric("result_flags_total", flag="negative_load") == 1
@@ -187,8 +195,9 @@ def test_an_observer_follows_its_meters_and_remembers(mosquitto, bus, tmp_path):
         assert spy.greetings == 1
 
 
+@pytest.mark.usefixtures("often_probed")
 def test_health_follows_progress_and_not_the_socket(mosquitto, tmp_path):
-    settings = {"limits": {"stall_s": 1.5}, "http": {"port": 0}}
+    settings = {"limits": {"stall_s": 0.5}, "http": {"port": 0}}
     with InThread(mosquitto.url, tmp_path, **settings) as served:
         status = lambda: get(served.running.http_url.rstrip("/") + "/healthz")[0]  # noqa: E731
         wait_for(lambda: status() == 200)
@@ -225,9 +234,10 @@ def test_a_second_service_on_one_state_directory_is_refused(mosquitto, tmp_path)
         InThread(mosquitto.url, tmp_path).__enter__()
 
 
-def test_a_bad_model_stops_start_up_with_one_line(tmp_path):
+def test_a_bad_model_stops_start_up_with_one_line(mosquitto, tmp_path):
     (tmp_path / "bad.model").write_text("nonsense")
     command = [*WATTSPLIT, "serve", "--model", "bad.model", "--state-dir", "state"]
+    command += ["--broker", mosquitto.url, "--http-port", "0"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("wattsplit: model bad.model: not a wattsplit model")
@@ -250,9 +260,8 @@ def test_tls_and_login(tmp_path, caplog):
         with pytest.raises(InputError, match="refused the login") as refusal:
             InThread(url.replace("et@", "@"), tmp_path / "state", broker=trust).__enter__()
         with InThread(url, tmp_path / "state", broker=trust) as served:
-            for i in range(300):  # many packets to a TLS record
-                served.service.context.publish(
-                    "wattsplit/a/reading", b'{"ts": %d, "power_w": 1}' % (START + 60 * i)
-                )
+            rows = [b'{"ts": %d, "power_w": 1}' % (START + 60 * i) for i in range(300)]
+            publish = served.service.context.publish  # many packets to a TLS record
+            served.call(lambda: [publish("wattsplit/a/reading", row) for row in rows])
             wait_for(lambda: served.outcome("accepted") == 300)
     assert "s3cr" not in caplog.text + str(refusal.value) + repr(served.config)

@@ -1,10 +1,8 @@
 """A second copy of the service, and restarts that must not be taken for one."""
 
-import shutil
-
 import pytest
 
-from serve_support import START, InThread, ask, send
+from serve_support import START, InThread, ask, copy_as_killed, send
 from support import Listener, wait_for
 from wattsplit.bus import presence
 from wattsplit_models.errors import InputError
@@ -27,7 +25,7 @@ def test_a_second_service_is_refused_and_the_first_is_not_disturbed(broker, tmp_
     with Listener(broker.url) as bus, InThread(broker.url, tmp_path / "first", **V3) as first:
         bus.wait_online()
         ask(bus, "home")
-        shutil.copytree(tmp_path / "first", tmp_path / "copy")
+        copy_as_killed(tmp_path / "first", tmp_path / "copy")
         for twin in ("own", "copy"):
             with pytest.raises(InputError, match="another wattsplit serves"):
                 InThread(broker.url, tmp_path / twin, **V3).__enter__()
@@ -44,7 +42,7 @@ def test_of_two_that_miss_each_other_the_earlier_leaves(mosquitto, bus, tmp_path
     first = InThread(mosquitto.url, tmp_path / "first").__enter__()
     bus.wait_online()
     if is_copy:
-        shutil.copytree(tmp_path / "first", tmp_path / "second")
+        copy_as_killed(tmp_path / "first", tmp_path / "second")
     with pytest.MonkeyPatch.context() as patch:
         is_over = presence.Look.is_over
         patch.setattr(

@@ -15,6 +15,7 @@ from wattsplit.bus.keepalive import keeping_alive
 from wattsplit.learning.learner import Learner
 from wattsplit.learning.metrics import LearningMetrics
 from wattsplit.node import health
+from wattsplit.node.bell import Bell
 from wattsplit.node.custody import Custody
 from wattsplit.node.outlasting import outlasting
 from wattsplit.node.service import Service
@@ -124,6 +125,7 @@ def run(
             everyone,
             history,
             days,
+            stack.enter_context(closing(Bell())),
         )
         service.intake.watch = sources.take
         service.intake.has_moved = learner.has_moved

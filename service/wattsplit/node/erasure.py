@@ -55,6 +55,7 @@ class Erasure:
     days: DayStore
     given: GivenModels
     store: Callable[[], None]  # all checkpoints that are confirmed
+    wake: Callable[[], None]  # the service's thread, from another
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "erasure"))
 
     def __post_init__(self) -> None:
@@ -116,6 +117,7 @@ class Erasure:
 
     def _aside(self, work: Callable[[], None]) -> Steps:
         running = self._thread.submit(work)
+        running.add_done_callback(lambda _: self.wake())
         while not running.done():
             yield False
         running.result()

@@ -31,15 +31,12 @@ class Forgetting:
         self._retry_at_s = self._moved_s = 0.0
         self._is_closed = False
 
-    @property
-    def is_under_way(self) -> bool:
-        return self._steps is not None
-
     def forget(self, meter: str) -> None:
         """From another thread. Raises UnknownMeter or OSError."""
         self._asked.append((meter, answer := Future[None]()))
         if self._is_closed:
             raise OSError("the service is stopping: ask again when it is back")
+        self._erasure.wake()
         answer.result()
 
     def step(self) -> None:
@@ -61,6 +58,7 @@ class Forgetting:
                 self._put_off("the broker is away, or the service is behind with its readings")
         except StopIteration:
             self._steps = None
+            self._erasure.wake()  # more may have been asked for
         except Exception as error:
             self._steps, self._retry_at_s = None, time.monotonic() + RETRY_S
             log.error("a meter is not all forgotten yet: %s", error)

@@ -23,6 +23,7 @@ from wattsplit.core.jobs import UNPLUG, Input, Job, JobOutput, Message, make_inp
 from wattsplit.core.outgoing import publish
 from wattsplit.node.admission import BATCH, Admission
 from wattsplit.node.agenda import Agenda
+from wattsplit.node.bell import Bell
 from wattsplit.node.census import Census
 from wattsplit.node.context import ServiceContext
 from wattsplit.node.custody import Custody, raising
@@ -65,6 +66,7 @@ class Service:
         observers: Sequence[Observer],
         history: History,
         days: DayStore,
+        bell: Bell,
     ) -> None:
         self.config, self.journal, self.metrics = config, journal, metrics
         self.output = JobOutput()  # the last job's
@@ -74,7 +76,7 @@ class Service:
         self.progress_s = time.monotonic()  # when a job last ended, or there was none to do
         self._given, self._workers, self._history = given, workers, history
         self._custody, self._checkpoints = custody, Checkpoints(journal)
-        self.days = days
+        self.days, self.bell = days, bell
         self._job: Job | None = None  # in the workers' hands
         self._done: JobOutput | None = None  # its output, until the disk lets that go out
         self._applied = journal.last
@@ -116,7 +118,7 @@ class Service:
         self._plugs = plugs
         serving = self.link, self._admission, self._census, self._observers, self.context, plugs
         stores = journal, self._checkpoints, custody.copies, history, days, given
-        erasure = Erasure(config, *serving, *stores, partial(self._store, now=True))
+        erasure = Erasure(config, *serving, *stores, partial(self._store, now=True), bell.ring)
         self.forgetting = Forgetting(erasure, self.intake.barred)
         self.fixed_topics = [*router.topics, topics.COMMANDS, *self._observers.topics]
         self._listening.listen([*self.fixed_topics, *plugs.topics])
@@ -126,6 +128,7 @@ class Service:
         self._recovery.replay(stop)
         self.metrics.count("errors", "state", self.journal.damaged)
         self.is_recovered = True
+        self.bell.ring_at(stop)
         while not stop.is_set():
             self._turn(self._next_job, self._agenda.has_work(self.output))
             self.forgetting.step()
@@ -182,8 +185,8 @@ class Service:
         link = self.link
         is_held = bool(link.outbox.waiting or self.storage_problem)
         is_busy = not (is_held or self._job or self._recovery) and has_work
-        idle_s = IDLE_S / 10 if self.forgetting.is_under_way else IDLE_S
-        link.pump(0 if is_busy else idle_s, self._workers.pipes, must_read=is_held)
+        link.pump(0 if is_busy else IDLE_S, [self.bell, *self._workers.pipes], must_read=is_held)
+        self.bell.clear()
         if self._job and not self._done:
             self._done = self._workers.collect()
         if not self._recovery and time.monotonic() >= self._retry_at_s:

@@ -11,7 +11,7 @@ from wattsplit.core.fleet import Fleet
 from wattsplit.core.jobs import Job, JobOutput
 from wattsplit.settings.config import Config
 from wattsplit.sources.router import Router
-from wattsplit.store.models import Archive, try_out
+from wattsplit.store.models import Archive
 from wattsplit.store.shelf import DiskShelf
 from wattsplit_models.errors import InputError
 
@@ -25,8 +25,9 @@ def collect_garbage_rarely() -> None:
 class InProcess:
     def __init__(self, config: Config, shared_key: str) -> None:
         archive = Archive(config.state_dir)
-        try_out(archive.load(shared_key))
-        self.fleet = Fleet(config, Router.of(config), archive.load, DiskShelf(config.state_dir))
+        archive.warm_up(shared_key)
+        self._shelf = DiskShelf(config.state_dir)
+        self.fleet = Fleet(config, Router.of(config), archive.load, self._shelf)
         self.pipes: list[Connection] = []
         self._output: JobOutput | None = None
 
@@ -38,7 +39,7 @@ class InProcess:
         return output
 
     def close(self) -> None:
-        pass
+        self._shelf.close()
 
 
 class Pool:

@@ -26,6 +26,8 @@ RECHECK_S = 1.0
 
 _Stamp = tuple[int, ...] | None  # of a file; None if it is missing
 
+_tried: set[str] = set()  # the keys of the models that have run in this process
+
 
 def try_out(model: Model) -> None:
     """Run a model through each stage, which also compiles its kernels before any reading waits."""
@@ -39,6 +41,12 @@ def try_out(model: Model) -> None:
         find_blocks(np.zeros(1))  # the judge waits for a whole day
     except Exception as error:
         raise InputError(f"it does not run ({error!r})") from error
+
+
+def _try_once(key: str, load: Callable[[], Model]) -> None:
+    if key not in _tried:
+        try_out(load())
+        _tried.add(key)
 
 
 def own_models(folder: Path, meter: str) -> list[Path]:
@@ -60,12 +68,16 @@ class Archive:
     def load(self, key: str) -> Model:
         return Model.blank() if key == BLANK else load_model(self.path(key))
 
+    def warm_up(self, key: str) -> None:
+        """So that no reading waits for its kernels."""
+        _try_once(key, lambda: self.load(key))
+
     def add(self, data: bytes) -> str:
         """Raises InputError for a bad model, and OSError if the copy cannot be written."""
         key = hashlib.sha256(data).hexdigest()[:20]
         path = self._folder / key
         if not (path.exists() and path.read_bytes() == data):
-            try_out(Model.from_bytes(data))
+            _try_once(key, lambda: Model.from_bytes(data))
             with replacing(path) as file:
                 file.write(data)
         return key

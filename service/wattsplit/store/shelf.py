@@ -49,6 +49,8 @@ class DiskShelf:
             return os.pwrite(self._file.fileno(), data, place * PLACE_BYTES + offset) == len(data)
         return False
 
-    def __del__(self) -> None:
+    def close(self) -> None:
         if self._file:
             self._file.close()
+
+    __del__ = close
