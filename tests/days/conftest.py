@@ -1,6 +1,5 @@
 from contextlib import closing
 
-import httpx
 import pytest
 
 from wattsplit.outputs.roll.health import Symptoms
@@ -10,6 +9,7 @@ from wattsplit.settings.web import HttpSettings, Tariff
 from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.recorder import History
 from wattsplit.web.server import Backend, HttpServer
+from web.parts import http_client
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def served():
     backend = Backend(*checks, history, Tariff(price=0.5), roll=held, symptoms=lambda: held.known)
     with (
         closing(HttpServer(HttpSettings(port=0), backend)) as server,
-        httpx.Client(base_url=f"{server.url}/api", trust_env=False, timeout=60) as client,
+        http_client(f"{server.url}/api") as client,
     ):
         yield held, client
 

@@ -45,7 +45,7 @@ def test_ids_are_in_natural_order(roll, ask):
 def test_each_health_is_counted_filtered_and_explained(roll, ask):
     for meter in ("fine", "drifting", "unnamed", "interval"):
         hear(roll, meter)
-    hear(roll, "quiet", age_s=400)
+    hear(roll, "quiet", age_s=10_900)
     hear(roll, "stuck", 717, flags=("frozen",))
     roll.expect("new")
     standby = {"load_kwh": 23.2, "other_kwh": 22, "always_on_kwh": 10}
@@ -55,7 +55,7 @@ def test_each_health_is_counted_filtered_and_explained(roll, ask):
     ask.held.known = Symptoms(drifts={"drifting": 0.041, "fine": 0.01, "gone": 1})
     found = ask("/meters", sort="health")
     assert [(each["id"], each["health"], each["cause"]) for each in found["meters"]] == [
-        ("quiet", "silent", "No reading has come for 6 minutes."),
+        ("quiet", "silent", "No reading has come for 3 hours."),
         ("new", "never_heard", "It is configured, and no reading of it has come."),
         ("stuck", "bad_signal", "The meter repeats one value, as if frozen: its load is 777 W."),
         ("drifting", "poor_fit", "Its drift is 0.041, over the limit of 0.02."),
@@ -78,7 +78,8 @@ def test_each_health_is_counted_filtered_and_explained(roll, ask):
 def test_a_meter_that_was_never_heard_has_answers(roll, ask, path):
     roll.expect("new")
     answer = ask(f"/meters/new{path}")
-    assert isinstance(answer, bytes) or not answer.get("error", answer.get("live"))
+    assert answer.startswith(b"ts,") if "csv" in path else not answer.keys() & {"error"}
+    assert path or answer["live"] is None
 
 
 def test_homes_are_found_by_what_they_have_and_sorted(roll, ask):
@@ -124,6 +125,23 @@ def test_time_and_load_are_current_in_a_large_fleet_too(roll, ask, monkeypatch):
     whole, brief = (each["live"] for each in ask("/meters")["meters"])
     assert whole == orjson.loads(orjson.dumps(live(START + 120, None, 200)[1]))
     assert (brief["ts"], brief["load_w"], brief["split_ts"]) == (START + 120, 260, START)
+
+
+def test_a_result_is_not_lost_while_an_import_makes_room_in_the_table(roll, monkeypatch):
+    for number in range(len(roll.table.records)):
+        hear(roll, f"m{number}")
+    hold, reading = roll.table._hold, threading.Thread(target=hear, args=(roll, "m0", 940))
+
+    def hold_slowly(records):
+        copy = records.copy()
+        reading.start()
+        reading.join(0.05)  # it ends only if it is not made to wait
+        hold(copy)
+
+    monkeypatch.setattr(roll.table, "_hold", hold_slowly)
+    roll.adopt({"id": "new", "heard_ts": START, "live": live(START)[1]}, is_import=True)
+    reading.join()
+    assert roll.record("m0")["load_w"] == 1000
 
 
 def test_a_bad_result_costs_no_other_meter_its_day(roll, ask):

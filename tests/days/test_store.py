@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import threading
 from contextlib import closing
 from unittest.mock import Mock
 from zoneinfo import ZoneInfo
@@ -11,7 +12,9 @@ import pytest
 from pytest import approx
 
 from days.parts import day
+from support import wait_for
 from wattsplit.outputs.roll.roll import Roll
+from wattsplit.store.days import mending
 from wattsplit.store.days.figures import FIGURES, key_of
 from wattsplit.store.days.folder import ALL_DAYS, DaysUnavailable
 from wattsplit.store.days.month import Month
@@ -25,6 +28,12 @@ def take(roll, meter, *payloads, **how):
     for payload in payloads:
         roll.take_day(meter, payload, **how)
     roll.days.secure()
+
+
+def spoil(path):
+    with path.open("r+b") as file:  # the index's first page
+        file.seek(2 * 4096)
+        file.write(b"\xff" * 4096)
 
 
 def all_bytes(folder):
@@ -73,6 +82,7 @@ def test_a_date_in_two_parts_counts_each_minute_once(roll, ask, first, second, l
         days, own = ask("/fleet/days"), ask("/meters/a/days", start="2026-06-01")
         assert (days["meters"], own["minutes"]) == ([1], [minutes])
         assert days["load_kwh"] == own["load_kwh"] == approx([load_kwh])
+        assert [ask("/meters/a")[name] for name in ("day_kwh", "peak_w")] == [load_kwh, 2000]
         assert days["kinds"]["fridge"] == approx([load_kwh / 2])
         assert sum(ask("/fleet/day")["load_w"]) / 2000 == approx(load_kwh)
 
@@ -85,6 +95,7 @@ def test_imported_days_give_way_to_the_meters_own(roll, ask):
     take(roll, "b", own)
     take(roll, "c", imported, is_stand_in=True)
     assert ask("/fleet/days")["load_kwh"] == approx([2 * 13.2 + 2.4])
+    assert [each["day_kwh"] for each in ask("/meters")["meters"]] == [13.2, 13.2, 2.4]
     for meter in "abc":
         roll.drop_stand_ins(meter)
     assert ask("/fleet/days")["load_kwh"] == [24]
@@ -185,11 +196,10 @@ def test_a_damaged_file_keeps_what_can_be_read(tmp_path, name):
         roll = Roll(days)
         for n in range(100):
             roll.take_day(f"m{n}", day(other_w=1000, hours=(0, 1)))
-    with (tmp_path / "days" / name).open("r+b") as file:  # the index's first page
-        file.seek(2 * 4096)
-        file.write(b"\xff" * 4096)
+    spoil(tmp_path / "days" / name)
     with closing(DayStore(tmp_path)) as days:
         take(Roll(days), "new", day(other_w=1000, hours=(0, 1)))
+        days.finish_mending()
         assert days.folder.totals()["meters"].tolist() == [len(days.records())] == [101]
         days.erase("never-heard")
         assert list((tmp_path / "days").glob("*.damaged"))
@@ -197,20 +207,52 @@ def test_a_damaged_file_keeps_what_can_be_read(tmp_path, name):
         assert not list((tmp_path / "days").glob("*.damaged*"))
 
 
-def test_mending_that_was_cut_short_is_finished(tmp_path, monkeypatch):
+@pytest.fixture
+def damaged(tmp_path):
+    """A state folder whose month has 1 kWh of each of 10 meters."""
     with closing(DayStore(tmp_path)) as days:
-        for n in range(100):
-            days.add(DayPart.of(f"m{n}", day(hours=(0, 1))))
-    with (tmp_path / "days/2026-06.sqlite").open("r+b") as file:
-        file.seek(2 * 4096)
-        file.write(b"\xff" * 4096)
-    with monkeypatch.context() as patch, closing(DayStore(tmp_path)) as days:
+        for n in range(10):
+            days.add(DayPart.of(f"m{n}", day(other_w=1000, hours=(0, 1))))
+    spoil(tmp_path / "days/2026-06.sqlite")
+    return tmp_path
+
+
+def totals(days):
+    return [(each["meters"], each["energy"][0] / 1e6) for each in days.folder.totals()]
+
+
+def test_mending_that_was_cut_short_is_finished(damaged, monkeypatch):
+    with monkeypatch.context() as patch, closing(DayStore(damaged)) as days:
         patch.setattr(Month, "put", NO_ROOM)
         with pytest.raises(DaysUnavailable, match="malformed"):
             days.folder.totals()
-    with closing(DayStore(tmp_path)) as days:
-        days.flush()
-        assert days.folder.totals()["meters"].tolist() == [100]
+        wait_for(lambda: days.problem)
+    with closing(DayStore(damaged)) as days:
+        wait_for(lambda: totals(days) == [(10, 10)])
+
+
+def test_days_are_secured_while_a_month_is_mended_and_outrank_its_own(damaged, monkeypatch):
+    may_read, salvaged = threading.Event(), mending.salvaged
+
+    def slowly(*where):
+        may_read.wait(60)
+        yield from salvaged(*where)
+
+    monkeypatch.setattr(mending, "salvaged", slowly)
+    with closing(DayStore(damaged)) as days:
+        days.add(DayPart.of("m1", day(other_w=5000, hours=(0, 1))))
+        days.secure()
+        assert totals(days) == [(1, 5)]
+        may_read.set()
+        days.finish_mending()
+        assert totals(days) == [(10, 14)]
+
+
+def test_erasing_that_meets_damage_costs_no_other_meter_its_days(damaged):
+    with closing(DayStore(damaged)) as days:
+        days.erase("m1")
+        assert totals(days) == [(9, 9)]
+    assert key_of("m1").to_bytes(8, "little") not in all_bytes(damaged)
 
 
 def test_a_later_format_is_refused(tmp_path):

@@ -14,6 +14,7 @@ from past.parts import DAY_MIN, grid_w, history_csv, service, stored, table
 from serve_support import START, ask
 from support import wait_for, wattsplit
 from wattsplit.cli.main import build
+from wattsplit.outputs.reviser import Reviser
 from wattsplit.past import child, importer, task, upload
 from wattsplit.store.history import blocks as b
 from wattsplit.store.history.reader import END_OF_TIME, HistoryReader
@@ -123,6 +124,27 @@ def test_finer_minutes_win_in_any_order(embedded, tmp_path, home, in_process):
             assert_allclose(values[150:330, b.GRID_W], grid_w(home)[150:330], atol=0.1)
             assert np.flatnonzero(flags & m.FILLED == 0)[[0, -1]] == pytest.approx([90, 479], abs=4)
         assert all("Added 0 minutes to home, and filled 0" in put(s, path) for path in order)
+
+
+def test_a_revision_under_way_brings_back_no_replaced_minute(
+    embedded, tmp_path, home, in_process, monkeypatch
+):
+    is_made, may_write, with_runs = threading.Event(), threading.Event(), Reviser._with_runs
+
+    def slowly(*details):
+        is_made.set()
+        may_write.wait(60)
+        return with_runs(*details)
+
+    monkeypatch.setattr(Reviser, "_with_runs", slowly)
+    with service(embedded, tmp_path, home) as s:
+        put(s, table(tmp_path / "a.csv", home, range(190)))
+        assert is_made.wait(60)
+        put(s, table(tmp_path / "b.csv", home, range(100, 190)), "--replace")
+        may_write.set()
+        revised(s)
+    minute, values, _ = rows(tmp_path)
+    assert (minute.tolist(), values[0, b.STAGE]) == (list(range(100, 190)), b.REVISED)
 
 
 def test_it_is_revised_after_a_restart_too(embedded, tmp_path, home, in_process):

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from past.parts import grid_w, history_csv, service
 from wattsplit.past import upload
+from web.parts import hurry
 
 pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("in_process")]
 
@@ -29,6 +30,7 @@ def test_a_question_is_answered_and_the_meter_appears(page, embedded, tmp_path, 
         card.get_by_role("button", name=name, exact=True).click()
 
     with service(embedded, tmp_path, home) as s:
+        hurry(page)
         page.goto(s.url)
         expect(card.get_by_label("Meter id")).to_have_value("home")
         card.get_by_label("Drop files here").set_input_files(path)
@@ -54,6 +56,7 @@ def test_a_question_is_answered_and_the_meter_appears(page, embedded, tmp_path, 
         [load_kwh] = s.http.get("days").json()["load_kwh"]
         assert load_kwh == pytest.approx(grid_w(home)[:901].sum() / 60_000, abs=0.02)
         press("Done")
+        expect(card).to_contain_text("Drop files here")
 
         page.evaluate(DROP, [MARKUP, "no times here"])
         expect(card).to_contain_text(MARKUP)

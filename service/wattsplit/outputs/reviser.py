@@ -155,6 +155,7 @@ class Reviser(Observer):
         reader, zone, model = self._history.reader, self._zone(meter), self._context.model(meter)
         if not (model and model.names):  # its file is bad, which must not blank its past
             return True
+        edits = self._history.edits[meter]
         before, since_ts = reader.revision(meter), self._since_ts(meter)
         basis, stop = f"{model.id} since {since_ts}" if since_ts else model.id, max(stop, since_ts)
         is_going_on = before and before.model == basis and before.read_until <= stop
@@ -183,7 +184,9 @@ class Reviser(Observer):
         if until == stop and (days or since_ts):
             self.found[meter] = days[-1].found if days else ()
             revised = revised._replace(found=self.found[meter])
-        self._history.put_revised(meter, before, self._with_runs(meter, model, revised))
+        revised = self._with_runs(meter, model, revised)
+        if not self._history.put_revised(meter, edits, before, revised):
+            return False
         for day in days:
             self.on_day(meter, day)
         return until == stop

@@ -242,5 +242,5 @@ class Importer(Observer):
     def _write(self, job: ImportJob, write: Callable[..., Any], *details: Any) -> Any:
         if self._closing.wait(PAUSE_S) or job is not self.job:
             raise _Stopped
-        with self._history.transaction() as db:
+        with self._history.editing(job.meter) as db:
             return write(db, job.meter, *details)

@@ -11,6 +11,7 @@ LOCK_WAIT_S = 5
 # For a file that is written all over and seldom read. The system caches it anyway.
 LITTLE_CACHE = "PRAGMA cache_size = -256"  # KiB
 WIPING = "PRAGMA secure_delete = ON"
+UNREAD = ".damaged-unread"  # the suffix of an empty file, which is there until all is salvaged
 
 _NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
@@ -157,8 +158,11 @@ def salvage(damaged: Path, db: sqlite3.Connection, tables: Iterable[tuple[str, s
         with db:
             db.execute("BEGIN IMMEDIATE")
             for row in readable_rows(damaged, table, backward):
-                with suppress(sqlite3.Error):
+                try:
                     db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
+                except sqlite3.Error as error:
+                    if may_pass(error):  # the disk is at fault, not the row
+                        raise
 
 
 def readable_rows(damaged: Path, table: str, backward: str) -> Iterator[tuple[Any, ...]]:

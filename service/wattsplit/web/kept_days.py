@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from wattsplit.settings.web import Tariff
-from wattsplit.store.days.figures import DAY_KINDS, FLOWS, date_of, whole_days
-from wattsplit.store.days.part import DayPart
+from wattsplit.store.days.figures import DAY_KINDS, FLOWS, date_of
+from wattsplit.store.days.part import DayPart, whole_day
 from wattsplit.web.endpoint import MeterView, roll_of
 from wattsplit.web.localtime import day_number, day_start
 from wattsplit_models.minutes import MINUTE_S
@@ -31,7 +31,7 @@ def filled(days: Json, meter: MeterView, start: int, stop: int, tariff: Tariff) 
 
 
 def _row(parts: list[DayPart], tariff: Tariff) -> dict[tuple[str, ...], float]:
-    [day] = whole_days(np.array([part.figures for part in parts]))
+    day = whole_day(parts)
     kwh = dict(zip(FLOWS, day["kwh"].tolist(), strict=False))
     kwh["unidentified"] = kwh["other"] - kwh["always_on"]
     row: dict[tuple[str, ...], float] = {(f"{name}_kwh",): value for name, value in kwh.items()}

@@ -2,11 +2,12 @@
 
 import math
 import re
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -18,7 +19,7 @@ from wattsplit.outputs.roll.table import HAS, NONE, RollTable
 from wattsplit.store.days import figures
 from wattsplit.store.days.folder import DaysUnavailable
 from wattsplit.store.days.lines import Line
-from wattsplit.store.days.part import DayPart
+from wattsplit.store.days.part import DayPart, joined, whole_day
 from wattsplit.store.days.store import DayStore
 from wattsplit.store.history.reader import HistoryUnavailable
 from wattsplit.store.history.recorder import History
@@ -31,15 +32,28 @@ RENEW_S = 900  # of a meter's time, between two writes of its line
 _HEAD = re.compile(rb'\{"ts":(-?\d+),"load_w":([^,n]*)').match
 
 Json = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., None])
+
+
+def _in_turn(change: Method) -> Method:
+    """A write to the table would be lost while another thread moves it to more room."""
+
+    @wraps(change)
+    def locked(roll: "Roll", *details: Any, **options: Any) -> None:
+        with roll._changing:
+            change(roll, *details, **options)
+
+    return cast(Method, locked)
 
 
 class Roll(Observer):
-    """One thread tells it of things, and any may ask it."""
+    """For any thread."""
 
     def __init__(self, days: DayStore, configured: Iterable[str] = ()) -> None:
         self.days, self.table = days, RollTable(days.records())
         self._configured = set(configured)
         self._whole: dict[str, bytes] = {}
+        self._changing = threading.RLock()
         self.table.records["quiet_s"] = np.nan
         for meter in self._configured:
             self.table.add(meter)
@@ -67,6 +81,7 @@ class Roll(Observer):
         lives = {meter: self._whole.get(meter) or lines.get(meter, none).live for meter in meters}
         return {n: (_read(lives[n]), _read(lines.get(n, none).day) or {}) for n in meters}
 
+    @_in_turn
     def on_heard(self, news: list[Heard]) -> None:
         table = self.table
         for meter, arrival_s, quiet_s in news:
@@ -78,6 +93,7 @@ class Roll(Observer):
                 self._store(meter, self._whole.get(meter))
             table.views["quiet_s"][row] = quiet_s
 
+    @_in_turn
     def on_results(self, messages: list[Message]) -> None:
         failure = None
         for meter, kind, data in messages:
@@ -91,6 +107,7 @@ class Roll(Observer):
         if failure:
             raise failure
 
+    @_in_turn
     def take_day(self, meter: str, payload: Json, *, is_stand_in: bool = False) -> None:
         """It is durable after `days.secure`. One that is no day raises, and changes nothing."""
         part = DayPart.of(meter, payload, is_stand_in)
@@ -99,8 +116,14 @@ class Roll(Observer):
         words = None
         if record["ts"] != NONE and int(record["day"]) > record["ts"] // m.DAY_S + 1:
             self.table.clear_day(row)  # its clock has gone back
-        if (day["day"], not is_stand_in) >= (record["day"], not record["is_stand_in"]):
-            _note_day(record, day)
+        is_latest = (day["day"], not is_stand_in) >= (record["day"], not record["is_stand_in"])
+        if day["day"] > record["day"]:
+            in_a_row = min(int(record["misfit_days"]) + 1, 255)
+            record["misfit_days"] = in_a_row if figures.is_misfit(day) else 0
+            _note_day(record, [part])
+        elif day["day"] == record["day"]:
+            _note_day(record, joined(self._latest_parts(meter), part))
+        if is_latest:
             record["is_stand_in"], record["has"] = is_stand_in, _has_bits(payload)
             words = {"has": payload.get("has", {}), "found": list(payload["appliances"])}
         self._store(meter, day=words)
@@ -108,10 +131,16 @@ class Roll(Observer):
 
     def drop_stand_ins(self, meter: str) -> None:
         """Raises DaysUnavailable."""
-        if (record := self.record(meter)) is not None and record["is_stand_in"]:
-            self.table.clear_day(self.table.rows[meter])
-            self._store(meter, day={})
         self.days.drop_stand_ins(meter)
+        with self._changing:
+            if (row := self.table.rows.get(meter)) is None:
+                return
+            if (record := self.table.records[row])["is_stand_in"]:
+                self.table.clear_day(row)
+                self._store(meter, day={})
+            elif record["day"] != NONE and (parts := self._latest_parts(meter)):
+                _note_day(record, parts)
+                self._store(meter)
 
     def join(self, history: History) -> None:
         """Take over history's lines. A released one has them for all meters, which it now drops."""
@@ -122,6 +151,7 @@ class Roll(Observer):
             self.days.flush()
             history.drop_placeless()
 
+    @_in_turn
     def adopt(self, listing: Json, *, is_import: bool = False) -> None:
         """Take a line of history's, if that knows more: after an import, a crash or an upgrade."""
         meter, live = listing["id"], listing["live"]
@@ -134,16 +164,19 @@ class Roll(Observer):
             self._take_live(meter, data := orjson.dumps({"ts": 0, "load_w": 0} | live))
             self._store(meter, data)
 
+    @_in_turn
     def expect(self, meter: str) -> None:
         """List one that has given no reading."""
         self.table.add(meter)
 
+    @_in_turn
     def give_up(self, meter: str) -> None:
         """Undo `expect`."""
         record = self.record(meter)
         if record is not None and health.is_unheard(record) and meter not in self._configured:
             self.table.remove(meter)
 
+    @_in_turn
     def on_expire(self, meters: list[str]) -> None:
         """One that has days stays, as silent, until it is forgotten."""
         for meter in filter(self.table.rows.__contains__, meters):
@@ -157,6 +190,7 @@ class Roll(Observer):
         record = self.record(meter)
         return record is not None and (record["day"] != NONE or not health.is_unheard(record))
 
+    @_in_turn
     def on_forget(self, meter: str) -> None:
         """`days.erase` has to follow. It takes seconds in a large fleet."""
         self._remove(meter)
@@ -172,6 +206,11 @@ class Roll(Observer):
         row = self.table.rows.get(meter)
         value = math.nan if row is None else self.table.views[name][row]
         return None if math.isnan(value) else value
+
+    def _latest_parts(self, meter: str) -> list[DayPart]:
+        with suppress(DaysUnavailable):  # a new part must be taken all the same
+            return self.days.parts(meter, int(self.record(meter)["day"]))
+        return []
 
     def _remove(self, meter: str) -> None:
         self.table.remove(meter)
@@ -200,10 +239,8 @@ class Roll(Observer):
         self.days.put_line(meter, Line(record, live, None if day is None else orjson.dumps(day)))
 
 
-def _note_day(record: Any, day: Any) -> None:
-    if day["day"] > record["day"]:
-        in_a_row = min(int(record["misfit_days"]) + 1, 255)
-        record["misfit_days"] = in_a_row if figures.is_misfit(day) else 0
+def _note_day(record: Any, parts: list[DayPart]) -> None:
+    day = whole_day(parts)
     hours = max(int(day["minutes"]), 1) / 60
     record["day"], record["day_kwh"] = day["day"], day["kwh"][figures.LOAD]
     record["always_on_w"] = 1000 * day["kwh"][figures.ALWAYS_ON] / hours

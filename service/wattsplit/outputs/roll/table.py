@@ -1,6 +1,5 @@
 """The roll's arrays, with a row for each meter."""
 
-import threading
 from array import array
 from bisect import bisect_left, insort
 from typing import Any
@@ -40,7 +39,7 @@ _OF_A_DAY = "day", "day_kwh", "always_on_w", "peak_w", "has", "misfit_days", "is
 
 
 class RollTable:
-    """Any thread may read it, and take `ordered` for the rows in use."""
+    """One thread at a time changes it. Any may read it, and take `ordered` for the rows in use."""
 
     def __init__(self, stored: list[tuple[str, bytes]]) -> None:
         stored = [each for each in stored if len(each[1]) == RECORD.itemsize]
@@ -48,7 +47,6 @@ class RollTable:
         self.rows = {meter: row for row, meter in enumerate(self.ids)}
         self._order = array("i", sorted(self.rows.values(), key=self._place))
         self._free: list[int] = []
-        self._changing = threading.Lock()
         self._hold(np.frombuffer(b"".join(record for _, record in stored), RECORD))
 
     def ordered(self) -> Array:
@@ -57,26 +55,8 @@ class RollTable:
 
     def add(self, meter: str) -> int:
         """Returns its row, which it may have already."""
-        with self._changing:
-            return self.rows[meter] if meter in self.rows else self._add(meter)
-
-    def remove(self, meter: str) -> None:
-        with self._changing:
-            if (row := self.rows.pop(meter, None)) is not None:
-                del self._order[bisect_left(self._order, in_natural_order(meter), key=self._place)]
-                self.ids[row], self.records[row] = "", _NEW
-                self._free.append(row)
-
-    def clear_day(self, row: int) -> None:
-        for name in _OF_A_DAY:
-            self.records[name][row] = _NEW[name]
-
-    def ids_of(self, keys: Array) -> dict[int, str]:
-        all_keys = self.records["key"]
-        rows = np.flatnonzero(np.isin(all_keys, keys[keys > 0])).tolist()
-        return {int(all_keys[row]): self.ids[row] for row in rows}
-
-    def _add(self, meter: str) -> int:
+        if meter in self.rows:
+            return self.rows[meter]
         if not self._free:
             if len(self.ids) == len(self.records):
                 self._hold(self.records)
@@ -87,6 +67,21 @@ class RollTable:
         self.records["key"][row], self.ids[row], self.rows[meter] = key_of(meter), meter, row
         insort(self._order, row, key=self._place)
         return row
+
+    def remove(self, meter: str) -> None:
+        if (row := self.rows.pop(meter, None)) is not None:
+            del self._order[bisect_left(self._order, in_natural_order(meter), key=self._place)]
+            self.ids[row], self.records[row] = "", _NEW
+            self._free.append(row)
+
+    def clear_day(self, row: int) -> None:
+        for name in _OF_A_DAY:
+            self.records[name][row] = _NEW[name]
+
+    def ids_of(self, keys: Array) -> dict[int, str]:
+        all_keys = self.records["key"]
+        rows = np.flatnonzero(np.isin(all_keys, keys[keys > 0])).tolist()
+        return {int(all_keys[row]): self.ids[row] for row in rows}
 
     def _place(self, row: int) -> str:
         return in_natural_order(self.ids[row])

@@ -1,6 +1,6 @@
 """Puts a new file in the place of a damaged one, with all that can still be read."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -9,37 +9,38 @@ from wattsplit.store import databases, erasing
 from wattsplit.store.days.figures import key_of
 from wattsplit.store.days.folder import FAILURES, DayFolder
 from wattsplit.store.days.lines import Lines
-from wattsplit.store.days.month import Month
 from wattsplit.store.days.part import DayPart
 
-_A_WRITE = 10_000  # parts
-_UNREAD = ".damaged-unread"  # an empty file, which is there until all is salvaged
+_A_WRITE = 200  # parts: the readings' own days may have to wait for one write
 
 
-def mend(folder: DayFolder, path: Path, why: Exception) -> None:
+def begin(path: Path, why: Exception) -> None:
     databases.set_aside(path, why)
-    path.with_suffix(_UNREAD).touch()
-    finish(folder, path)
+    path.with_suffix(databases.UNREAD).touch()
 
 
-def unfinished(folder: DayFolder) -> list[Path]:
-    return [mark.with_suffix(".sqlite") for mark in folder.path.glob(f"*{_UNREAD}")]
+def end(path: Path) -> None:
+    path.with_suffix(databases.UNREAD).unlink(missing_ok=True)
 
 
-def finish(folder: DayFolder, path: Path) -> None:
-    """A large month takes minutes, so a restart or a full disk may have cut it short."""
-    mark, damaged = path.with_suffix(_UNREAD), path.with_suffix(".damaged")
-    if not mark.exists():
-        return
-    if path == folder.lines_path:
+def unfinished_months(folder: DayFolder) -> list[Path]:
+    """A large month takes minutes, so a restart may have cut it short."""
+    marks = folder.path.glob(f"[0-9]*{databases.UNREAD}")
+    return [mark.with_suffix(".sqlite") for mark in marks]
+
+
+def finish_lines(path: Path) -> None:
+    if path.with_suffix(databases.UNREAD).exists():
         with closing(Lines(path)) as lines:
-            databases.salvage(damaged, lines.db, [("meters", "rowid DESC")])
-    else:
+            databases.salvage(path.with_suffix(".damaged"), lines.db, [("meters", "rowid DESC")])
+        end(path)
+
+
+def salvaged(folder: DayFolder, path: Path) -> Generator[list[DayPart], None, None]:
+    """What can be read of a month that was set aside, a few at a time. It is for one thread."""
+    if (damaged := path.with_suffix(".damaged")).exists():  # it may have been pruned
         parts = (part for part in _readable(damaged) if _belongs(folder, part, path))
-        with closing(Month(path)) as month:  # which makes the sums again
-            while some := list(islice(parts, _A_WRITE)):
-                month.put(some)
-    mark.unlink()
+        yield from iter(lambda: list(islice(parts, _A_WRITE)), [])
 
 
 def erase_set_aside(folder: DayFolder, meter: str) -> None:

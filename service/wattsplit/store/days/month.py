@@ -46,7 +46,7 @@ class Month:
     def close(self) -> None:
         self.db.close()
 
-    def put(self, parts: Iterable[DayPart]) -> None:
+    def put(self, parts: Iterable[DayPart], join: Callable[..., list[DayPart]] = joined) -> None:
         by_day: dict[int, list[DayPart]] = defaultdict(list)
         for part in parts:
             by_day[int(part.figures["day"])].append(part)
@@ -55,7 +55,7 @@ class Month:
             for day, news in by_day.items():
                 sums = self.sums(day)
                 changes = [
-                    self._change(day, int(new.figures["key"]), sums, partial(joined, new=new))
+                    self._change(day, int(new.figures["key"]), sums, partial(join, new=new))
                     for new in news
                 ]
                 if any(changes):
@@ -135,9 +135,8 @@ class Month:
         return True
 
     def _put_cell(self, day: int, key: int, data: bytes) -> None:
-        query = f"SELECT cell FROM places WHERE day = ? AND {_OF_KEY}"
-        if place := self.db.execute(query, (day, key)).fetchone():
-            self._overwrite(place[0], data)
+        if cells := self._cells(day, key):
+            self._overwrite(min(cells), data)
         else:
             self._append(day, key, data)
 

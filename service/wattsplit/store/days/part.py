@@ -1,13 +1,22 @@
 """What one `day` payload says. A date has several parts if a meter was reset or its clock set."""
 
 import zlib
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from wattsplit.core.day import STEP_S
-from wattsplit.store.days.figures import DAY_KINDS, FIGURES, FLOWS, LOAD, OTHER, figures_of
+from wattsplit.store.days.figures import (
+    DAY_KINDS,
+    FIGURES,
+    FLOWS,
+    LOAD,
+    OTHER,
+    figures_of,
+    whole_days,
+)
 from wattsplit_models.arrays import Array
 from wattsplit_models.minutes import DAY_S, MINUTE_S, WATT_MINUTES_PER_KWH
 
@@ -104,6 +113,18 @@ def joined(old: list[DayPart], new: DayPart) -> list[DayPart]:
     for piece in pieces:
         old = [rest for part in old for rest in part.outside(piece)]
     return sorted([*old, *pieces], key=lambda part: part.span)
+
+
+def underlaid(old: list[DayPart], new: DayPart) -> list[DayPart]:
+    """As `joined`, had `new` come first."""
+    return reduce(joined, old, [new])
+
+
+def whole_day(parts: list[DayPart]) -> Array:
+    """The figures of one meter's date, from its parts in time order."""
+    if len(parts) == 1:
+        return parts[0].figures
+    return whole_days(np.array([part.figures for part in parts]))[0]
 
 
 def steps_of(figures: Array) -> slice:

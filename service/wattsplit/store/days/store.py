@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial, reduce
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,11 +23,12 @@ from wattsplit.store.days.folder import (
 )
 from wattsplit.store.days.lines import Line, Lines
 from wattsplit.store.days.month import Month
-from wattsplit.store.days.part import DayPart
+from wattsplit.store.days.part import DayPart, joined, underlaid
 from wattsplit_models.minutes import DAY_S
 
 WRITE_EVERY_S = 0.5
 RETRY_EVERY_S = 2
+PAUSE_S = 0.01  # between two writes of what is salvaged
 OPEN_FILES = 4
 
 T = TypeVar("T")
@@ -47,7 +48,8 @@ class DayStore:
         self._parts: deque[DayPart] = deque()
         self._lines: dict[str, Line] = {}
         self._dropped: set[str] = set()
-        self._taking, self._writing = threading.Lock(), threading.Lock()
+        self._unread = deque(mending.unfinished_months(self.folder))
+        self._taking, self._writing, self._mending = (threading.Lock() for _ in range(3))
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="days", daemon=True)
         self._thread.start()
@@ -75,6 +77,12 @@ class DayStore:
         stored = self.folder.lines(meter for meter in meters if meter not in self._dropped)
         return stored | {meter: line.after(stored.get(meter)) for meter, line in waiting.items()}
 
+    def parts(self, meter: str, day: int) -> list[DayPart]:
+        """Of one date, in time order, with what is still to be written."""
+        own = key_of(meter), day
+        waiting = [p for p in self._parts.copy() if (p.figures["key"], p.figures["day"]) == own]
+        return reduce(joined, waiting, self.folder.parts(meter, range(day, day + 1)))
+
     def secure(self) -> None:
         """Returns when every day so far is on the disk, or raises DaysUnavailable."""
         if self._parts or self._dropped:
@@ -82,32 +90,32 @@ class DayStore:
 
     def flush(self) -> None:
         """Raises DaysUnavailable. What was not written goes on waiting."""
-        with self._writing:
-            try:
-                self._write()
-            except DaysUnavailable as error:
-                if self.problem is None:
-                    log.warning("%s", error)
-                self.problem = str(error)
-                raise
-            self.problem = None
+        with self._reporting():
+            self._write()
+
+    def finish_mending(self) -> None:
+        """Salvage damaged months, while others' writes go on. Raises DaysUnavailable."""
+        with self._mending:
+            while self._unread:
+                self._salvage(path := self._unread[0])
+                with self._writing, suppress(OSError):  # the next start salvages it again
+                    self._unread.popleft()
+                    if path not in self._unread:  # it may have been damaged again
+                        mending.end(path)
 
     def erase(self, meter: str) -> None:
         """Leave no byte of it, nor its share of the sums. After DaysUnavailable, call it again."""
         self.drop_line(meter)
         self.flush()
+        self._in_each_month(partial(Month.erase, key=key_of(meter)))
         with self._writing:
-            for path, days in self.folder.months():
-                self._use(path, partial(Month.erase, key=key_of(meter), days=days))
             self._use(self.folder.lines_path, lambda lines: lines.erase(meter))
             mending.erase_set_aside(self.folder, meter)
 
     def drop_stand_ins(self, meter: str) -> None:
         self.flush()
-        remove = partial(Month.remove, key=key_of(meter), is_going=attrgetter("is_stand_in"))
-        with self._writing:
-            for path, days in self.folder.months():
-                self._use(path, partial(remove, days=days))
+        is_going = attrgetter("is_stand_in")
+        self._in_each_month(partial(Month.remove, key=key_of(meter), is_going=is_going))
 
     def close(self) -> None:
         self._closing.set()
@@ -119,11 +127,44 @@ class DayStore:
     def _run(self) -> None:
         while not self._closing.wait(RETRY_EVERY_S if self.problem else WRITE_EVERY_S):
             with suppress(DaysUnavailable):
+                self.finish_mending()
                 self.flush()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """Holds the files, and keeps `problem` true."""
+        with self._writing:
+            try:
+                yield
+            except DaysUnavailable as error:
+                if self.problem is None:
+                    log.warning("%s", error)
+                self.problem = str(error)
+                raise
+            self.problem = None
+
+    def _salvage(self, path: Path) -> None:
+        with closing(mending.salvaged(self.folder, path)) as salvaged:
+            for parts in salvaged:
+                with self._reporting():
+                    self._write()
+                    self._use(path, partial(Month.put, parts=parts, join=underlaid))
+                if self._closing.wait(PAUSE_S):
+                    raise DaysUnavailable(f"{FOLDER}/{path.name} is mended after the next start")
+
+    def _in_each_month(self, work: Callable[..., None]) -> None:
+        """Mending comes first, or it would bring back what `work` takes out."""
+        self.finish_mending()
+        for path, days in self.folder.months():
+            with self._writing:
+                self._use(path, partial(work, days=days))
+                is_damaged = bool(self._unread)
+            if is_damaged:
+                return self._in_each_month(work)
 
     def _write(self) -> None:
         """Things stop waiting only once they are written. Lines go first: they name the keys."""
-        for path in [*self.folder.damage, *mending.unfinished(self.folder)]:
+        for path in list(self.folder.damage):
             self._use(path, lambda file: None)
         parts = list(self._parts.copy())
         with self._taking:
@@ -159,13 +200,14 @@ class DayStore:
         try:
             if not (damage := self.folder.damage.pop(path, None)):
                 try:
-                    mending.finish(self.folder, path)
                     return work(self._open(path))
                 except FAILURES as error:
                     if not is_damage(damage := error):
                         raise
             self._close([path])
-            mending.mend(self.folder, path, damage)
+            mending.begin(path, damage)
+            if path != self.folder.lines_path:
+                self._unread.append(path)
             return work(self._open(path))
         except FAILURES as error:
             self._close([path])
@@ -175,6 +217,8 @@ class DayStore:
         if not path.exists():  # or we would go on writing to one that was deleted
             self._close([path])
         sort = Lines if path == self.folder.lines_path else Month
+        if sort is Lines and path not in self._files:
+            mending.finish_lines(path)
         file = self._files[path] = self._files.pop(path, None) or sort(path, fsync=self._fsync)
         self._close(list(self._files)[:-OPEN_FILES])
         return file

@@ -55,9 +55,18 @@ def connect(path: Path, *, fsync: bool = False) -> sqlite3.Connection:
 
 def mend(path: Path, why: object) -> None:
     """Put a new file in the place of a damaged one, with all that can still be read."""
-    damaged = databases.set_aside(path, why)
+    databases.set_aside(path, why)
+    path.with_suffix(databases.UNREAD).touch()
+    finish_mending(path)
+
+
+def finish_mending(path: Path) -> None:
+    """After a stop or a full disk. It comes before any write, which could take a lost key."""
+    if not (mark := path.with_suffix(databases.UNREAD)).exists():
+        return
     with closing(connect(path)) as db:
         db.execute("PRAGMA foreign_keys = OFF")
-        databases.salvage(damaged, db, _SALVAGED)
+        databases.salvage(path.with_suffix(".damaged"), db, _SALVAGED)
         for table in OF_A_PLACE:  # or another meter would inherit them with the key
             db.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM kept)")
+    mark.unlink()

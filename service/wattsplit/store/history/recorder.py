@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store import databases, erasing
 from wattsplit.store.history import writer
-from wattsplit.store.history.database import connect, mend
+from wattsplit.store.history.database import connect, finish_mending, mend
 from wattsplit.store.history.places import Places
 from wattsplit.store.history.reader import END_OF_TIME, HistoryReader, HistoryUnavailable
 from wattsplit.store.history.revisions import Revised, Revision
@@ -44,6 +44,7 @@ class History:
         # When a meter's last reading arrived.
         self.heard_s: Callable[[str], float | None] = lambda meter: None
         self.switched: deque[str] = deque()  # meters whose observers have yet to hear of it
+        self.edits = Counter[str]()  # of each meter's past, by imports and switches
         self.errors = 0  # failed writes
         self.dropped = 0  # results that history lost
         self.problem: str | None = None  # why the last write failed
@@ -90,7 +91,7 @@ class History:
         with self._writing:
             if self.problem:
                 raise HistoryUnavailable(f"{self._path.name} cannot be written: {self.problem}")
-            with self.transaction() as db:
+            with self.editing(meter) as db:
                 self._places.switch(db, meter, is_on, erase)
             self._claimed.discard(meter)
             self._attempt([])
@@ -149,21 +150,37 @@ class History:
                 mend(self._path, error)
                 erasing.from_history(self._path, meters)
             self._claimed.difference_update(meters)
+            for meter in meters:
+                del self.edits[meter]
             if self.settings.enabled:
                 self._attempt([])
 
-    def put_revised(self, meter: str, before: Revision | None, revised: Revised) -> None:
+    def put_revised(
+        self, meter: str, edits: int, before: Revision | None, revised: Revised
+    ) -> bool:
+        """False if its past was edited since it had `edits`: then nothing is written."""
         with self.transaction() as db:
-            if meter not in self._places.off:  # it may have been erased meanwhile
+            if (is_fresh := edits == self.edits[meter]) and meter not in self._places.off:
                 writer.write_revised(db, meter, before, revised)
+        return is_fresh
+
+    @contextmanager
+    def editing(self, meter: str) -> Iterator[sqlite3.Connection]:
+        """A `transaction` that outdates any revision that is being made."""
+        with self._writing:
+            with self.transaction() as db:
+                yield db
+            self.edits[meter] += 1
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """For a short write from another thread. It raises HistoryUnavailable."""
         try:
-            with self._writing, closing(connect(self._path)) as db, db:
-                db.execute("BEGIN IMMEDIATE")
-                yield db
+            with self._writing:
+                finish_mending(self._path)
+                with closing(connect(self._path)) as db, db:
+                    db.execute("BEGIN IMMEDIATE")
+                    yield db
         except (sqlite3.Error, OSError) as error:
             if databases.is_damage(error):
                 self.reader.damage = error
@@ -245,6 +262,7 @@ class History:
 
     def _write(self, entries: list[writer.Entry]) -> None:
         if not self._db:
+            finish_mending(self._path)
             self._db = connect(self._path, fsync=self._fsync)
             self._watch = databases.FileWatch(self._path)
         self._watch.check()
