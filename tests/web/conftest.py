@@ -1,13 +1,12 @@
 import shutil
 from contextlib import closing
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
-from web.parts import chromium
+from web.parts import chromium, http_client
 
 
 @pytest.fixture
@@ -18,7 +17,7 @@ def history(tmp_path):
 
 @pytest.fixture(scope="session")
 def http():
-    with httpx.Client(trust_env=False, timeout=60) as client:
+    with http_client() as client:
         yield client
 
 

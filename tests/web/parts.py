@@ -5,6 +5,7 @@ import time
 from contextlib import closing, contextmanager
 from math import isnan
 
+import httpx
 import orjson
 from playwright.sync_api import sync_playwright
 
@@ -82,6 +83,12 @@ def serve(history, settings=None, **given):
     checks = {"metrics": lambda: b"wattsplit_up 1\n", "health": lambda: None, "ready": lambda: None}
     backend = Backend(**checks | given, history=history, roll=roll_of(history))
     return closing(HttpServer(settings or HttpSettings(port=0), backend))
+
+
+def http_client(base_url=""):
+    """It keeps no connection, since the server may close an idle one just as it is used again."""
+    limits = httpx.Limits(max_keepalive_connections=0)
+    return httpx.Client(base_url=base_url, trust_env=False, timeout=60, limits=limits)
 
 
 def hurry(page):

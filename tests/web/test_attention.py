@@ -1,6 +1,5 @@
 """What needs attention, in the API and on a page that is held open."""
 
-import shutil
 import time
 
 import pytest
@@ -10,6 +9,7 @@ from serve_support import InThread, ask, send
 from support import Listener, free_port, wait_for
 from wattsplit.settings.config import HistorySettings
 from wattsplit.store.history.recorder import History
+from wattsplit.store.snapshot import snapshot
 from wattsplit_models.faults import FAULTS
 from web.parts import START, hurry, live, note, record, serve, steady
 
@@ -37,10 +37,10 @@ def test_alerts_are_kept_once_and_come_latest_first(history, http):
     assert kept == [payload for _, payload in alerts[::-1]]
 
 
-def test_a_slow_meter_is_not_silent_between_its_readings(embedded, http, tmp_path):
+def test_a_slow_meter_is_not_silent_between_its_readings(mosquitto, http, tmp_path):
     with (
-        InThread(embedded.url, tmp_path, http={"port": 0}) as served,
-        Listener(embedded.url) as bus,
+        InThread(mosquitto.url, tmp_path, http={"port": 0}) as served,
+        Listener(mosquitto.url) as bus,
     ):
         for meter, step_s in (("slow", 900), ("fast", 60)):
             send(bus, meter, [{"ts": START + step_s * i, "power_w": 300 + i} for i in range(12)])
@@ -99,10 +99,11 @@ def test_a_page_stays_true_through_a_silence_a_broker_stop_and_a_restart(
         expect(page.locator("pre")).to_have_text('{"power_w": null, "note": "<b>"}')
         assert bus.wait("wattsplit/home/alert")[0]["fault"] == "refused"
         labels = {"meter": "home", "topic": "wattsplit/home/reading", "fault": "refused"}
-        assert served.metric("source_fault", **labels) == 1
+        assert wait_for(lambda: served.metric("source_fault", **labels)) == 1
         assert caplog.text.count("are refused") == 1
 
         send(bus, "home", rows)
+        ask(bus, "home")
         expect(status).to_contain_text("Updated")
         expect(page.locator("#energy")).to_contain_text("Used1.00 kWh")
         last_heard = heard()
@@ -124,13 +125,13 @@ def test_a_page_stays_true_through_a_silence_a_broker_stop_and_a_restart(
         assert wait_for(lambda: last_heard < heard() <= time.time())
 
 
-def test_the_age_survives_a_crash(embedded, http, tmp_path):
+def test_the_age_survives_a_crash(mosquitto, http, tmp_path):
     """The copy of a running service's folder is what a crash leaves."""
     still = {"learning": {"enabled": False}}
-    with InThread(embedded.url, tmp_path / "a", **still) as served, Listener(embedded.url) as bus:
+    with InThread(mosquitto.url, tmp_path / "a", **still) as served, Listener(mosquitto.url) as bus:
         send(bus, "home", [{"ts": START + 60 * i, "power_w": 300 + i} for i in range(3)])
         ask(bus, "home")
         heard_s = served.running.roll.heard_s("home")
-        shutil.copytree(tmp_path / "a", tmp_path / "b")
-    with InThread(embedded.url, tmp_path / "b", http={"port": 0}, **still) as served:
+        snapshot(tmp_path / "a", tmp_path / "b")
+    with InThread(mosquitto.url, tmp_path / "b", http={"port": 0}, **still) as served:
         assert http.get(f"{served.running.http_url}/api/meters/home").json()["heard_ts"] == heard_s

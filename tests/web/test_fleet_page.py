@@ -118,7 +118,8 @@ def test_counts_filter_columns_sort_and_back_gives_the_same_place(page, site):
     press(page, "Peak")
     expect(ids(page).first).to_have_text("home-160")
     press(page, "Next")
-    expect(page.locator("#fleet footer")).to_contain_text("80 of 80 meters")
+    expect(page.locator("#fleet footer")).to_contain_text("51\u201380 of 80 meters")
+    expect(ids(page).first).to_be_focused()
     link = page.get_by_role("link", name="home-20", exact=True)
     link.scroll_into_view_if_needed()
     rows, top = ids(page).all_text_contents(), page.evaluate("scrollY")
@@ -194,6 +195,7 @@ def test_a_meter_is_switched_to_history_and_back_and_forgotten(page, site, histo
     press(page, "Stop history…")
     press(page, "Stop, and keep its minutes")
     expect(page.locator("#stored")).to_contain_text("from 3 Jan 2026, are still stored")
+    expect(page.get_by_role("button", name="Keep history")).to_be_focused()
     press(page, "Forget this meter…")
     page.keyboard.press("Enter")  # on Cancel
     expect(page.get_by_text("This cannot be undone")).to_be_hidden()

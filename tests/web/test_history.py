@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from support import wait_for
 from wattsplit.settings.config import HistorySettings
+from wattsplit.store import databases
 from wattsplit.store.history import blocks, recorder, writer
 from wattsplit.store.history.reader import END_OF_TIME, HistoryUnavailable
 from wattsplit.store.history.recorder import History
@@ -246,6 +247,25 @@ def test_a_damaged_file_is_set_aside_and_recording_goes_on(
     assert least_hours < len(ts) <= 301
     assert ts[-1] == START + 300 * 3600
     assert spoil is Path.unlink or path.with_suffix(".damaged").exists()
+
+
+def test_mending_that_a_full_disk_cut_short_is_finished_at_the_next_start(path, monkeypatch):
+    with opened(path) as history:
+        record(history, "home", [live(START + hour * 3600) for hour in range(300)])
+    real_connect = databases.connect
+
+    def cramped(*details, **options):
+        (db := real_connect(*details, **options)).execute("PRAGMA max_page_count = 1")
+        return db
+
+    with monkeypatch.context() as patch, opened(path) as history:
+        patch.setattr(databases, "connect", cramped)
+        history.reader.damage = databases.damage("malformed")
+        history.flush()
+        assert "full" in history.problem
+    with opened(path) as history:
+        record(history, "other", [live(START)])
+    assert [len(history.reader.minutes(meter)[0]) for meter in ("home", "other")] == [300, 1]
 
 
 @pytest.mark.parametrize("damage", ["data = x'00'", "names = '[\"x'", "names = x'ff'"])

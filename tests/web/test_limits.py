@@ -110,7 +110,8 @@ def test_requests_at_and_past_each_limit_get_an_answer(history, http):
         "/home/series?stop=8589934592": 200,
         "/home/series?points=5001": 400,
         "/home/days?days=3661": 400,
-        "/home/days?price=1e308": 200,
+        "/home/days?price=1e12": 200,
+        "/home/days?price=1e308": 400,
         "/home/days?start=0001-01-01T00:00%2B23:00": 400,
         "/home/days?stop=9999-12-31T23:59-23:00": 400,
         f"/home/days?start={'9' * 5000}": 400,
@@ -147,7 +148,9 @@ def test_a_secret_in_the_address_is_not_echoed(history, url):
 
 @pytest.mark.parametrize("words", ["teach status --config", "download --list --server"])
 def test_nor_by_other_options(words):
-    command = [*WATTSPLIT, *words.split(), "http://u:secret@127.0.0.1:1"]
-    said = subprocess.run(command, capture_output=True, text=True).stderr
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        command = [*WATTSPLIT, *words.split(), f"http://u:secret@127.0.0.1:{deaf.getsockname()[1]}"]
+        said = subprocess.run(command, capture_output=True, text=True).stderr
     assert said.startswith("wattsplit: ")
     assert "secret" not in said

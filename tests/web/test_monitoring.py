@@ -5,12 +5,13 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 import yaml
 
-from serve_support import InThread
+from serve_support import InThread, ask, send
 from support import Listener, is_listening, wait_for, which
 from wattsplit.bus.embedded import free_port
 from wattsplit_models.adaptation.relabel import DRIFT_LIMIT
@@ -45,10 +46,10 @@ def test_the_panels_use_the_provisioned_source():
 
 
 @pytest.fixture
-def service(embedded, model_path, tmp_path):
+def service(mosquitto, model_path, tmp_path):
     (tmp_path / "token").write_text(TOKEN)
     http = {"port": 0, "token_file": tmp_path / "token"}
-    with InThread(embedded.url, tmp_path / "state", model=model_path, http=http) as served:
+    with InThread(mosquitto.url, tmp_path / "state", model=model_path, http=http) as served:
         yield served.running
 
 
@@ -76,26 +77,29 @@ def prometheus(folder, service_url):
 
 
 @needs_prometheus
-def test_every_panel_has_data_from_a_real_scrape(service, embedded, http, tmp_path):
-    with prometheus(tmp_path, service.http_url) as api, Listener(embedded.url) as bus:
+def test_every_panel_has_data_from_a_real_scrape(service, mosquitto, http, tmp_path):
+    with prometheus(tmp_path, service.http_url) as api, Listener(mosquitto.url) as bus:
 
-        def values(expression):
+        def values(expression, **when):
             for name, value in VARIABLES.items():
                 expression = expression.replace(name, value)
-            answer = http.get(f"{api}/query", params={"query": expression})
+            answer = http.get(f"{api}/query", params={"query": expression, **when})
             found = answer.json()["data"]["result"] if answer.is_success else []
             return [float(each["value"][1]) for each in found if each["value"][1] != "NaN"]
 
         wait_for(lambda: values("up") == [1])
-        for minute in range(-40, 0):
-            reading = {"ts": (time.time() // 60 + minute) * 60, "power_w": 900, "pv_w": 200}
-            bus.publish("wattsplit/home/reading", reading)
+        now = int(time.time()) // 60 * 60
+        rows = [{"ts": ts, "power_w": 900, "pv_w": 200} for ts in range(now - 2400, now, 60)]
+        send(bus, "home", rows)
         for _ in range(3):
             bus.publish("wattsplit/broken/reading", {"power_w": None})
-        bus.wait("wattsplit/home/window", 2)
+        ask(bus, "home")
         wait_for(lambda: values("wattsplit_source_fault"))
         service.meter_metrics.drift = lambda meter: 0.01
-        wait_for(lambda: values("count_over_time(wattsplit_model_drift[1m]) >= 3"))
+        # A busy machine fails some scrapes, which leave no data: so ask as of one that did not.
+        good = "timestamp(wattsplit_model_drift) and count_over_time(wattsplit_model_drift[1m]) > 2"
+        [scraped_s] = wait_for(lambda: values(good))
+        values = partial(values, time=scraped_s)
 
         queries = [t["expr"] for panel in DASHBOARD["panels"] for t in panel.get("targets", ())]
         assert len(queries) > 20

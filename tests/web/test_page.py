@@ -35,10 +35,12 @@ def model_with(name, label="", reason=""):
 
 @pytest.fixture
 def site(history):
+    results = []
     for ts in range(START, NOON, 600):
         fridge_w = 100 * (ts == START + 7200)
         watts = {"fridge": fridge_w, "kettle": 1800}
-        record(history, "home", steady(ts, ts + 600, watts, 200 - fridge_w, pv_w=500, grid_w=1500))
+        results += steady(ts, ts + 600, watts, 200 - fridge_w, pv_w=500, grid_w=1500)
+    record(history, "home", results)
     model = model_with("kettle", reason="too like the oven")
     tariff, zone = Tariff(currency="EUR", price=0.25), ZoneInfo("Europe/Berlin")
     with serve(history, tariff=tariff, model=lambda _: model, time_zone=lambda _: zone) as server:
@@ -46,6 +48,7 @@ def site(history):
 
 
 def test_shows_a_home_and_follows_it_live(page, site, history):
+    hurry(page)
     page.goto(site)
     expect(page.locator(".title")).to_contain_text("1 Jan 2026, 12:59 (Europe/Berlin)")
     expect(page.locator("#supplies")).to_contain_text("Grid1.50 kWimportingSolar500 W")

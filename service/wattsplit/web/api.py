@@ -23,6 +23,7 @@ from wattsplit_models.minutes import DAY_S
 from wattsplit_models.model import Model
 
 MAX_DAYS = 3660
+MAX_PRICE = 10**12  # far more would overflow a cost
 LAST_TS = 2**33  # in the year 2242, so that milliseconds are refused
 SHOWN_ALERTS = 20
 SHOWN_INFO = ("first_ts", "last_ts", "minutes", "period_s", "scores", "labels")
@@ -51,7 +52,7 @@ class SeriesSpan(Span):
 
 
 class Priced(Parameters):
-    price: FiniteFloat | None = Field(None, ge=0)  # in place of the tariff's
+    price: FiniteFloat | None = Field(None, ge=0, le=MAX_PRICE)  # in place of the tariff's
 
     def tariff(self, meter: MeterView) -> Tariff:
         flat = {} if self.price is None else {"price": self.price, "periods": ()}

@@ -32,10 +32,8 @@ def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:
     hidden = meter.hidden if start >= meter.since_ts else ()
     results = ["pv_estimated_w", "load_w", *(n for n in names if n not in hidden), "other"]
     yield table_csv([["ts", *m.FIELDS, *results, "flags", "stage"]])
-    for first in range(start, stop, CHUNK_S):
-        ts, _, values = meter.reader.rows(
-            meter.id, m.MINUTE_S, first, min(first + CHUNK_S, stop), names
-        ).without(hidden)
+    for span in _chunks(meter, start, stop):
+        ts, _, values = meter.reader.rows(meter.id, m.MINUTE_S, *span, names).without(hidden)
         if not len(ts):
             continue
         flags = np.nan_to_num(values[:, b.FLAGS]).astype(int)
@@ -54,6 +52,13 @@ def minutes_csv(meter: MeterView, start: int, stop: int) -> Iterator[bytes]:
         rows = zip(_iso(ts, meter.zone), lines, flags.tolist(), stages, strict=True)
         lines = [f"{at},{line},{words[bits]},{b.STAGES[stage]}\n" for at, line, bits, stage in rows]
         yield "".join(lines).encode()
+
+
+def _chunks(meter: MeterView, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Gaps are skipped: a span may be years longer than the history."""
+    while (hour := meter.reader.first_ts(meter.id, start)) is not None and max(hour, start) < stop:
+        first = max(hour, start)
+        yield first, (start := min(first + CHUNK_S, stop))
 
 
 def days_csv(days: dict[str, Any]) -> bytes:

@@ -123,7 +123,7 @@ def mark(editor: Editor, meter: MeterView, asked: Mark) -> None:
 
 
 def switch_on(editor: Editor, meter: MeterView, asked: On) -> None:
-    if time.time() - meter.heard_ts > FRESH_S:
+    if not meter.listing["live"] or time.time() - meter.heard_ts > FRESH_S:
         raise InputError("the meter has not been heard for 5 minutes, so it would not see this")
     load_w = meter.listing["live"]["load_w"]
     editor.switch_on(asked.appliance, _clock(meter), load_w, replace=asked.replace)

@@ -73,7 +73,8 @@ def _trusted(meter: MeterView) -> set[str]:
             return scores[name]["verdict"] in ("good", "fair")
         return kinds.get(name) not in UNRELIABLE
 
-    return {n for n, each in live["appliances"].items() if each.get("measured") or is_trusted(n)}
+    shown = live["appliances"] if live else {}
+    return {name for name, each in shown.items() if each.get("measured") or is_trusted(name)}
 
 
 class _Minutes:

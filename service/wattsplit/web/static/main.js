@@ -19,6 +19,7 @@ let view, leaving, timer;
 
 async function show(makeView) {
   leaving?.abort();
+  clearTimeout(timer); // or the old view's next refresh would overtake the new one's first
   leaving = new AbortController();
   document.title = "wattsplit";
   const [shown, arrive] = [(view = makeView(leaving.signal)), returnToPlace()];

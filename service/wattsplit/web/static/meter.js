@@ -73,7 +73,7 @@ export function meterView(id, signal) {
     forget,
   };
   let cards, layout, zone, replacing, isForgotten, failure;
-  let latest = 0;
+  let latest = Promise.resolve();
   document.title = `${id} · wattsplit`;
 
   function say(title, ...advice) {
@@ -108,12 +108,16 @@ export function meterView(id, signal) {
     if (!grid.isConnected) fill(element, content);
   }
 
-  async function refresh() {
-    const turn = ++latest;
+  /** One at a time, so that whoever awaits it finds the cards drawn. */
+  function refresh() {
+    return (latest = latest.then(ask, ask));
+  }
+
+  async function ask() {
     const unlessUnknown = (error) => (error.status === 404 ? null : Promise.reject(error));
     if (isForgotten) return;
     const meter = !NO_ID.test(id) && (await get(meterPath(id)).catch(unlessUnknown));
-    if (isForgotten || turn !== latest) return;
+    if (isForgotten) return;
     if (!meter) {
       const shown = id.length > 64 ? `${id.slice(0, 64)}…` : id;
       const cause = failure ?? "It was never heard, or it has been forgotten.";

@@ -26,7 +26,7 @@ export function importCard({ id, signal }) {
     clearTimeout(timer);
     if (job?.state in WORKING && !signal.aborted) timer = setTimeout(update, POLL_MS);
     name.value ||= state.usual_meter;
-    draw(job, () => (job ? (views[job.state] ?? working)() : chooser()));
+    draw([job, turn], () => (job ? (views[job.state] ?? working)() : chooser()));
   }
 
   async function act(action, details) {

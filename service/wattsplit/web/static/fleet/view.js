@@ -55,14 +55,20 @@ export function fleetView(signal) {
     el("div", { class: "cards" }, load.elements, tiles.element, list.element, sources),
   );
   sources.hidden = true;
-  let latest = 0;
+  let [turns, latest] = [0, null];
 
-  async function refresh() {
+  /** One that is overtaken ends with the latest, so that whoever awaits it finds the rows drawn. */
+  function refresh() {
+    return (latest = ask(++turns));
+  }
+
+  async function ask(turn) {
     const { page, date, ...filters } = fleet.asked;
-    const [turn, offset] = [++latest, PAGE * ((page ?? 1) - 1)];
+    const offset = PAGE * ((page ?? 1) - 1);
     const asking = get("meters", { ...filters, offset, limit: PAGE });
     const [answer] = await Promise.all([asking, load.update()]);
-    if (turn !== latest || signal.aborted) return answer.problem;
+    if (signal.aborted) return;
+    if (turn !== turns) return latest;
     if (offset && offset >= answer.total)
       return fleet.change(
         { page: answer.total > PAGE ? Math.ceil(answer.total / PAGE) : null },
