@@ -12,7 +12,6 @@ from wattsplit_models.simulate.routine import Routine
 from wattsplit_models.simulate.traces import trace
 
 DAY = 1440
-RNG = np.random.default_rng(0)
 
 
 def homes(count, volts=230, days=2, **habits):
@@ -34,14 +33,14 @@ def test_a_range_covers_nine_draws_in_ten():
 
 
 def test_a_mean_shows_part_of_a_minute_and_a_sample_does_not():
-    spells = [(1.5, 3.25, Part(2000, var=0.5))]
-    np.testing.assert_allclose(trace(spells, 0, 5, 1, RNG)[0], [0, 1000, 2000, 500, 0])
-    np.testing.assert_allclose(trace(spells, 0, 5, 0.02, RNG)[1], [0, 1000, 1000, 0, 0])
+    spells, rng = [(1.5, 3.25, Part(2000, var=0.5))], np.random.default_rng(0)
+    np.testing.assert_allclose(trace(spells, 0, 5, 1, rng)[0], [0, 1000, 2000, 500, 0])
+    np.testing.assert_allclose(trace(spells, 0, 5, 0.02, rng)[1], [0, 1000, 1000, 0, 0])
 
 
 def test_quick_switching_keeps_its_energy():
     hob = [(0, 70, Part(1000, period_min=0.7, duty=0.25))]
-    assert trace(hob, 0, 70, 1, RNG)[0].mean() == pytest.approx(250)
+    assert trace(hob, 0, 70, 1, np.random.default_rng(0))[0].mean() == pytest.approx(250)
 
 
 @pytest.mark.parametrize("volts", [230, 120])

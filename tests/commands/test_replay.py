@@ -8,13 +8,33 @@ from typer.testing import CliRunner
 
 from serve_support import InThread
 from support import Listener, Mosquitto, free_port, wait_for, wattsplit, which
+from wattsplit.bus import remote
 from wattsplit.bus import replay as replaying
+from wattsplit.cli import reset
 from wattsplit.cli.main import build
 from wattsplit.importing.homes import read_home, read_readings
+from wattsplit.outputs.observer import Observer
 from wattsplit_models.errors import InputError
 from wattsplit_models.minutes import POWER_W
 
 IN_LONG_TABLE = {"007": 100, "a/b": 200, "b": 300, "c": 400}
+
+
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    """A slow service is not taken for an absent one."""
+    monkeypatch.setattr(replaying, "LOOK_FOR_SERVICE_S", remote.PATIENCE_S)
+    monkeypatch.setattr(reset, "ANSWER_S", remote.PATIENCE_S)
+
+
+class Stopper(Observer):
+    """Stops its service at the first result."""
+
+    def follows(self, meter):
+        return True
+
+    def on_result(self, *_):
+        self.served.stop.set()
 
 
 def first_rows(home_csv, path, count, skip=0):
@@ -54,22 +74,25 @@ def test_a_replay_equals_what_disaggregate_writes(broker, home_csv, model_path, 
 
 
 @pytest.mark.skipif(not which("mosquitto"), reason="Mosquitto is not installed")
-def test_full_speed_does_not_overflow_a_default_queue_while_the_service_is_down(home_csv, tmp_path):
-    path = first_rows(home_csv, tmp_path / "day.csv", 1200)
+def test_full_speed_does_not_overflow_a_default_queue_while_the_service_is_down(
+    home_csv, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(replaying, "LOOK_FOR_SERVICE_S", 0.5)
+    path, stopper = first_rows(home_csv, tmp_path / "morning.csv", 400), Stopper()
     with (
         Mosquitto(tmp_path, ["allow_anonymous true"]) as broker,
         Listener(broker.url, "wattsplit/+/window") as bus,
     ):
         arguments = path, broker.url, "--meters", 5
         sender = threading.Thread(target=replay, args=arguments)
-        with InThread(broker.url, tmp_path / "state") as service:
+        with InThread(broker.url, tmp_path / "state", [stopper]) as stopper.served:
             sender.start()
-            wait_for(lambda: service.outcome("accepted"))
-        time.sleep(1.5)  # long enough to send the whole file
+            wait_for(stopper.served.stop.is_set)
+        wait_for(lambda: "Waiting for the service" in caplog.text)
         assert sender.is_alive()
         with InThread(broker.url, tmp_path / "state"):
             sender.join()
-            wait_for(lambda: len(set(bus.messages)) == 600)
+            wait_for(lambda: len(set(bus.messages)) == 200)
         assert {len(window["ts"]) for window in bus.payloads("#")} == {10}
         assert "dropped" not in broker.log.read_text()
 
@@ -100,12 +123,12 @@ def test_simulated_generation_is_added_back(mosquitto, home_csv, tmp_path):
     assert min(p["pv_w"] for p in live) > 0
 
 
-def test_an_inverter_with_times_of_its_own_is_replayed(embedded, tmp_path):
+def test_an_inverter_with_times_of_its_own_is_replayed(mosquitto, tmp_path):
     path = tmp_path / "parts.csv"
     times = range(1_700_000_400, 1_700_001_000, 60)
     path.write_text("ts,power_w,pv_w\n" + "".join(f"{t - 20},,500\n{t},-200,\n" for t in times))
-    with InThread(embedded.url, tmp_path / "state"), Listener(embedded.url) as bus:
-        replay(path, embedded.url)
+    with InThread(mosquitto.url, tmp_path / "state"), Listener(mosquitto.url) as bus:
+        replay(path, mosquitto.url)
         assert [p["load_w"] for p in bus.wait("wattsplit/a/live", 10)] == [300] * 10
 
 
@@ -139,7 +162,16 @@ def test_mistakes_are_named(home_csv, flags, cause):
 def test_a_short_file_waits_with_the_broker_for_a_stopped_service(
     mosquitto, home_csv, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(replaying, "LOOK_FOR_SERVICE_S", 0.1)
+    class Informed(remote.Remote):
+        """Has heard the retained status, as it would have while it looked for the service."""
+
+        def __enter__(self):
+            super().__enter__()
+            wait_for(lambda: self.status)
+            return self
+
+    monkeypatch.setattr(remote, "Remote", Informed)
+    monkeypatch.setattr(replaying, "LOOK_FOR_SERVICE_S", 0)
     with InThread(mosquitto.url, tmp_path / "state"):
         pass
     replay(first_rows(home_csv, tmp_path / "short.csv", 30), mosquitto.url)

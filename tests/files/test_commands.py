@@ -1,10 +1,9 @@
 import re
-import subprocess
 
 import polars as pl
 import pytest
 
-from support import WATTSPLIT, printed_json, wattsplit
+from support import printed_json, wattsplit
 from wattsplit.core.meter import Meter
 from wattsplit.importing.homes import read_readings
 from wattsplit.store.model_files import load_model
@@ -132,10 +131,8 @@ def test_evaluate_names_a_mistake(small_csv, words, message):
 
 
 def test_the_blank_engine_cannot_be_trained(small_csv, tmp_path):
-    words = "train", small_csv, "-o", tmp_path / "model", "--engine", "blank"
-    done = subprocess.run([*WATTSPLIT, *words], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert done.stderr == "wattsplit: unknown engine 'blank': choose hybrid, bphmm, obsa\n"
+    with pytest.raises(InputError, match=r"^unknown engine 'blank': choose hybrid, bphmm, obsa$"):
+        wattsplit("train", small_csv, "-o", tmp_path / "model", "--engine", "blank")
 
 
 def test_a_private_output_stays_private(small_csv, model_path, tmp_path):

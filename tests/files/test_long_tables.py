@@ -110,8 +110,9 @@ def test_other_processes_give_the_same(homes, tmp_path, request):
     path = saved(stacked(homes), tmp_path / "a.csv")
     here = split(path, "--stage", "revised", "--kinds", "kettle,fridge")
     request.getfixturevalue("only_helpers")
+    children = set(psutil.Process().children())
     assert split(path, "--stage", "revised", "--kinds", "kettle,fridge").equals(here)
-    assert not [p for p in psutil.Process().children() if cores.__name__ in p.cmdline()]
+    assert set(psutil.Process().children()) <= children
 
 
 def test_ids_stay_text_in_csv(write, tmp_path):

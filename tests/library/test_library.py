@@ -22,6 +22,7 @@ from wattsplit_models.home import Home
 from wattsplit_models.minutes import PV_CLEAR_W
 from wattsplit_models.plugs import with_plugs
 from wattsplit_models.simulate import Plant, simulate_home
+from wattsplit_models.training import ensemble, hindsight
 
 
 def indexed(path, zone="Europe/London"):
@@ -62,25 +63,34 @@ def test_train_with_kinds_equals_the_command(home_csv, tmp_path):
     assert model.id == wattsplit.load(tmp_path / "model").id
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_disaggregate_equals_the_command(frame, home_csv, model_path, stage, tmp_path):
-    output = tmp_path / "out.parquet"
-    words = "--model", model_path, "-o", output, "--stage", stage, "--details"
+@pytest.fixture(scope="module", params=STAGES)
+def written(request, home_csv, model_path, tmp_path_factory):
+    """A stage, and the command's table of it."""
+    output = tmp_path_factory.mktemp("written") / "out.parquet"
+    words = "--model", model_path, "-o", output, "--stage", request.param, "--details"
     command("disaggregate", home_csv, *words)
+    return request.param, pl.read_parquet(output)
+
+
+def test_disaggregate_equals_the_command(frame, model_path, written):
+    stage, expected = written
     parts = wattsplit.disaggregate(frame, model_path, stage=stage, details=True)
     assert type(parts) is type(frame)
     if "ts" not in frame.columns:
         pd.testing.assert_index_equal(parts.index, frame.index)
         parts.insert(0, "ts", parts.index.as_unit("s").asi8)
-    expected = pl.read_parquet(output)
     assert list(parts.columns) == expected.columns
     for column in expected:
         np.testing.assert_array_equal(parts[column.name].to_numpy(), column.to_numpy())
 
 
-def test_evaluate_equals_the_command(frame, home_csv):
+@pytest.fixture(scope="module")
+def stages(home_csv):
     words = "--engine", "bphmm", "--test-from", "2024-05-09", "--on-watts", "fridge=70"
-    stages = printed_json("evaluate", home_csv, "--json", *words)["stages"]
+    return printed_json("evaluate", home_csv, "--json", *words)["stages"]
+
+
+def test_evaluate_equals_the_command(frame, stages):
     options = {"engine": "bphmm", "test_from": date(2024, 5, 9), "on_watts": {"fridge": 70}}
     scores = wattsplit.evaluate(frame, **options)
     assert type(scores) is type(frame)
@@ -239,6 +249,9 @@ wattsplit.disaggregate(polars.read_csv({str(home_csv)!r})[:60], {str(model_path)
 
 
 def test_the_pages_examples_run(home_csv, tmp_path, monkeypatch):
+    """Training goes through every stage, in few steps: the examples assert nothing of its skill."""
+    monkeypatch.setattr(ensemble, "STEPS", 0)
+    monkeypatch.setattr(hindsight, "STEPS", 0)
     page = (Path(__file__).parents[2] / "docs" / "research.md").read_text()
     (tmp_path / "home.csv").symlink_to(home_csv)
     monkeypatch.chdir(tmp_path)

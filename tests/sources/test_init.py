@@ -1,7 +1,7 @@
 """`wattsplit init` against a real broker."""
 
 import json
-import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from support import Listener, Mosquitto, free_port, wait_for, wattsplit
 from wattsplit.bus import keepalive
+from wattsplit.bus.subscription import subscribed
 from wattsplit.cli import init
 from wattsplit.cli.init_roles import choose
 from wattsplit.cli.main import build
@@ -28,25 +29,29 @@ HOUSE = SHELLY | {"ha/sensor/solar_power/state": -900, "ha/sensor/battery_power/
 
 @contextmanager
 def publishing(url, messages):
-    stop = threading.Event()
+    """They go out once `init` has subscribed, and its seconds start when it has heard them all."""
 
-    def repeat():
-        while not stop.wait(0.05):
+    @contextmanager
+    def hearing(settings, filters, hear):
+        heard = set()
+
+        def note(topic, *message):
+            hear(topic, *message)
+            heard.add(topic)
+
+        with subscribed(settings, filters, note) as client:
             for topic, payload in messages.items():
-                device.publish(topic, payload, qos=0)
+                device.publish(topic, payload)
+            wait_for(lambda: heard >= messages.keys())
+            yield client
 
-    with Listener(url) as device:
-        thread = threading.Thread(target=repeat)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+    with Listener(url, next(iter(messages))) as device, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(init, "subscribed", hearing)
+        yield
 
 
 def arguments(broker, path):
-    return ["init", "--broker", broker.url, "--seconds", "0.7", "-o", str(path)]
+    return ["init", "--broker", broker.url, "--seconds", "0", "-o", str(path)]
 
 
 def test_it_writes_what_serve_reads(broker, tmp_path):
@@ -98,8 +103,10 @@ def test_it_fails_plainly_and_overwrites_nothing(embedded, tmp_path):
     path.write_text("mine")
     with pytest.raises(InputError, match="exists: add --force"):
         wattsplit(*arguments(embedded, path), "--yes")
+    started = time.monotonic()
     with pytest.raises(InputError, match="no meter among"):
-        wattsplit(*arguments(embedded, path), "--force")
+        wattsplit(*arguments(embedded, path), "--force", "--seconds", 0.3)
+    assert time.monotonic() - started >= 0.3
     with pytest.raises(InputError, match="cannot reach"):
         wattsplit("init", "--broker", f"mqtt://127.0.0.1:{free_port()}", "-o", path, "--force")
     assert path.read_text() == "mine"
@@ -252,6 +259,5 @@ def test_a_broker_that_denies_everything_at_once_is_named(tmp_path):
         words = arguments(broker, tmp_path / "wattsplit.yaml")
         with pytest.raises(InputError, match=r"took the login, but denies reading #.*--topic"):
             wattsplit(*words)
-        with Listener(broker.url, "shellypro3em-1/#") as device:
-            device.publish(*next(iter(SHELLY.items())), retain=True)
-        assert "450 W" in wattsplit(*words, "--topic", "shellypro3em-1")
+        with publishing(broker.url, SHELLY):
+            assert "450 W" in wattsplit(*words, "--topic", "shellypro3em-1")
