@@ -27,9 +27,11 @@ def command(
         str | None,
         option(
             "NAME",
-            "tasmota, shelly, shelly-gen1, zigbee2mqtt, esphome, dsmr-reader, emonhub, glow, "
-            "amsreader, victron, evcc, opendtu, iotawatt or ha-statestream. Leave it out for "
-            "wattsplit's own readings, or for a mapping made with --set alone.",
+            "\b\n"  # keeps these lines as they are, or a name would break at its hyphen
+            "tasmota, shelly, shelly-gen1, zigbee2mqtt, esphome,\n"
+            "dsmr-reader, emonhub, glow, amsreader, victron, evcc,\n"
+            "opendtu, iotawatt or ha-statestream. Leave it out for\n"
+            "wattsplit's own readings, or a mapping of --set alone.",
         ),
     ] = None,
     overrides: Annotated[
