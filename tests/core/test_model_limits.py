@@ -84,7 +84,8 @@ def test_arrays_that_would_lead_a_kernel_astray_are_refused(engine, model_path):
     for name, array in arrays.items():
         if not name.startswith("engine.") or name.endswith(may_be_anything):
             continue
-        wrong = [array[:-1], array.astype("f2" if array.dtype != "i8" else "i1", casting="unsafe")]
+        with np.errstate(over="ignore"):
+            wrong = [array[:-1], array.astype("f2" if array.dtype != "i8" else "i1")]
         if array.dtype != bool:
             wrong.append(np.full_like(array, np.nan if array.dtype.kind == "f" else -2))
         for each in wrong:

@@ -65,7 +65,7 @@ class Hybrid:
         self._plain = tuple(map(tuple, (self.weights, self.states, self.chain, self.settings)))
         self.patterns = Patterns(unnest("pattern", arrays))
         shape = self.weights.embedding.shape[1], self.weights.heads.shape[3]
-        if shape != (input_count(self.settings.knots_w), 3 * self.states.first[-1]):
+        if shape != (input_count(self.settings.knots_w), 3 * int(self.states.first[-1])):
             raise ValueError("its network does not fit its inputs and states")
 
     def without(self, appliances: Iterable[int]) -> "Hybrid":
