@@ -9,11 +9,12 @@ demo: .venv/installed
 install: .venv/installed
 	$(BIN)/wattsplit compile
 
-# Two workers fill two cores, and idle BLAS threads would spin on them.
+# Tests wait for servers a third of the time, so three workers fill two cores.
+# Idle BLAS threads would spin on them.
 test test-lowest: export OPENBLAS_NUM_THREADS := 1
 test: .venv/dev
 	$(BIN)/wattsplit compile
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -35,7 +36,7 @@ test-lowest: | $(BIN)/uv
 		--resolution lowest-direct --no-deps --output-file .venv/lowest/pins.txt
 	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/pins.txt --editable '.[dev]'
 	.venv/lowest/bin/wattsplit compile
-	.venv/lowest/bin/pytest $(or $(ARGS),-n 2)
+	.venv/lowest/bin/pytest $(or $(ARGS),-n 3)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
