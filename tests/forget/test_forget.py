@@ -153,6 +153,7 @@ def test_the_next_start_finishes_it(mosquitto, bus, state, tmp_path, monkeypatch
         send(bus, "other", rows[:10])
         send(bus, GONE, telltale(25))
         ask(bus, GONE, "settle")
+        ask(bus, GONE)  # the counters come after a reply
         counters = bus.raw(f"wattsplit/{GONE}/counters")[-1]
         answer = forget(served.running.http_url)
         assert answer.status_code == 503
