@@ -20,6 +20,7 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from wattsplit.bus.client import hang_up
 from wattsplit.bus.embedded import free_port
 
 READING = '{"ts":1767225600,"power_w":1234.5,"current_a":5.61,"voltage_v":230.4}'
@@ -83,8 +84,7 @@ def relay_unit_s(count: int = 20_000) -> float:
         for _ in range(count):
             last = sender.publish("relay/in", READING, qos=1)
         last.wait_for_publish()
-        sender.disconnect()
-        sender.loop_stop()
+        hang_up(sender)
         start_s = time.process_time()
         while len(confirmed) < count:
             if client.loop():

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import paho.mqtt.client as mqtt
 from typer.testing import CliRunner
 
+from wattsplit.bus.client import hang_up
 from wattsplit.bus.embedded import free_port
 from wattsplit.cli.main import build
 
@@ -151,8 +152,7 @@ class Listener:
         wait_for(lambda: self.raw("wattsplit/status")[-1:] == [b"online"])
 
     def close(self):
-        self.client.disconnect()
-        self.client.loop_stop()
+        hang_up(self.client)
 
     def __enter__(self):
         return self

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import socket
 import ssl
+from contextlib import suppress
 from typing import Any
 
 import paho.mqtt.client as mqtt
@@ -31,6 +32,13 @@ def make_client(
     if settings.uses_tls:
         client.tls_set_context(tls_context(settings))
     return client
+
+
+def hang_up(client: mqtt.Client) -> None:
+    """For one that runs its own thread."""
+    client.disconnect()
+    with suppress(AttributeError):  # paho raises it if that thread ends just as it is joined
+        client.loop_stop()
 
 
 def new_id() -> str:

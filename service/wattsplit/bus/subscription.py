@@ -7,7 +7,7 @@ from typing import Any
 
 import paho.mqtt.client as mqtt
 
-from wattsplit.bus.client import make_client
+from wattsplit.bus.client import hang_up, make_client
 from wattsplit.bus.terms import in_requests
 from wattsplit.settings.broker import BrokerSettings
 from wattsplit_models.errors import InputError
@@ -64,5 +64,4 @@ def subscribed(
             )
         yield client
     finally:
-        client.disconnect()
-        client.loop_stop()
+        hang_up(client)
