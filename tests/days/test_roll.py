@@ -229,6 +229,24 @@ def test_an_export_that_breaks_off_leaves_the_old_file(
     assert path.read_text() == "old"
 
 
+def test_parquet_that_fails_midway_ends_with_the_cause_and_no_footer(three_days, roll, monkeypatch):
+    figures, first = DayFolder.figures, 20_604  # 2026-05-31
+
+    def fail_later(folder, number):
+        if number > first:
+            raise DaysUnavailable("the disk is gone")
+        return figures(folder, number)
+
+    assert len(figures(roll.days.folder, first)) == 4
+    monkeypatch.setattr(DayFolder, "figures", fail_later)
+    monkeypatch.setattr(fleet_export, "CHUNK_BYTES", 64)
+    sent = bytearray()
+    with pytest.raises(DaysUnavailable, match="the disk is gone"):
+        list(map(sent.extend, fleet_export.parquet(roll, [first, first + 1])))
+    with pytest.raises(pl.exceptions.PolarsError):
+        pl.read_parquet(bytes(sent))
+
+
 def test_exports_take_turns(three_days, ask, monkeypatch):
     monkeypatch.setattr(fleet_export, "_free", free := threading.Semaphore(0))
     assert "ask again" in ask("/fleet/days.csv")["error"]

@@ -16,7 +16,6 @@ from starlette.responses import StreamingResponse
 from wattsplit.outputs.roll.roll import Roll
 from wattsplit.outputs.tables import spreadsheet_text
 from wattsplit.store.days import figures as f
-from wattsplit.store.days.folder import DaysUnavailable
 from wattsplit_models.arrays import Array
 from wattsplit_models.faults import ANY_FAULT
 from wattsplit_models.minutes import DAY_S, MINUTE_S, flag_names
@@ -67,9 +66,8 @@ def parquet(roll: Roll, days: list[int]) -> Chunks:
     def source(*_: Any) -> Iterator["pl.DataFrame"]:
         try:
             yield from pieces
-        except DaysUnavailable as error:  # Polars hides it in one of its own
+        except Exception as error:  # Polars would hide it, and may then keep the pipe open
             failures.append(error)
-            raise
 
     table = register_io_source(source, schema=next(pieces).schema)
     reading, writing = os.pipe()
@@ -80,9 +78,11 @@ def parquet(roll: Roll, days: list[int]) -> Chunks:
 
     with ThreadPoolExecutor(1) as pool, open(reading, "rb") as pipe:  # noqa: PTH123
         written = pool.submit(write)
-        yield from iter(lambda: pipe.read(CHUNK_BYTES), b"")
-        if error := written.exception():
-            raise failures[0] if failures else error
+        for chunk in iter(lambda: pipe.read(CHUNK_BYTES), b""):
+            if failures:  # before the footer, with which a part would pass for the whole
+                raise failures[0]
+            yield chunk
+        written.result()
 
 
 def _pieces(roll: Roll, days: list[int], as_text: Any) -> Iterator["pl.DataFrame"]:
