@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Container images often set it, and then each process that a test starts compiles all it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint install constraints test-lowest
 
