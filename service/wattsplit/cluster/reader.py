@@ -18,7 +18,7 @@ PAGE = 2000
 UNUSED_S = 30  # the server then forgets the consumer
 
 _ENDS = ("404", "408")  # no more messages for now
-_FULL = "MaxBytes"
+_UNSENT = "Nats-Pending-Messages"  # how many of those asked for will not come
 
 
 class Stored(NamedTuple):
@@ -101,11 +101,7 @@ class StreamReader:
         if self._ended.done():
             return
         if not message.reply:
-            status = message.headers or {}
-            if status.get("Status") in _ENDS:
-                self.pending = 0
-            is_full = _FULL in status.get("Description", "")
-            self._ended.set_result(is_full or status.get("Status") in _ENDS)
+            self._take_status(message.headers or {})
             return
         # $JS.ACK.<stream>.<consumer>.<tries>.<seq>.<delivery>.<nanoseconds>.<pending>; the long
         # form has two more levels at the front. `Msg.metadata` costs several times as much.
@@ -120,8 +116,20 @@ class StreamReader:
         if seq > self.position:  # a replica that lags starts earlier than it was asked to
             self.position = seq
             self._taken.append(Stored(seq, stored_ns / 1e9, message))
-        self._count -= 1
-        if not self._count:
+        self._count_down(1)
+
+    def _take_status(self, status: dict[str, str]) -> None:
+        """It may overtake the messages, which a replicated consumer holds until it has a quorum."""
+        if is_end := status.get("Status") in _ENDS:
+            self.pending = 0
+        if _UNSENT in status:
+            self._count_down(int(status[_UNSENT]))
+        else:
+            self._ended.set_result(is_end)
+
+    def _count_down(self, count: int) -> None:
+        self._count -= count
+        if self._count <= 0:
             self._ended.set_result(True)
 
 
