@@ -56,27 +56,11 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
         rate = min(max(0.003, 3 / (s.minutes + 4)) * minutes, 0.5)
         s.floor_w = (s.floor_w or size_w) * (1 + rate * (0.1 - (size_w < s.floor_w)))
 
-    if size_w > IDLE_W and not watts * s.level_w > 0:  # a run of import or of export begins
-        has_exported = ts - s.export_ts < SUN_S
-        is_mirrored = abs(watts + s.last_w) < 0.2 * (size_w - IDLE_W) and (
-            s.sign < 0 or not has_exported
-        )
-        has_sun = has_exported or ts - s.dip_ts < 3 * 3600
-        is_mirrored |= s.sign < 0 and (s.was_sudden > 0 or not has_sun)  # it is turned back
-        s.doubt = 0 if watts > 0 else _MIRRORED if is_mirrored else not has_sun
-        s.level_w, s.matches, s.unmatched_min, s.run_min = watts, 0, 0, 0
-        s.rises = s.doubt == _MIRRORED
-        s.is_sudden = s.doubt and s.minutes > _KNOWN_MIN  # though a high load may end the doubt
+    if size_w > IDLE_W and not watts * s.level_w > 0:
+        _begin_run(s, ts, watts)
     elif watts != s.last_w and is_dark and size_w > IDLE_W:
-        s.run_min += minutes
-        s.unmatched_min += minutes
-        s.rises += s.matches >= 3 and abs(s.last_w) < 1.12 * abs(s.level_w) < size_w - IDLE_W
-        if abs(watts - s.last_w) < 2 + 0.02 * size_w:
-            if size_w < 0.88 * abs(s.level_w) or s.unmatched_min > 120:
-                s.rises = s.rises if size_w < abs(s.level_w) else s.doubt == _MIRRORED
-                s.level_w, s.matches = watts, 0
-            if size_w < min(1.12 * abs(s.level_w), _HIGHEST_FLOOR_W):
-                s.matches, s.unmatched_min = s.matches + minutes, 0
+        _match_level(s, watts, minutes)
+
     s.calm_min = s.calm_min + minutes if size_w < SETPOINT_W else 0
     if s.calm_min >= _NIGHT and not s.doubt:  # on a battery
         s.run_min, s.night_ts = 0, ts
@@ -89,6 +73,35 @@ def _follow(s: Record, ts: float, watts: float, minutes: float, is_dark: bool) -
         s.dip_ts = ts
     elif watts > 0 and s.matches >= _NIGHT:
         s.night_ts = ts
+
+
+@kernel
+def _begin_run(s: Record, ts: float, watts: float) -> None:
+    """Of import or of export. Export is doubted unless the home has shown sun."""
+    has_exported = ts - s.export_ts < SUN_S
+    has_sun = has_exported or ts - s.dip_ts < 3 * 3600
+    is_negated = abs(watts + s.last_w) < 0.2 * (abs(watts) - IDLE_W)
+    is_turned_back = s.sign < 0 and (s.was_sudden > 0 or not has_sun)
+    is_mirrored = is_turned_back or (is_negated and (s.sign < 0 or not has_exported))
+    s.doubt = 0 if watts > 0 else _MIRRORED if is_mirrored else not has_sun
+    s.level_w, s.matches, s.unmatched_min, s.run_min = watts, 0, 0, 0
+    s.rises = s.doubt == _MIRRORED
+    s.is_sudden = s.doubt and s.minutes > _KNOWN_MIN  # though a high load may end the doubt
+
+
+@kernel
+def _match_level(s: Record, watts: float, minutes: float) -> None:
+    """Count the minutes at the run's lowest steady level, and the rises from it."""
+    size_w = abs(watts)
+    s.run_min += minutes
+    s.unmatched_min += minutes
+    s.rises += s.matches >= 3 and abs(s.last_w) < 1.12 * abs(s.level_w) < size_w - IDLE_W
+    if abs(watts - s.last_w) < 2 + 0.02 * size_w:
+        if size_w < 0.88 * abs(s.level_w) or s.unmatched_min > 120:
+            s.rises = s.rises if size_w < abs(s.level_w) else s.doubt == _MIRRORED
+            s.level_w, s.matches = watts, 0
+        if size_w < min(1.12 * abs(s.level_w), _HIGHEST_FLOOR_W):
+            s.matches, s.unmatched_min = s.matches + minutes, 0
 
 
 @kernel

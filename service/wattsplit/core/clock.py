@@ -16,7 +16,7 @@ from wattsplit_models.minutes import DAY_S
 SET_S = 1.5e9  # our clock has not heard the time while it is before this, in 2017
 AGREE_S = 120
 BACK_S = 90  # a smaller step back only makes readings late
-STEADY_S = 120
+STEADY_S, SAME_SKEW_S = 120, 5
 LONGEST_STEP_S = 3660
 LONGEST_BATCH_S = 960  # a longer burst is a backlog
 MOST_WAITING = 200
@@ -79,10 +79,7 @@ class Clock:
         """`ts` equals `arrival_s` if the reading has no time. A device never replays old data."""
         if ts == arrival_s:
             return self._untimed(ts, values)
-        if ts != self.stamp[0]:
-            self.stamp = ts, arrival_s, values["power_w"]
-        elif values["power_w"] != self.stamp[2] and arrival_s - self.stamp[1] >= STUCK_S:
-            self.stamp = *self.stamp[:2], None  # it is not just a message that is repeated
+        self._note_stamp(ts, arrival_s, values["power_w"])
         ts += (stuck_s := self.stuck_s(ts, arrival_s))
         is_off = abs(ts + self.offset_s - arrival_s) > AGREE_S
         if is_off and self.ts is not None and abs(ts + self.offset_s - self.ts) > LONGEST_BATCH_S:
@@ -94,20 +91,30 @@ class Clock:
         is_leap = step_s > 1.5 * self.step_s + AGREE_S and not is_in_step
         if step_s < -BACK_S or (is_ahead and is_leap):
             return self._after_jump(ts, arrival_s, values, is_ahead and step_s > 0)
-        self.waiting = ()
-        if abs(ts - arrival_s - self.skew_s) > 5:
+        self.waiting, is_now = (), abs(placed - arrival_s) <= AGREE_S
+        if abs(ts - arrival_s - self.skew_s) > SAME_SKEW_S:
             self.skew_s, self.skewed_s = ts - arrival_s, arrival_s
             was_heard = self.is_wrong and 0 <= arrival_s - self.arrival_s < step_s - LONGEST_BATCH_S
-            if was_heard and abs(placed - arrival_s) <= AGREE_S:  # it was put right: that is no gap
+            if was_heard and is_now:  # it was put right: that is no gap
                 return self._accept([(placed, values)], arrival_s)._replace(restarts=True)
         elif arrival_s - self.skewed_s >= STEADY_S and arrival_s > SET_S:
-            self.is_wrong = abs(self.skew_s) > (ahead_s if self.skew_s > 0 else LONGEST_BATCH_S)
-            self.is_wrong |= stuck_s > AGREE_S
-            self.has_agreed |= abs(self.skew_s) <= AGREE_S
+            self._judge_skew(ahead_s, stuck_s)
             is_astray = is_device and self.is_wrong and not self.has_agreed
-            if (self.offset_s or is_astray) and abs(placed - arrival_s) > AGREE_S:
+            if (self.offset_s or is_astray) and not is_now:
                 return self._shift([[ts, arrival_s, values]])
         return self._accept([(placed, values)], arrival_s)
+
+    def _note_stamp(self, ts: float, arrival_s: float, power_w: float) -> None:
+        if ts != self.stamp[0]:
+            self.stamp = ts, arrival_s, power_w
+        elif power_w != self.stamp[2] and arrival_s - self.stamp[1] >= STUCK_S:
+            self.stamp = *self.stamp[:2], None  # it is not just a message that is repeated
+
+    def _judge_skew(self, ahead_s: float, stuck_s: int) -> None:
+        """One that has held steady is the clock's own: a backlog's shrinks."""
+        allowed_s = ahead_s if self.skew_s > 0 else LONGEST_BATCH_S
+        self.is_wrong = abs(self.skew_s) > allowed_s or stuck_s > AGREE_S
+        self.has_agreed |= abs(self.skew_s) <= AGREE_S
 
     def _follow_known_step(self, early_s: float, last_ts: float, zone: tzinfo) -> None:
         """Summer time, and a wrong clock that is put right, need no proof by a live pace.
